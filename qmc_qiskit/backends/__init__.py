@@ -1,0 +1,57 @@
+"""Where circuits run. Every backend gives values and a pull-back through the same `Runner`."""
+
+from typing import Any
+
+from qiskit.providers import BackendV2
+
+from qmc_qiskit import checks
+from qmc_qiskit.backends.aer import Aer
+from qmc_qiskit.backends.base import Backend, BackendError, Problem, Request, Runner, Work
+from qmc_qiskit.backends.devices import Device, is_real_device
+from qmc_qiskit.backends.ibm import BudgetError, IBMRuntime, Journal
+from qmc_qiskit.backends.native import Native
+from qmc_qiskit.backends.own_primitives import Primitives
+from qmc_qiskit.backends.results import Estimate, Evaluation, Outcomes
+
+__all__ = [
+    "Aer",
+    "Backend",
+    "BackendError",
+    "BudgetError",
+    "Device",
+    "Estimate",
+    "Evaluation",
+    "IBMRuntime",
+    "Journal",
+    "Native",
+    "Outcomes",
+    "Primitives",
+    "Problem",
+    "Request",
+    "Runner",
+    "Work",
+    "resolve_backend",
+]
+
+
+def resolve_backend(backend: Any) -> Backend:
+    """The description that a name or a Qiskit backend stands for."""
+    match backend:
+        case Backend():
+            return backend
+        case BackendV2():
+            return IBMRuntime.of(backend) if is_real_device(backend) else Device(backend)
+        case "aer":
+            return Aer()
+        case "native":
+            return Native()
+        case "ibm_least_busy":
+            return IBMRuntime()
+        case str() if backend.startswith("ibm_"):
+            return IBMRuntime(backend)
+        case str() if backend.startswith("fake_"):
+            return Device(backend)
+    raise ValueError(
+        "backend must be 'aer', 'native', 'fake_<device>', 'ibm_<device>', 'ibm_least_busy' or a "
+        f"backend object, got {backend!r}.{checks.suggestion(backend, ['aer', 'native'])}"
+    )

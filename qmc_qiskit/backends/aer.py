@@ -1,0 +1,47 @@
+"""The `"aer"` backend."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from qiskit.transpiler import generate_preset_pass_manager
+
+from qmc_qiskit.backends.base import Backend, Problem, Runner
+from qmc_qiskit.backends.density import DensityRunner
+from qmc_qiskit.backends.devices import BackendRunner
+from qmc_qiskit.backends.statevector import StatevectorRunner
+from qmc_qiskit.backends.transpiling import Transpiling
+
+
+@dataclass(frozen=True, kw_only=True)
+class Aer(Backend):
+    """Qiskit Aer: statevectors, or real sampling when there are shots.
+
+    Args:
+        noise_model: An Aer `NoiseModel`. The circuit is translated to its basis gates, and is not
+            routed. Without shots the result is the noisy expectation, from the density matrix.
+    """
+
+    noise_model: Any = None
+
+    @property
+    def name(self) -> str:
+        return "aer"
+
+    def runner(self, problem: Problem, *, sampled: bool) -> Runner:
+        from qiskit_aer import AerSimulator
+
+        if self.noise_model is None and not sampled:
+            from qmc_qiskit.backends.aer_states import AerStates
+
+            return StatevectorRunner(self.name, problem, AerStates)
+        gates = ["rx", "ry", "rz", "cx"] if self.noise_model is None else self._noisy_gates()
+        options = Transpiling(pass_manager=generate_preset_pass_manager(0, basis_gates=gates))
+        simulator = AerSimulator(noise_model=self.noise_model, max_parallel_experiments=0)
+        kind = BackendRunner if sampled else DensityRunner
+        return kind(self.name, problem, options, simulator, route=False)
+
+    def _noisy_gates(self) -> list[str]:
+        """The model's basis, less any CX that would pass for free beside a noisy two-qubit gate."""
+        noisy = set(self.noise_model.noise_instructions)
+        skipped = {"cx"} - noisy if noisy & {"cz", "ecr"} else set()
+        return [gate for gate in self.noise_model.basis_gates if gate not in skipped]

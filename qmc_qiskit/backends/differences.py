@@ -1,0 +1,59 @@
+"""Gradients from shifted circuits, for backends that cannot sweep back.
+
+All shifts of a block are evaluated together with the block itself, before the cotangent is known,
+so a training step is one submission.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from qmc_qiskit.backends.results import Evaluation
+from qmc_qiskit.checks import Array
+from qmc_qiskit.circuits import Angles, LoweredCircuit
+
+# The length of an SPSA step in radians, whatever the number of gates. A longer one drowns less
+# in shot noise, and smooths the gradient more.
+SPSA_LENGTH = 1.2
+
+
+def variants(method: str, n_gates: int) -> int:
+    """Angle settings per row: the row itself, and both signs of each shift."""
+    return 1 + 2 * (n_gates if method == "shift" else min(n_gates, 1))
+
+
+def differentiate(
+    evaluate: Callable[[Array], Evaluation],
+    circuit: LoweredCircuit,
+    angles: Angles,
+    gates: Array,
+    method: str,
+    rng: np.random.Generator,
+) -> Evaluation:
+    """Evaluate a block, with a pull-back through `gates` by parameter shift or SPSA."""
+    n_rows, n_shared = len(angles.rows), len(angles.shared)
+    # Both have shape (rows or 1, shifts, gates): where to step, and what a difference is worth.
+    if method == "shift" or len(gates) <= 1:
+        steps = np.eye(len(gates))[None] * np.pi / 2
+        worth = steps / np.pi
+    else:
+        # Each row takes a direction of its own, so the noise averages out over the batch.
+        size = SPSA_LENGTH / np.sqrt(len(gates))
+        steps = size * rng.choice([-1.0, 1.0], size=(n_rows, 1, len(gates)))
+        worth = steps / (2 * size * np.sin(size))
+    settings = np.repeat(circuit.gate_angles(angles)[:, None], 1 + 2 * steps.shape[1], axis=1)
+    settings[:, 1::2, gates] += steps
+    settings[:, 2::2, gates] -= steps
+    result = evaluate(settings.reshape(n_rows * settings.shape[1], -1))
+    values = result.values.reshape(*settings.shape[:2], -1)
+    change = values[:, 1::2] - values[:, 2::2]
+
+    def pull_back(cotangent: Array) -> Angles:
+        by_gate = (np.einsum("nsk,nk->ns", change, cotangent)[:, None] @ worth)[:, 0]
+        by_slot = np.zeros((n_shared + angles.rows.shape[1], n_rows))
+        np.add.at(by_slot, circuit.gate_slots[gates], by_gate.T)
+        return Angles(by_slot[:n_shared].sum(axis=1), by_slot[n_shared:].T)
+
+    errors = result.standard_errors
+    errors = None if errors is None else errors[:: settings.shape[1]]
+    return Evaluation(values[:, 0], errors, job_ids=result.job_ids, pull_back=pull_back)

@@ -1,0 +1,119 @@
+"""The user's own V2 primitives."""
+
+import copy
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from qmc_qiskit.backends.base import Backend, BackendError, Problem, Request, Runner
+from qmc_qiskit.backends.devices import draw_seed, is_real_device
+from qmc_qiskit.backends.primitives import Finished, Job, PrimitiveRunner, result_arrays
+from qmc_qiskit.backends.transpiling import DEFAULT_SHOTS, Transpiling
+from qmc_qiskit.observables import PauliSet
+
+
+@dataclass(frozen=True, kw_only=True)
+class Primitives(Transpiling, Backend):
+    """Your own Estimator and Sampler, with the options of `Transpiling`.
+
+    Circuits are transpiled for a primitive's backend, if it has one. Qiskit's, Aer's and Runtime's
+    simulating primitives are copied and reseeded for each job, since a fixed seed would repeat the
+    same shot noise in every call.
+
+    Args:
+        estimator: For Pauli sets. With `shots=None`, a statevector estimator gives exact values.
+        sampler: For projectors, raw counts and mitigation; for Pauli sets without an estimator.
+    """
+
+    estimator: Any = None
+    sampler: Any = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.estimator is None and self.sampler is None:
+            raise ValueError("Primitives needs an estimator, a sampler or both.")
+        if any(is_real_device(_backend_of(p)) for p in (self.estimator, self.sampler)):
+            raise ValueError(
+                "This primitive is bound to a real IBM device and would bypass the budget and the "
+                "journal. Use IBMRuntime(...), which passes Runtime's options through."
+            )
+
+    @property
+    def name(self) -> str:
+        given = [type(p).__name__ for p in (self.estimator, self.sampler) if p is not None]
+        return f"primitives({', '.join(given)})"
+
+    @property
+    def default_shots(self) -> int | None:
+        return None if self.sampler is None and _never_samples(self.estimator) else DEFAULT_SHOTS
+
+    def without_shot_noise(self) -> Backend:
+        raise BackendError("Your own primitives give no exact reference for their outcomes.")
+
+    def runner(self, problem: Problem, *, sampled: bool) -> Runner:
+        return _OwnRunner(self, problem)
+
+
+class _OwnRunner(PrimitiveRunner):
+    def __init__(self, backend: Primitives, problem: Problem):
+        device = _backend_of(backend.estimator) or _backend_of(backend.sampler)
+        super().__init__(backend.name, problem, backend, getattr(device, "target", None))
+        self._primitives = {"estimator": backend.estimator, "sampler": backend.sampler}
+        self.estimator_mitigates = _library(backend.estimator) == "qiskit_ibm_runtime"
+
+    def kind(self, request: Request) -> str:
+        kind = "sampler" if self._primitives["estimator"] is None else super().kind(request)
+        primitive = self._primitives[kind]
+        if primitive is None:
+            paulis = isinstance(self.problem.observables, PauliSet)
+            what = "Raw counts and mitigation" if paulis else "Projectors"
+            raise ValueError(f"{what} need a sampler: Primitives(sampler=...).")
+        if request.shots and _never_samples(primitive):
+            raise ValueError(
+                f"{type(primitive).__name__} does not sample: at most it adds Gaussian noise to "
+                "exact values. For shots, use BackendEstimatorV2, or give a sampler alone."
+            )
+        return kind
+
+    def execute(self, jobs: list[Job], rng: np.random.Generator) -> list[Finished]:
+        handles = [job.run_on(_reseeded(self._primitives[job.kind], rng)) for job in jobs]
+        return [Finished(handle.job_id(), result_arrays(handle.result())) for handle in handles]
+
+
+def _library(primitive: Any) -> str:
+    """The package that a primitive's class, or the nearest class it derives from, comes from."""
+    packages = [kind.__module__.partition(".")[0] for kind in type(primitive).__mro__]
+    return next((package for package in packages if package.startswith("qiskit")), "")
+
+
+def _derives_from(primitive: Any, *names: str) -> bool:
+    return any(kind.__name__ in names for kind in type(primitive).__mro__)
+
+
+def _backend_of(primitive: Any) -> Any:
+    backend = getattr(primitive, "backend", None)
+    return backend() if callable(backend) else backend
+
+
+def _never_samples(primitive: Any) -> bool:
+    from_aer = _library(primitive) == "qiskit_aer" and _derives_from(primitive, "EstimatorV2")
+    return from_aer or _derives_from(primitive, "StatevectorEstimator", "QMLEstimator", "QMLSampler")
+
+
+def _reseeded(primitive: Any, rng: np.random.Generator) -> Any:
+    fresh, seed = copy.copy(primitive), draw_seed(rng)
+    if _derives_from(primitive, "StatevectorSampler"):
+        # With an integer it would give every row the same shots.
+        fresh._seed = np.random.default_rng(seed)
+    elif _library(primitive) == "qiskit_aer":
+        fresh._seed = seed
+    elif _derives_from(primitive, "BackendSamplerV2", "BackendEstimatorV2"):
+        fresh._options = copy.copy(primitive.options)
+        fresh.options.seed_simulator = seed
+    elif _library(primitive) == "qiskit_ibm_runtime":
+        fresh.options = copy.deepcopy(primitive.options)
+        fresh.options.simulator.seed_simulator = seed
+    else:
+        return primitive
+    return fresh

@@ -1,0 +1,166 @@
+"""What backends return: outcomes, evaluations and cost estimates."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+
+from qmc_qiskit.checks import Array
+from qmc_qiskit.circuits import Angles
+from qmc_qiskit.observables import Basis
+
+
+@dataclass(frozen=True, eq=False)
+class Outcomes:
+    """The joint outcomes of one basis for N rows.
+
+    Attributes:
+        bits: Shape (M, m). The distinct outcomes; column j is the basis's j-th measured qubit.
+        weights: Sparse, shape (N, M). Counts, or probabilities on an exact backend.
+    """
+
+    bits: Array
+    weights: sparse.csr_array
+
+    @classmethod
+    def of_table(cls, table: Array) -> "Outcomes":
+        """From an (N, 2^m) table over all outcomes."""
+        seen = np.flatnonzero(table.any(axis=0))
+        bits = seen[:, None] >> np.arange(table.shape[1].bit_length() - 1) & 1
+        return cls(bits.astype(bool), sparse.csr_array(table[:, seen]))
+
+    @classmethod
+    def of_entries(cls, rows: Array, bits: Array, weights: Array, n_rows: int) -> "Outcomes":
+        """From E entries of row, outcome and weight. Repeated ones add up."""
+        packed = np.ascontiguousarray(np.packbits(bits, axis=1, bitorder="little"))
+        keys = packed.view(f"V{packed.shape[1]}" if packed.shape[1] > 1 else np.uint8).ravel()
+        _, first, columns = np.unique(keys, return_index=True, return_inverse=True)
+        return cls(bits[first], sparse.csr_array((weights, (rows, columns)), (n_rows, len(first))))
+
+    @classmethod
+    def total(cls, parts: Sequence["Outcomes"], rows: Sequence[Array], n_rows: int) -> "Outcomes":
+        """The sum of several parts, where `rows[i]` says which rows `parts[i]` holds."""
+        entries = [part.entries() for part in parts]
+        placed = [(at[row], bits, n) for at, (row, bits, n) in zip(rows, entries, strict=True)]
+        all_rows, all_bits, all_weights = map(np.concatenate, zip(*placed, strict=True))
+        return cls.of_entries(all_rows, all_bits, all_weights, n_rows)
+
+    def entries(self) -> tuple[Array, Array, Array]:
+        """The inverse of `of_entries`."""
+        table = self.weights.tocoo()
+        return table.row, self.bits[table.col], table.data
+
+    def __getitem__(self, row: int) -> dict[str, float]:
+        """One row as Qiskit writes counts: the first measured qubit is the rightmost character."""
+        table = self.weights[[row]].tocoo()
+        keys = ["".join("01"[int(bit)] for bit in self.bits[column, ::-1]) for column in table.col]
+        return dict(zip(keys, table.data.tolist(), strict=True))
+
+    def __len__(self) -> int:
+        return self.weights.shape[0]
+
+
+@dataclass(eq=False, slots=True)
+class Evaluation:
+    """The observables' values for a block of rows.
+
+    Attributes:
+        values: Shape (N, K).
+        standard_errors: Shape (N, K), or `None` where the values are exact.
+        outcomes: One per basis, if they were asked for.
+        job_ids: The jobs that produced the values.
+        pull_back: Maps an (N, K) cotangent to the angles' gradient, if that was asked for.
+    """
+
+    values: Array
+    standard_errors: Array | None = None
+    outcomes: tuple[Outcomes, ...] = ()
+    job_ids: tuple[str, ...] = ()
+    pull_back: Callable[[Array], Angles] | None = None
+
+    @classmethod
+    def of_outcomes(
+        cls,
+        bases: Sequence[Basis],
+        outcomes: Sequence[Outcomes],
+        *,
+        sampled: bool,
+        inverse_readout: Sequence[Array] | None = None,
+    ) -> "Evaluation":
+        """Average each observable over the outcomes of its basis."""
+        values = np.empty((len(outcomes[0]), sum(len(basis.classes) for basis in bases)))
+        errors = np.empty_like(values)
+        for index, (basis, part) in enumerate(zip(bases, outcomes, strict=True)):
+            scores = basis.scores(part.bits, inverse_readout[index] if inverse_readout else None)
+            total = part.weights.sum(axis=1)[:, None]
+            values[:, basis.classes] = mean = part.weights @ scores / total
+            variance = np.maximum(part.weights @ scores**2 / total - mean**2, 0)
+            errors[:, basis.classes] = np.sqrt(variance / total)
+        return cls(values, errors if sampled else None, tuple(outcomes))
+
+    @classmethod
+    def stack(cls, parts: Sequence["Evaluation"], *, outcomes: bool) -> "Evaluation":
+        """Consecutive blocks as one."""
+        if len(parts) == 1:
+            return parts[0] if outcomes else replace(parts[0], outcomes=())
+        values = np.concatenate([part.values for part in parts])
+        errors = [part.standard_errors for part in parts if part.standard_errors is not None]
+        rows = np.split(np.arange(len(values)), np.cumsum([len(p.values) for p in parts[:-1]]))
+        by_basis = zip(*(part.outcomes for part in parts), strict=True) if outcomes else ()
+        return cls(
+            values,
+            np.concatenate(errors) if errors else None,
+            tuple(Outcomes.total(blocks, rows, len(values)) for blocks in by_basis),
+            tuple(dict.fromkeys(job for part in parts for job in part.job_ids)),
+        )
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """What some work costs. Estimates add.
+
+    Attributes:
+        backend: Where it would run.
+        circuits: Circuits with bound angles.
+        executions: Circuits times shots; 0 on an exact backend.
+        jobs: Submissions.
+        device_seconds: The QPU time of the same circuits on an IBM device.
+        billed: Whether that time is really charged.
+        depth: Of the deepest transpiled circuit, where there is one.
+        two_qubit_gates: The most in one transpiled circuit.
+        note: What the figures rest on, if not on the backend itself.
+    """
+
+    backend: str
+    circuits: int = 0
+    executions: int = 0
+    jobs: int = 0
+    device_seconds: float = 0.0
+    billed: bool = False
+    depth: int | None = None
+    two_qubit_gates: int | None = None
+    note: str = ""
+
+    @property
+    def qpu_seconds(self) -> float:
+        """The QPU time that is charged: 0 on a simulator."""
+        return self.device_seconds if self.billed else 0.0
+
+    def __add__(self, other: "Estimate") -> "Estimate":
+        totals = ("circuits", "executions", "jobs", "device_seconds")
+        return replace(self, **{key: getattr(self, key) + getattr(other, key) for key in totals})
+
+    def __repr__(self) -> str:
+        free = f" (simulated; {self.device_seconds:,.1f} on a device)" * bool(self.executions)
+        lines = {
+            "backend": self.backend,
+            "circuits": f"{self.circuits:,}",
+            "executions": f"{self.executions:,}",
+            "jobs": f"{self.jobs:,}",
+            "QPU seconds": f"{self.qpu_seconds:,.1f}" if self.billed else f"0{free}",
+            "depth": self.depth,
+            "two-qubit gates": self.two_qubit_gates,
+            "note": self.note or None,
+        }
+        return "\n".join(f"{key:<16}{text}" for key, text in lines.items() if text is not None)

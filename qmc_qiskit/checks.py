@@ -1,0 +1,115 @@
+"""Argument checks shared by every layer. Errors give the wanted and the actual value."""
+
+import difflib
+import importlib
+import math
+import numbers
+from collections.abc import Iterable
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Array = NDArray[Any]
+
+
+def count(name: str, value: Any, minimum: int = 1, maximum: float = math.inf) -> int:
+    """Return `value` as an integer from `minimum` to `maximum`."""
+    whole = isinstance(value, numbers.Integral) and not isinstance(value, bool)
+    if not whole or not minimum <= value <= maximum:
+        wanted = f"of at least {minimum}" if maximum == math.inf else f"from {minimum} to {maximum}"
+        raise ValueError(f"{name} must be an integer {wanted}, got {value!r}.")
+    return int(value)
+
+
+def positive(name: str, value: Any, *, or_zero: bool = False) -> float:
+    """Return `value` as a finite number above zero."""
+    real = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    if not real or not math.isfinite(value) or value < 0 or (value == 0 and not or_zero):
+        wanted = "zero or more" if or_zero else "above zero"
+        raise ValueError(f"{name} must be a finite number {wanted}, got {value!r}.")
+    return float(value)
+
+
+def share(name: str, value: Any) -> float:
+    """Return `value` as a number strictly between 0 and 1."""
+    if not isinstance(value, float | np.floating) or not 0 < value < 1:
+        raise ValueError(f"{name} must lie strictly between 0 and 1, got {value!r}.")
+    return float(value)
+
+
+def suggestion(word: object, options: Iterable[object]) -> str:
+    """A sentence that offers the option nearest to `word`, or nothing."""
+    near = difflib.get_close_matches(str(word), [str(option) for option in options], n=1)
+    return f" Did you mean {near[0]!r}?" if near else ""
+
+
+def choice(name: str, value: Any, options: Iterable[Any]) -> Any:
+    """Return `value` if it is one of `options`."""
+    options = list(options)
+    if not isinstance(value, str | None) or value not in options:
+        raise ValueError(
+            f"{name} must be one of {options}, got {value!r}.{suggestion(value, options)}"
+        )
+    return value
+
+
+def finite_array(name: str, value: ArrayLike, shape: tuple[int | None, ...]) -> Array:
+    """Return `value` as a contiguous float64 array of `shape`; `None` is any length above 0."""
+    if np.iscomplexobj(value):
+        raise ValueError(f"{name} must be real, got complex numbers.")
+    array = np.asarray(value, dtype=np.float64, order="C")
+    if array.ndim != len(shape) or any(
+        actual == 0 if wanted is None else actual != wanted
+        for actual, wanted in zip(array.shape, shape, strict=True)
+    ):
+        wanted_shape = str(shape).replace("None", "N")
+        raise ValueError(f"{name} must have shape {wanted_shape}, got {array.shape}.")
+    if not np.isfinite(array).all():
+        where = np.argwhere(~np.isfinite(array))[0].tolist()
+        raise ValueError(f"{name} must be finite, got NaN or infinity at {where}.")
+    return array
+
+
+def class_indices(y: ArrayLike, n_rows: int, n_classes: int) -> Array:
+    """Return `y` as `n_rows` integers from 0 to `n_classes - 1`."""
+    labels = np.asarray(y)
+    if labels.shape != (n_rows,):
+        raise ValueError(f"y must have shape ({n_rows},), got {labels.shape}.")
+    if labels.dtype.kind not in "iu" or labels.min() < 0 or labels.max() >= n_classes:
+        raise ValueError(
+            f"y must hold integers from 0 to {n_classes - 1}, got {np.unique(labels)[:10]}."
+        )
+    return labels.astype(np.intp, copy=False)
+
+
+def row_weights(sample_weight: ArrayLike, n_rows: int) -> Array:
+    """Return `sample_weight` as `n_rows` weights that are not negative and not all zero."""
+    weights = finite_array("sample_weight", sample_weight, (n_rows,))
+    if weights.min() < 0 or not weights.any():
+        raise ValueError("sample_weight must not be negative, and the weights not all zero.")
+    return weights
+
+
+def fits_in_memory(n_bytes: int, what: str, way_out: str) -> None:
+    """Refuse work that needs more memory than the machine has free."""
+    if n_bytes < 2**27:
+        return
+    import psutil
+
+    free = psutil.virtual_memory().available
+    if n_bytes > free:
+        size = f"{n_bytes / 2**30:,.1f} GiB" if n_bytes < 2**60 else f"2^{n_bytes.bit_length()} B"
+        raise MemoryError(f"{what} would take {size}; {free / 2**30:.1f} GiB is free. {way_out}")
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say which extra brings it."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        raise ModuleNotFoundError(
+            f"This needs {module}, which comes with the extra {extra!r}. "
+            f'In a checkout of qmc_qiskit, run: pip install ".[{extra}]"'
+        ) from error

@@ -1,0 +1,137 @@
+"""Gate angles as NumPy functions of inputs and weights, with their pull-back."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from qiskit.circuit import Parameter, ParameterExpression
+
+from qmc_qiskit.checks import Array
+
+
+class Angles(NamedTuple):
+    """One value per *slot*, a distinct angle expression. Gradients have the same form.
+
+    Slots are numbered through `shared`, then through the columns of `rows`.
+
+    Attributes:
+        shared: Shape (S,). The weights, then the expressions of weights alone.
+        rows: Shape (N, R). The inputs, then the expressions that hold an input.
+    """
+
+    shared: Array
+    rows: Array
+
+
+class Expressions:
+    """Evaluates E expressions at many points: affine ones by a matrix, the rest by `lambdify`."""
+
+    def __init__(self, expressions: Sequence[ParameterExpression], columns: dict[Parameter, int]):
+        self.size = len(expressions)
+        used = sorted({p for e in expressions for p in e.parameters}, key=columns.__getitem__)
+        self._columns = np.array([columns[p] for p in used], dtype=np.intp)
+        local = {p: i for i, p in enumerate(used)}
+        self._matrix = np.zeros((len(used), self.size))
+        self._offset = np.zeros(self.size)
+        self._curved: list[tuple[int, list[int], Any, Any]] = []
+        for index, expression in enumerate(expressions):
+            parameters = sorted(expression.parameters, key=local.__getitem__)
+            positions = [local[p] for p in parameters]
+            slopes = [expression.gradient(p) for p in parameters]
+            if any(isinstance(slope, ParameterExpression) for slope in slopes):
+                self._curved.append((index, positions, *_compiled(expression, parameters)))
+            else:
+                self._matrix[positions, index] = [float(slope) for slope in slopes]
+                self._offset[index] = float(expression.bind(dict.fromkeys(parameters, 0.0)))
+
+    def __call__(self, X: Array, weights: Array) -> Array:
+        """The (N, E) values."""
+        points = self._points(X, weights)
+        values = points @ self._matrix + self._offset
+        with np.errstate(all="ignore"):
+            for index, positions, function, _ in self._curved:
+                values[:, index] = function(*points[:, positions].T)
+        return _finite(values)
+
+    def pull_back(self, X: Array, weights: Array, cotangent: Array) -> tuple[Array, Array]:
+        """Map an (N, E) cotangent to the gradients for the weights (W,) and the inputs (N, D)."""
+        points = self._points(X, weights)
+        local = cotangent @ self._matrix.T
+        with np.errstate(all="ignore"):
+            for index, positions, _, slopes in self._curved:
+                for position, slope in zip(positions, slopes(*points[:, positions].T), strict=True):
+                    pulled = cotangent[:, index]
+                    local[:, position] += np.where(pulled == 0, 0, pulled * slope)
+        full = np.zeros((len(X), X.shape[1] + len(weights)))
+        full[:, self._columns] = local
+        return _finite(full[:, X.shape[1] :].sum(axis=0)), full[:, : X.shape[1]]
+
+    def _points(self, X: Array, weights: Array) -> Array:
+        return np.hstack([X, np.broadcast_to(weights, (len(X), len(weights)))])[:, self._columns]
+
+
+def _compiled(expression: ParameterExpression, parameters: list[Parameter]) -> tuple[Any, Any]:
+    import sympy
+
+    # Fresh real symbols: abs() gets a derivative, and no name of the user's reaches the code.
+    symbols = [sympy.Dummy(real=True) for _ in parameters]
+    renamed = {p.sympify(): symbol for p, symbol in zip(parameters, symbols, strict=True)}
+    formula = expression.sympify().xreplace(renamed)
+    slopes = [formula.diff(symbol) for symbol in symbols]
+    return sympy.lambdify(symbols, formula, "numpy"), sympy.lambdify(symbols, slopes, "numpy")
+
+
+def _finite(values: Array) -> Array:
+    if not np.isfinite(values).all():
+        raise ValueError(
+            "An angle expression of the circuit, or its derivative, is NaN or infinite at these "
+            "inputs and weights."
+        )
+    return values
+
+
+class AngleMap:
+    """Computes every slot from inputs and weights.
+
+    Attributes:
+        slots: The slot of each parameter and expression.
+        n_shared: S, the number of slots that all rows share.
+        weighted: Shape (S + R,). Whether a slot depends on a weight.
+    """
+
+    def __init__(
+        self,
+        expressions: Sequence[ParameterExpression],
+        inputs: Sequence[Parameter],
+        weights: Sequence[Parameter],
+    ):
+        self.columns = {p: i for i, p in enumerate([*inputs, *weights])}
+        trained = set(weights)
+        compound = list(dict.fromkeys(e for e in expressions if e not in self.columns))
+        shared = [e for e in compound if e.parameters <= trained]
+        per_row = [e for e in compound if not e.parameters <= trained]
+        self.slots = {e: i for i, e in enumerate([*weights, *shared, *inputs, *per_row])}
+        self.n_shared = len(weights) + len(shared)
+        self.weighted = np.array([not trained.isdisjoint(e.parameters) for e in self.slots], bool)
+        self._shared = Expressions(shared, self.columns)
+        self._per_row = Expressions(per_row, self.columns)
+
+    def __call__(self, X: Array, weights: Array) -> Angles:
+        shared, rows = weights, X
+        if self._shared.size:
+            shared = np.concatenate([weights, self._shared(X[:1], weights)[0]])
+        if self._per_row.size:
+            rows = np.hstack([X, self._per_row(X, weights)])
+        return Angles(shared, rows)
+
+    def pull_back(self, X: Array, weights: Array, gradient: Angles) -> tuple[Array, Array]:
+        """Map the slots' gradient to the gradients for the weights (W,) and the inputs (N, D)."""
+        n_weights, n_inputs = len(weights), X.shape[1]
+        by_weight, by_input = gradient.shared[:n_weights], gradient.rows[:, :n_inputs]
+        if self._shared.size:
+            more, _ = self._shared.pull_back(X[:1], weights, gradient.shared[None, n_weights:])
+            by_weight = by_weight + more
+        if self._per_row.size:
+            more, more_input = self._per_row.pull_back(X, weights, gradient.rows[:, n_inputs:])
+            by_weight, by_input = by_weight + more, by_input + _finite(more_input)
+        return by_weight, by_input

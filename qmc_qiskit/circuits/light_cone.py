@@ -1,0 +1,47 @@
+"""Which gates can change the value of an observable."""
+
+import numpy as np
+
+from qmc_qiskit.checks import Array
+from qmc_qiskit.circuits.lowering import LoweredCircuit
+
+
+def live_gates(circuit: LoweredCircuit, x: Array, z: Array) -> Array:
+    """Whether each of the G parameterised gates lies in the light cone of some Pauli string.
+
+    The strings are carried backwards through the circuit. A rotation that commutes with all of
+    them has no effect; otherwise its axis joins them. So a CX spreads the cone only in the
+    direction in which it really acts.
+
+    Args:
+        circuit: The lowered circuit.
+        x: Shape (K, n). The X part of each string.
+        z: Shape (K, n). The Z part of each string.
+    """
+    # Bit k of has_x[q] says that string k holds X or Y on qubit q.
+    has_x, has_z = (
+        [sum(1 << int(k) for k in np.flatnonzero(column)) for column in part.T] for part in (x, z)
+    )
+    fresh, live = 1 << len(x), []
+    for gate in reversed(circuit.gates):
+        if gate.name == "cx":
+            control, target = gate.qubits
+            has_x[target] ^= has_x[control]
+            has_z[control] ^= has_z[target]
+            continue
+        (q,) = gate.qubits
+        acts = {"rx": has_z[q], "ry": has_x[q] ^ has_z[q], "rz": has_x[q]}[gate.name] != 0
+        if acts:
+            has_x[q] |= fresh * (gate.name != "rz")
+            has_z[q] |= fresh * (gate.name != "rx")
+            fresh <<= 1
+        if gate.slot >= 0:
+            live.append(acts)
+    return np.array(live[::-1], dtype=bool)
+
+
+def unseen_inputs(circuit: LoweredCircuit, live: Array) -> set[int]:
+    """The columns of the parameters that reach no live gate. Inputs come first."""
+    expressions, columns = list(circuit.angles.slots), circuit.angles.columns
+    seen = {p for slot in circuit.gate_slots[live] for p in expressions[slot].parameters}
+    return {column for parameter, column in columns.items() if parameter not in seen}

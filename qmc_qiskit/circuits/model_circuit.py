@@ -1,0 +1,78 @@
+"""A Qiskit circuit whose parameters are sorted into inputs and weights."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+from qiskit import QuantumCircuit
+from qiskit.circuit import Parameter
+
+from qmc_qiskit.circuits.lowering import LoweredCircuit
+
+
+class ModelCircuit:
+    """A parameterised circuit for a model. It keeps a copy and does not change afterwards.
+
+    Any unitary gates may be used, with shared parameters and with expressions such as `w * x`.
+
+    Args:
+        circuit: The circuit, without measurements.
+        inputs: The parameters that take a row's columns, in column order.
+        weights: The parameters that are trained, in the order of the weight vector.
+    """
+
+    def __init__(
+        self, circuit: QuantumCircuit, *, inputs: Iterable[Parameter], weights: Iterable[Parameter]
+    ):
+        if not isinstance(circuit, QuantumCircuit) or circuit.num_qubits == 0:
+            raise TypeError(f"circuit must be a QuantumCircuit with qubits, got {circuit!r}.")
+        self._circuit = circuit.copy()
+        self.inputs, self.weights = tuple(inputs), tuple(weights)
+        self._check_parameters()
+        self.lowered = LoweredCircuit(self._circuit, self.inputs, self.weights)
+        self.recipe: dict[str, Any] | None = None
+
+    @property
+    def circuit(self) -> QuantumCircuit:
+        """A copy of the Qiskit circuit, to draw or to bind by hand."""
+        return self._circuit.copy()
+
+    @property
+    def n_qubits(self) -> int:
+        return self.lowered.n_qubits
+
+    @property
+    def n_inputs(self) -> int:
+        return len(self.inputs)
+
+    @property
+    def n_weights(self) -> int:
+        return len(self.weights)
+
+    def _check_parameters(self) -> None:
+        listed, present = self.inputs + self.weights, set(self._circuit.parameters)
+        faults = {
+            "listed more than once": [p for p, n in Counter(listed).items() if n > 1],
+            "listed but not in the circuit": [p for p in listed if p not in present],
+            "neither inputs nor weights": present.difference(listed),
+        }
+        for fault, parameters in faults.items():
+            if parameters:
+                names = ", ".join(sorted(map(str, parameters)))
+                raise ValueError(f"These parameters are {fault}: {names}.")
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key != "lowered"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.lowered = LoweredCircuit(self._circuit, self.inputs, self.weights)
+
+    def __deepcopy__(self, memo: object) -> "ModelCircuit":
+        return self
+
+    def __repr__(self) -> str:
+        return (
+            f"ModelCircuit({self.n_qubits} qubits, {self.n_inputs} inputs, "
+            f"{self.n_weights} weights)"
+        )

@@ -1,0 +1,93 @@
+"""The paper's data re-uploading circuit."""
+
+import functools
+from collections.abc import Sequence
+
+from qiskit import QuantumCircuit
+from qiskit.circuit import ParameterVector
+
+from qmc_qiskit import checks
+from qmc_qiskit.circuits.model_circuit import ModelCircuit
+
+Entanglement = str | Sequence[Sequence[int]]
+MAX_GATES = 200_000
+
+
+def reuploading_circuit(
+    n_qubits: int,
+    n_layers: int,
+    *,
+    entanglement: Entanglement = "ring",
+    n_features: int | None = None,
+    inputs_per_layer: bool = False,
+) -> ModelCircuit:
+    """Layers of `RX(x)`, then `RZ`, `RY`, `RZ` with weights, then CX gates.
+
+    The weights are ordered (layer, qubit, 3).
+
+    Args:
+        n_qubits: The width.
+        n_layers: How often the row is uploaded.
+        entanglement: `"ring"`, `"chain"` or a list of (control, target) pairs.
+        n_features: Qubit q takes feature `q mod n_features`. By default one feature per qubit.
+        inputs_per_layer: Give each layer inputs of its own, ordered (layer, feature).
+    """
+    n_qubits, n_layers = checks.count("n_qubits", n_qubits), checks.count("n_layers", n_layers)
+    n_features = n_qubits if n_features is None else checks.count("n_features", n_features)
+    if n_features > n_qubits:
+        raise ValueError(
+            f"Angle encoding of {n_features} features needs at least {n_features} qubits, got "
+            f"n_qubits={n_qubits}. Add qubits or use encoding='linear'."
+        )
+    n_pairs = n_qubits if isinstance(entanglement, str) else len(entanglement)
+    if n_layers * (4 * n_qubits + n_pairs) > MAX_GATES:
+        raise ValueError(
+            f"n_qubits={n_qubits} and n_layers={n_layers} give more than {MAX_GATES:,} gates."
+        )
+    pairs = _pairs(entanglement, n_qubits)
+    return _built(n_qubits, n_layers, pairs, n_features, bool(inputs_per_layer))
+
+
+def _pairs(entanglement: Entanglement, n_qubits: int) -> tuple[tuple[int, int], ...]:
+    if isinstance(entanglement, str):
+        closed = checks.choice("entanglement", entanglement, ["ring", "chain"]) == "ring"
+        n_pairs = n_qubits if closed and n_qubits > 1 else n_qubits - 1
+        return tuple((q, (q + 1) % n_qubits) for q in range(n_pairs))
+    for pair in entanglement:
+        qubits = list(pair) if hasattr(pair, "__iter__") else []
+        if len(qubits) != 2 or len(set(qubits) & set(range(n_qubits))) != 2:
+            raise ValueError(
+                f"entanglement needs pairs of two different qubits below {n_qubits}, got {pair!r}."
+            )
+    return tuple((int(control), int(target)) for control, target in entanglement)
+
+
+@functools.lru_cache(maxsize=32)
+def _built(
+    n_qubits: int,
+    n_layers: int,
+    pairs: tuple[tuple[int, int], ...],
+    n_features: int,
+    inputs_per_layer: bool,
+) -> ModelCircuit:
+    x = ParameterVector("x", n_features * (n_layers if inputs_per_layer else 1))
+    w = ParameterVector("w", 3 * n_qubits * n_layers)
+    circuit, weights = QuantumCircuit(n_qubits), iter(w)
+    for layer in range(n_layers):
+        first = layer * n_features if inputs_per_layer else 0
+        for qubit in range(n_qubits):
+            circuit.rx(x[first + qubit % n_features], qubit)
+            circuit.rz(next(weights), qubit)
+            circuit.ry(next(weights), qubit)
+            circuit.rz(next(weights), qubit)
+        for pair in pairs:
+            circuit.cx(*pair)
+    built = ModelCircuit(circuit, inputs=x, weights=w)
+    built.recipe = {
+        "n_qubits": n_qubits,
+        "n_layers": n_layers,
+        "entanglement": pairs,
+        "n_features": n_features,
+        "inputs_per_layer": inputs_per_layer,
+    }
+    return built

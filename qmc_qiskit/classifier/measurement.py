@@ -1,0 +1,142 @@
+"""The result of measuring rows, and its file."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy.special import softmax
+
+from qmc_qiskit import storage
+from qmc_qiskit.backends import Outcomes
+from qmc_qiskit.checks import Array
+from qmc_qiskit.observables import ObservableSet, set_from_json
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FORMAT = 1
+_ARRAYS = ("indices", "values", "standard_errors", "total_shots", "decided")
+_ENTRIES = ("rows", "bits", "weights")
+
+
+def labels_to_json(classes: Array) -> dict[str, Any]:
+    kind = classes.dtype.kind
+    if kind not in "biufUO":
+        raise TypeError(f"Labels of type {classes.dtype} cannot be saved. Use text or integers.")
+    return {"dtype": kind if kind in "UO" else classes.dtype.name, "values": classes.tolist()}
+
+
+def labels_from_json(stored: dict[str, Any]) -> Array:
+    dtype = np.dtype(stored["dtype"])
+    if dtype.kind not in "biufUO" or dtype.itemsize > 16:
+        raise ValueError(f"labels of type {dtype}")
+    classes = np.array(stored["values"], dtype=dtype)
+    if classes.ndim != 1 or len(set(classes.tolist())) != len(classes):
+        raise ValueError("the labels are not a list of distinct values")
+    return classes
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Measurement:
+    """Everything that one set of shots says about N rows.
+
+    Attributes:
+        classes: Shape (K,). The labels, in the order of the columns.
+        indices: Shape (N,). The winning class of each row.
+        values: Shape (N, K).
+        standard_errors: Shape (N, K), from shot noise alone. Zero where exact.
+        total_shots: Shape (N,), over all bases.
+        backend: Where the circuits ran.
+        job_ids: The jobs that ran them.
+        layout: The physical qubit on which each logical one started, on a device.
+        bases: Per basis, the `classes` that it serves and the `qubits` that it measures.
+        counts: If asked for, `counts[basis][row]` maps bit strings to their raw counts
+            (probabilities where exact).
+        decided: Shape (N,), after a sequential measurement: whether the row settled below the cap.
+    """
+
+    classes: Array
+    indices: Array
+    values: Array
+    standard_errors: Array
+    total_shots: Array
+    temperature: float
+    observables: ObservableSet
+    backend: str
+    mitigation: str | None
+    job_ids: tuple[str, ...]
+    layout: tuple[int, ...] | None
+    bases: list[dict[str, list[int]]]
+    counts: tuple[Outcomes, ...] | None = None
+    decided: Array | None = None
+
+    @property
+    def labels(self) -> Array:
+        """Shape (N,). The predictions."""
+        return self.classes[self.indices]
+
+    @property
+    def probabilities(self) -> Array:
+        """Shape (N, K). `softmax(values / temperature)`."""
+        return softmax(self.values / self.temperature, axis=1)
+
+    def to_frame(self) -> "pd.DataFrame":
+        """One row per input row."""
+        import pandas as pd
+
+        columns: dict[str, Array] = {"prediction": self.labels}
+        tables = {"probability": self.probabilities, "value": self.values}
+        if self.total_shots.any():
+            tables["error"] = self.standard_errors
+        for prefix, table in tables.items():
+            columns |= {f"{prefix}_{label}": table[:, k] for k, label in enumerate(self.classes)}
+        if self.total_shots.any():
+            columns["total_shots"] = self.total_shots
+        if self.decided is not None:
+            columns["decided"] = self.decided
+        return pd.DataFrame(columns)
+
+    def save(self, path: storage.PathLike) -> None:
+        """Write JSON and arrays, raw counts included, so that paid data can be analysed again."""
+        arrays = {key: getattr(self, key) for key in _ARRAYS if getattr(self, key) is not None}
+        for index, outcomes in enumerate(self.counts or ()):
+            arrays |= {f"{k}{index}": v for k, v in zip(_ENTRIES, outcomes.entries(), strict=True)}
+        header = {key: value for key, value in vars(self).items() if key not in _ARRAYS}
+        header["classes"] = labels_to_json(self.classes)
+        header["observables"] = self.observables.to_json()
+        header["counts"] = self.counts is not None
+        storage.write_archive(path, "measurement", FORMAT, {"fields": header}, arrays)
+
+    @classmethod
+    def load(cls, path: storage.PathLike) -> "Measurement":
+        """Read what `save` wrote."""
+        with storage.read_archive(path, "measurement", FORMAT) as (header, arrays):
+            fields = header["fields"] | {key: arrays[key] for key in _ARRAYS if key in arrays}
+            n_bases = len(fields["bases"]) * fields["counts"]
+            entries = [[arrays[f"{key}{i}"] for key in _ENTRIES] for i in range(n_bases)]
+            n_rows = len(arrays["values"])
+            fields |= {
+                "classes": labels_from_json(fields["classes"]),
+                "observables": set_from_json(fields["observables"]),
+                "job_ids": tuple(fields["job_ids"]),
+                "layout": fields["layout"] and tuple(fields["layout"]),
+                "counts": tuple(Outcomes.of_entries(r, b, w, n_rows) for r, b, w in entries) or None,
+            }
+            return cls(**fields)
+
+    def __repr__(self) -> str:
+        shots = f"{self.total_shots.sum():,} shots" if self.total_shots.any() else "exact"
+        parts = [f"{len(self.values)} rows on {self.backend}", shots]
+        if self.job_ids:
+            parts.append(f"{len(self.job_ids)} job{'s' * (len(self.job_ids) > 1)}")
+        if self.layout:
+            parts.append(f"layout {list(self.layout)}")
+        if self.decided is not None:
+            parts.append(f"{self.decided.sum()} decided")
+        return f"Measurement({', '.join(parts)})"
+
+    def _repr_html_(self) -> str:
+        import html
+
+        table = self.to_frame().to_html(max_rows=8, float_format="{:.3f}".format)
+        return f"<p>{html.escape(repr(self))}</p>{table}"

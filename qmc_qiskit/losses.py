@@ -1,0 +1,66 @@
+"""Losses over the (N, K) values of the observables."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from qmc_qiskit import checks
+from qmc_qiskit.checks import Array
+
+
+class Loss(Protocol):
+    """Any callable of this form can be trained on."""
+
+    def __call__(self, values: Array, y: Array) -> tuple[Array, Array]:
+        """Each row's loss (N,) and its gradient (N, K), for values (N, K) and class indices (N,)."""
+
+
+@dataclass(frozen=True)
+class CrossEntropy:
+    """Cross entropy of `softmax(values / temperature)` (equation 12 of the paper)."""
+
+    temperature: float = 0.1
+
+    def __post_init__(self) -> None:
+        checks.positive("temperature", self.temperature)
+
+    def __call__(self, values: Array, y: Array) -> tuple[Array, Array]:
+        logits = values.T / self.temperature
+        logits -= np.maximum.reduce(logits)
+        gradient = np.exp(logits)
+        total = np.add.reduce(gradient)
+        true = y, np.arange(len(y))
+        gradient /= total * self.temperature
+        gradient[true] -= 1 / self.temperature
+        return np.log(total) - logits[true], gradient.T
+
+
+@dataclass(frozen=True)
+class FidelityLoss:
+    """One minus the true class's value, plus `penalty` times the others (equation 13).
+
+    Args:
+        penalty: By default 1 / (K - 1). The paper's 1 swamps the first term when K is large.
+    """
+
+    penalty: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.penalty is not None:
+            checks.positive("penalty", self.penalty, or_zero=True)
+
+    def __call__(self, values: Array, y: Array) -> tuple[Array, Array]:
+        penalty = 1 / max(values.shape[1] - 1, 1) if self.penalty is None else self.penalty
+        gradient = np.full_like(values, penalty)
+        gradient[np.arange(len(y)), y] = -1
+        return 1 + (gradient * values).sum(axis=1), gradient
+
+
+def resolve_loss(loss: str | Loss, temperature: float, penalty: float | None) -> Loss:
+    """The loss that a name stands for. A loss object passes through."""
+    named: dict[str, Loss] = {
+        "cross_entropy": CrossEntropy(temperature),
+        "fidelity": FidelityLoss(penalty),
+    }
+    return loss if callable(loss) else named[checks.choice("loss", loss, named)]

@@ -1,0 +1,303 @@
+"""A circuit and its observables on a backend: values and gradients, with no preprocessing."""
+
+import contextlib
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from qiskit import QuantumCircuit
+
+from qmc_qiskit import checks
+from qmc_qiskit.backends import (
+    Backend,
+    Estimate,
+    Evaluation,
+    Problem,
+    Request,
+    Runner,
+    Work,
+    resolve_backend,
+)
+from qmc_qiskit.backends.base import MAX_EXECUTIONS
+from qmc_qiskit.backends.devices import is_real_device
+from qmc_qiskit.checks import Array
+from qmc_qiskit.circuits import ModelCircuit
+from qmc_qiskit.losses import Loss
+from qmc_qiskit.observables import ObservableSet
+from qmc_qiskit.storage import digest
+
+
+class Gradients(NamedTuple):
+    """A loss with its gradients.
+
+    Attributes:
+        loss: The mean over the rows.
+        weights: Shape (W,).
+        inputs: Shape (N, D), if it was asked for.
+        values: Shape (N, K). The values that the loss was computed from.
+    """
+
+    loss: float
+    weights: Array
+    inputs: Array | None
+    values: Array
+
+
+class QuantumModel:
+    """Scores rows with one observable per class. Its only state is its random stream.
+
+    `backend`, `shots`, `mitigation` and `gradient` may be reassigned; each call reads them.
+
+    Args:
+        circuit: Takes a row of D inputs and W weights.
+        observables: K of them.
+        backend: A name, a description such as `Native(...)`, or a Qiskit `BackendV2`.
+        shots: Per measurement basis. `None` is exact on simulators and 1,024 on devices.
+        mitigation: `None` or `"readout"`.
+        gradient: `"shift"`, `"spsa"`, or `"auto"`: adjoint where exact, else parameter shift.
+        seed: For the shots. Calls get fresh shots, and the whole sequence replays from the seed.
+    """
+
+    def __init__(
+        self,
+        circuit: ModelCircuit,
+        observables: ObservableSet,
+        *,
+        backend: Any = "aer",
+        shots: int | None = None,
+        mitigation: str | None = None,
+        gradient: str = "auto",
+        seed: Any = None,
+    ):
+        if not isinstance(circuit, ModelCircuit) or not isinstance(observables, ObservableSet):
+            raise TypeError(
+                "QuantumModel takes a ModelCircuit and a PauliSet or ProjectorSet, got "
+                f"{type(circuit).__name__} and {type(observables).__name__}."
+            )
+        observables.generators(circuit.n_qubits)
+        self.circuit, self.observables = circuit, observables
+        self.backend, self.shots = backend, shots
+        self.mitigation, self.gradient = mitigation, gradient
+        self.rng = np.random.default_rng(seed)
+        self._bound: tuple[tuple[Any, ...], Backend, Runner] | None = None
+        self._bind()
+
+    def expectations(self, X: ArrayLike, weights: ArrayLike) -> Array:
+        """The (N, K) values for inputs (N, D) and weights (W,)."""
+        return self.measure(X, weights).values
+
+    def measure(self, X: ArrayLike, weights: ArrayLike, *, outcomes: bool = False) -> Evaluation:
+        """The values with their standard errors and job ids and, on request, the outcomes."""
+        X, weights = self._checked(X, weights)
+        request = self.request(outcomes=outcomes)
+        with self.call((X, weights, request), [Work(len(X), request)]) as seed:
+            return self.evaluate(X, weights, request, np.random.default_rng(seed))
+
+    def states(self, X: ArrayLike, weights: ArrayLike) -> Array:
+        """The (N, 2^n) final states, on exact backends only."""
+        X, weights = self._checked(X, weights)
+        if self.request().shots:
+            raise ValueError("States exist only on exact backends: use shots=None on a simulator.")
+        n_qubits, lowered = self.circuit.n_qubits, self.circuit.lowered
+        what = f"{len(X):,} states of {n_qubits} qubits"
+        checks.fits_in_memory(len(X) * 16 << n_qubits, what, "Pass fewer rows at a time.")
+        states = np.empty((len(X), 1 << n_qubits), dtype=complex)
+        for rows in self._blocks(len(X), Request()):
+            states[rows] = self.runner.states(lowered.angles(X[rows], weights))
+        states *= np.exp(1j * lowered.global_phase(X, weights))
+        return states
+
+    def loss_and_gradient(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        weights: ArrayLike,
+        loss: Loss,
+        *,
+        sample_weight: ArrayLike | None = None,
+    ) -> tuple[float, Array]:
+        """The mean loss for class indices `y`, and its gradient (W,)."""
+        return self.gradients(X, y, weights, loss, sample_weight=sample_weight, inputs=False)[:2]
+
+    def gradients(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        weights: ArrayLike,
+        loss: Loss,
+        *,
+        sample_weight: ArrayLike | None = None,
+        inputs: bool = True,
+    ) -> Gradients:
+        """The mean loss with its gradients for the weights and for the inputs."""
+        X, weights = self._checked(X, weights)
+        y = checks.class_indices(y, len(X), self.observables.n_classes)
+        shares = np.ones(len(X))
+        if sample_weight is not None:
+            shares = checks.row_weights(sample_weight, len(X))
+        request = self.request(gradient=True, inputs=inputs)
+        with self.call((X, weights, request), [Work(len(X), request)]) as seed:
+            rng = np.random.default_rng(seed)
+            return self.differentiate(X, y, shares / shares.sum(), weights, loss, request, rng)
+
+    def vjp(
+        self, X: ArrayLike, weights: ArrayLike, *, inputs: bool = True
+    ) -> tuple[Array, Callable[[ArrayLike], tuple[Array, Array | None]]]:
+        """The values, and a function from an (N, K) cotangent to weight and input gradients.
+
+        The function holds the states or shifted values of all rows, so it runs no circuit again.
+        """
+        X, weights = (array.copy() for array in self._checked(X, weights))
+        request, angles = self.request(gradient=True, inputs=inputs), self.circuit.lowered.angles
+        if request.gradient == "adjoint":
+            n_bytes = len(X) * 16 << self.circuit.n_qubits
+            checks.fits_in_memory(n_bytes, f"The states of {len(X):,} rows", "Use smaller batches.")
+        with self.call((X, weights, request), [Work(len(X), request)]) as seed:
+            rng, blocks = np.random.default_rng(seed), self._blocks(len(X), request)
+            parts = [self.runner.run(angles(X[rows], weights), request, rng) for rows in blocks]
+        values = np.concatenate([part.values for part in parts])
+
+        def pull_back(cotangent: ArrayLike) -> tuple[Array, Array | None]:
+            cotangent = checks.finite_array("cotangent", cotangent, values.shape)
+            pulled = [
+                self._pulled(X[rows], weights, part, cotangent[rows])
+                for rows, part in zip(blocks, parts, strict=True)
+            ]
+            by_weight, by_input = zip(*pulled, strict=True)
+            return np.sum(by_weight, axis=0), np.concatenate(by_input) if inputs else None
+
+        return values, pull_back
+
+    def estimate(self, n_rows: int, *, gradient: bool = False) -> Estimate:
+        """The cost of `expectations`, or of `loss_and_gradient`, for so many rows."""
+        work = Work(checks.count("n_rows", n_rows), self.request(gradient=gradient))
+        return self.runner.estimate([work])
+
+    def circuits(self) -> list[QuantumCircuit]:
+        """The circuit of each measurement basis as it runs: transpiled, on a device."""
+        return self.runner.circuits()
+
+    # The methods below take checked arrays. Fits and shot tools use them inside one `call`.
+
+    @property
+    def runner(self) -> Runner:
+        return self._bind()[1]
+
+    @property
+    def description(self) -> Backend:
+        """What `backend` stands for."""
+        return self._bind()[0]
+
+    def request(
+        self, *, gradient: bool = False, inputs: bool = False, outcomes: bool = False
+    ) -> Request:
+        """What the present settings ask of the runner."""
+        backend, runner = self._bind()
+        shots, method = self.shots or backend.default_shots, None
+        if gradient:
+            method = checks.choice("gradient", self.gradient, ["auto", "shift", "spsa"])
+            if method == "auto":
+                method = "adjoint" if runner.adjoint and not shots else "shift"
+        return Request(shots and int(shots), method, inputs, outcomes)
+
+    def call(
+        self, identity: tuple[Any, ...], workload: Sequence[Work], seed: int | None = None
+    ) -> contextlib.AbstractContextManager[int]:
+        """Enclose one call, which `identity` tells from others. Yields the seed to use."""
+
+        def key() -> str:
+            problem = self.circuit.lowered.fingerprint, self.observables.to_json()
+            return digest(problem, self.mitigation, identity)
+
+        seed = int(self.rng.integers(2**63)) if seed is None else seed
+        return self.runner.call(key, workload, seed)
+
+    def evaluate(
+        self, X: Array, weights: Array, request: Request, rng: np.random.Generator
+    ) -> Evaluation:
+        """The values of all rows, block by block."""
+        runner, angles = self.runner, self.circuit.lowered.angles
+        blocks = self._blocks(len(X), request)
+        parts = [runner.run(angles(X[rows], weights), request, rng) for rows in blocks]
+        return Evaluation.stack(parts, outcomes=request.outcomes)
+
+    def differentiate(
+        self,
+        X: Array,
+        y: Array,
+        shares: Array,
+        weights: Array,
+        loss: Loss,
+        request: Request,
+        rng: np.random.Generator,
+    ) -> Gradients:
+        """The sum of the rows' losses times their `shares`, with gradients, block by block."""
+        runner, angles = self.runner, self.circuit.lowered.angles
+        total, by_weight = 0.0, np.zeros(len(weights))
+        by_input = np.empty(X.shape) if request.inputs else None
+        values = np.empty((self.observables.n_classes, len(X))).T
+        for rows in self._blocks(len(X), request):
+            part = runner.run(angles(X[rows], weights), request, rng)
+            values[rows] = part.values
+            losses, cotangent = loss(part.values, y[rows])
+            total += float(np.dot(losses, shares[rows]))
+            pulled = self._pulled(X[rows], weights, part, cotangent * shares[rows, None])
+            by_weight += pulled[0]
+            if by_input is not None:
+                by_input[rows] = pulled[1]
+            del part  # Frees this block's states before the next are made.
+        return Gradients(total, by_weight, by_input, values)
+
+    def _pulled(
+        self, X: Array, weights: Array, part: Evaluation, cotangent: Array
+    ) -> tuple[Array, Array]:
+        assert part.pull_back is not None
+        return self.circuit.lowered.angles.pull_back(X, weights, part.pull_back(cotangent))
+
+    def _blocks(self, n_rows: int, request: Request) -> list[slice]:
+        size = self.runner.block_rows(request)
+        return [slice(start, start + size) for start in range(0, n_rows, size)]
+
+    def _checked(self, X: ArrayLike, weights: ArrayLike) -> tuple[Array, Array]:
+        return (
+            checks.finite_array("X", X, (None, self.circuit.n_inputs)),
+            checks.finite_array("weights", weights, (self.circuit.n_weights,)),
+        )
+
+    def _bind(self) -> tuple[Backend, Runner]:
+        """The runner is kept, with its transpiled circuits, until a setting calls for another."""
+        settings = (self.backend, self.shots, self.mitigation)
+        if self._bound is None or self._bound[0] != settings:
+            if self.shots is not None:
+                checks.count("shots", self.shots, 1, MAX_EXECUTIONS)
+            checks.choice("mitigation", self.mitigation, [None, "readout"])
+            backend = resolve_backend(self.backend)
+            sampled = bool(self.shots or backend.default_shots)
+            if self._bound is not None and self._serves(backend, sampled):
+                runner = self._bound[2]
+            else:
+                problem = Problem(self.circuit.lowered, self.observables, self.mitigation)
+                runner = backend.runner(problem, sampled=sampled)
+            self._bound = settings, backend, runner
+        return self._bound[1:]
+
+    def _serves(self, backend: Backend, sampled: bool) -> bool:
+        assert self._bound is not None
+        (_, shots, mitigation), before, _ = self._bound
+        was_sampled = bool(shots or before.default_shots)
+        return (before, was_sampled, mitigation) == (backend, sampled, self.mitigation)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "backend": storable(self.backend), "_bound": None}
+
+    def __repr__(self) -> str:
+        return (
+            f"QuantumModel({self.circuit}, {self.observables}, "
+            f"backend={self.description.name!r}, shots={self.shots})"
+        )
+
+
+def storable(backend: Any) -> Any:
+    """What a pickle keeps of a backend: a real device's object would carry the API key."""
+    return resolve_backend(backend) if is_real_device(backend) else backend

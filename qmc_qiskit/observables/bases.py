@@ -1,0 +1,81 @@
+"""Measurement bases: which classes one circuit serves, and how its bits give their values."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from qiskit import QuantumCircuit
+from qiskit.quantum_info import Clifford, PauliList
+from qiskit.synthesis import synth_circuit_from_stabilizers
+
+from qmc_qiskit.checks import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Basis:
+    """Observables that are diagonal after one rotation, each a product over the measured bits.
+
+    Attributes:
+        classes: The k classes whose observables this basis measures.
+        rotation: The Clifford circuit that precedes the measurement.
+        qubits: The m measured qubits. Bit j of an outcome belongs to `qubits[j]`.
+        factors: Shape (k, m, 2). What bit j contributes to observable i when it reads 0 or 1.
+    """
+
+    classes: tuple[int, ...]
+    rotation: QuantumCircuit
+    qubits: tuple[int, ...]
+    factors: Array
+
+    def scores(self, bits: Array, inverse_readout: Array | None = None) -> Array:
+        """Each observable's value on each outcome, shape (M, k). Their mean is the expectation.
+
+        Args:
+            bits: Shape (M, m). The outcomes.
+            inverse_readout: Shape (m, 2, 2). Per bit, the inverse of P(read | prepared). With it
+                the mean is the expectation without readout error.
+        """
+        factors = self.factors
+        if inverse_readout is not None:
+            factors = np.einsum("kmp,mpr->kmr", factors, inverse_readout)
+        scores = np.ones((len(self.classes), len(bits)))
+        for j, column in enumerate(bits.T.astype(np.intp)):
+            scores *= factors[:, j, column]
+        return scores.T
+
+
+def pauli_basis(paulis: PauliList, classes: tuple[int, ...]) -> Basis:
+    """The basis for the commuting strings `paulis[classes]`."""
+    group = paulis[list(classes)]
+    rotation = _rotation(group)
+    diagonal = group.evolve(Clifford(rotation), frame="s")
+    qubits = np.flatnonzero(diagonal.z.any(axis=0))
+    factors = np.ones((len(group), len(qubits), 2))
+    factors[:, :, 1] = 1 - 2.0 * diagonal.z[:, qubits]
+    # The rotation can flip a sign (YY becomes -ZZ); the first factor carries it.
+    factors[:, 0] *= np.where(diagonal.phase == 2, -1, 1)[:, None]
+    return Basis(classes, rotation, tuple(qubits.tolist()), factors)
+
+
+def _rotation(group: PauliList) -> QuantumCircuit:
+    uses_x = (group.x & ~group.z).any(axis=0)
+    uses_y = (group.x & group.z).any(axis=0)
+    uses_z = (~group.x & group.z).any(axis=0)
+    if (np.sum([uses_x, uses_y, uses_z], axis=0) > 1).any():
+        generators = [pauli.to_label() for pauli in _independent(group)]
+        return synth_circuit_from_stabilizers(generators, allow_underconstrained=True).inverse()
+    rotation = QuantumCircuit(group.num_qubits)
+    for qubit in np.flatnonzero(uses_x | uses_y).tolist():
+        if uses_y[qubit]:
+            rotation.sdg(qubit)
+        rotation.h(qubit)
+    return rotation
+
+
+def _independent(group: PauliList) -> PauliList:
+    """A largest subset in which no string is a product of others."""
+    rows = np.hstack([group.x, group.z])
+    for index, row in enumerate(rows):
+        if row.any():
+            later = rows[index + 1 :]
+            later[later[:, row.argmax()]] ^= row
+    return group[np.flatnonzero(rows.any(axis=1))]

@@ -1,0 +1,177 @@
+"""Sets of Pauli strings and of projectors. Qubit 0 is the rightmost letter and the lowest bit."""
+
+import dataclasses
+import itertools
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from qiskit import QuantumCircuit
+from qiskit.quantum_info import PauliList
+
+from qmc_qiskit import checks
+from qmc_qiskit.checks import Array
+from qmc_qiskit.observables.bases import Basis, pauli_basis
+
+
+@dataclass(frozen=True, init=False)
+class PauliSet:
+    """One Pauli string per class.
+
+    Args:
+        labels: Distinct strings over I, X, Y and Z, as wide as the circuit, none the identity.
+    """
+
+    labels: tuple[str, ...]
+
+    def __init__(self, labels: Iterable[str]):
+        strings = () if isinstance(labels, str) else tuple(map(str, labels))
+        if not strings:
+            raise ValueError(f"A PauliSet needs a list of Pauli strings, got {labels!r}.")
+        for label, repeats in Counter(strings).items():
+            if not re.fullmatch("[IXYZ]+", label) or len(label) != len(strings[0]):
+                raise ValueError(
+                    f"Pauli strings must use I, X, Y and Z and have one length, got {label!r}."
+                )
+            if set(label) == {"I"}:
+                raise ValueError(f"{label!r} is the identity, which cannot score a class.")
+            if repeats > 1:
+                raise ValueError(f"{label!r} is a duplicate: each class needs its own string.")
+        object.__setattr__(self, "labels", strings)
+
+    @classmethod
+    def commuting(cls, n_classes: int, n_qubits: int) -> Self:
+        """The lowest-weight Z strings: Z0, Z1, ..., then Z0Z1, Z0Z2, ..."""
+        _need(n_classes, "commuting Paulis", n_qubits, int(n_classes).bit_length())
+        supports = itertools.chain.from_iterable(
+            itertools.combinations(range(n_qubits), weight) for weight in range(1, n_qubits + 1)
+        )
+        return cls(_label("Z", s, n_qubits) for s in itertools.islice(supports, n_classes))
+
+    @classmethod
+    def noncommuting(cls, n_classes: int, n_qubits: int) -> Self:
+        """X0, Y0, Z0, X1, ..."""
+        _need(n_classes, "non-commuting Paulis", n_qubits, -(-n_classes // 3))
+        return cls(_label("XYZ"[k % 3], [k // 3], n_qubits) for k in range(n_classes))
+
+    @classmethod
+    def xyz(cls, locality: int, n_qubits: int) -> Self:
+        """X, Y and Z on each of the first `locality` qubits. They commute if that is even."""
+        checks.count("locality", locality, 1, n_qubits)
+        return cls(_label(letter, range(locality), n_qubits) for letter in "XYZ")
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.labels)
+
+    @property
+    def n_qubits(self) -> int:
+        """The fewest qubits that a circuit needs."""
+        return len(self.labels[0])
+
+    @property
+    def locality(self) -> int:
+        """The most qubits on which one string acts."""
+        return max(len(label) - label.count("I") for label in self.labels)
+
+    def groups(self, *, qubit_wise: bool = False) -> tuple[tuple[int, ...], ...]:
+        """The classes, split into groups that commute and so share one measurement basis.
+
+        Args:
+            qubit_wise: Allow only groups that need no two-qubit gates to measure. They are also
+                preferred whenever general groups would not be fewer.
+        """
+        paulis = PauliList(self.labels)
+        if not paulis.x.any():
+            return (tuple(range(self.n_classes)),)
+        splits = [paulis.group_commuting(qubit_wise=flag) for flag in (True, qubit_wise)]
+        groups = [sorted(map(self.labels.index, g.to_labels())) for g in min(splits, key=len)]
+        return tuple(sorted(map(tuple, groups)))
+
+    def bases(self, n_qubits: int, *, qubit_wise: bool = False) -> tuple[Basis, ...]:
+        """One measurement basis per group."""
+        paulis = PauliList(self.labels)
+        return tuple(pauli_basis(paulis, group) for group in self.groups(qubit_wise=qubit_wise))
+
+    def generators(self, n_qubits: int) -> tuple[Array, Array]:
+        """X and Z parts, each (K, n), of strings that generate the set. Checks the width."""
+        if n_qubits != self.n_qubits:
+            raise ValueError(
+                f"The Pauli strings need {self.n_qubits} qubits, but the circuit has {n_qubits}."
+            )
+        letters = np.array([list(label[::-1]) for label in self.labels])
+        return (letters == "X") | (letters == "Y"), (letters == "Z") | (letters == "Y")
+
+    def to_json(self) -> dict[str, Any]:
+        return dataclasses.asdict(self)
+
+
+@dataclass(frozen=True, init=False)
+class ProjectorSet:
+    """Class k is the bit string k on the first `n_measured` qubits; the rest are traced out.
+
+    Args:
+        n_classes: K.
+        n_measured: By default the fewest that hold K strings.
+    """
+
+    n_classes: int
+    n_measured: int
+
+    def __init__(self, n_classes: int, n_measured: int | None = None):
+        n_classes = checks.count("n_classes", n_classes)
+        fewest = max(1, (n_classes - 1).bit_length())
+        n_measured = fewest if n_measured is None else checks.count("n_measured", n_measured)
+        _need(n_classes, "projectors", n_measured, fewest)
+        object.__setattr__(self, "n_classes", n_classes)
+        object.__setattr__(self, "n_measured", n_measured)
+
+    @property
+    def n_qubits(self) -> int:
+        """The fewest qubits that a circuit needs."""
+        return self.n_measured
+
+    @property
+    def locality(self) -> int:
+        """The number of measured qubits."""
+        return self.n_measured
+
+    def groups(self, *, qubit_wise: bool = False) -> tuple[tuple[int, ...], ...]:
+        """One group: all projectors are read from the same shots."""
+        return (tuple(range(self.n_classes)),)
+
+    def bases(self, n_qubits: int, *, qubit_wise: bool = False) -> tuple[Basis, ...]:
+        """The computational basis of the measured qubits."""
+        qubits = tuple(range(self.n_measured))
+        bits = [[k >> q & 1 for q in qubits] for k in range(self.n_classes)]
+        return (Basis(self.groups()[0], QuantumCircuit(n_qubits), qubits, np.eye(2)[bits]),)
+
+    def generators(self, n_qubits: int) -> tuple[Array, Array]:
+        """X and Z parts, each (m, n), of strings that generate the set. Checks the width."""
+        _need(self.n_classes, "projectors", n_qubits, self.n_measured)
+        z = np.eye(self.n_measured, n_qubits, dtype=bool)
+        return np.zeros_like(z), z
+
+    def to_json(self) -> dict[str, Any]:
+        return dataclasses.asdict(self)
+
+
+ObservableSet = PauliSet | ProjectorSet
+
+
+def set_from_json(fields: dict[str, Any]) -> ObservableSet:
+    """The inverse of `to_json`."""
+    return PauliSet(**fields) if "labels" in fields else ProjectorSet(**fields)
+
+
+def _label(letter: str, qubits: Iterable[int], n_qubits: int) -> str:
+    support = set(qubits)
+    return "".join(letter if q in support else "I" for q in reversed(range(n_qubits)))
+
+
+def _need(n_classes: int, what: str, n_qubits: int, needed: int) -> None:
+    if n_qubits < needed:
+        raise ValueError(f"{n_classes} {what} need at least {needed} qubits, got {n_qubits}.")

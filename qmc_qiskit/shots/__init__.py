@@ -1,0 +1,1 @@
+"""How many shots a model needs: curves, plans and sequential measurement."""

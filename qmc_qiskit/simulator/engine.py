@@ -1,0 +1,151 @@
+"""The simulator as the backends use it: NumPy arrays in and out."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from qmc_qiskit import checks
+from qmc_qiskit.checks import Array
+from qmc_qiskit.circuits import Angles, LoweredCircuit
+from qmc_qiskit.observables import ObservableSet, PauliSet
+from qmc_qiskit.simulator import sweeps
+from qmc_qiskit.simulator.program import plan
+from qmc_qiskit.simulator.readout import Readout, pauli_readout, projector_readout
+from qmc_qiskit.simulator.threads import default_threads, split
+from qmc_qiskit.simulator.vectors import VECTOR_BYTES
+
+MAX_BLOCK_ROWS = 8192
+# A thread is worth waking for about this many vector updates (100 microseconds).
+WORK_PER_THREAD = 40_000
+
+
+class Simulator:
+    """Simulates one circuit for blocks of rows.
+
+    Args:
+        circuit: The lowered circuit.
+        dtype: `float64` or `float32`.
+        threads: By default all usable cores.
+
+    Attributes:
+        block_rows: How many rows to pass at once. It never depends on `threads`, so neither
+            does any rounding.
+    """
+
+    # How many times over a block's states are held at once.
+    copies = 1
+
+    def __init__(
+        self, circuit: LoweredCircuit, *, dtype: DTypeLike = np.float64, threads: int | None = None
+    ):
+        n_qubits = circuit.n_qubits
+        self.n_qubits, self.dtype = n_qubits, np.dtype(dtype)
+        self.threads = threads or default_threads()
+        state_bytes = 2 * self.dtype.itemsize << n_qubits
+        rows = max(2**24 // state_bytes, min(16, 2**29 // state_bytes), 1)
+        self.block_rows = min(rows, MAX_BLOCK_ROWS)
+        # Each row keeps its state, and each thread works on a copy and an adjoint state.
+        checks.fits_in_memory(
+            state_bytes * (self.copies * self.block_rows + 2 * min(self.threads, self.block_rows)),
+            f"The states of {n_qubits} qubits",
+            "Use fewer qubits (encoding='linear' takes any number of features), "
+            "Native(dtype='float32'), or shots on a device.",
+        )
+        self._program, self._frame = plan(circuit, self.dtype)
+        self.n_runs = len(self._program.runs)
+        self._tables = tuple(self._program)
+        self._lanes = VECTOR_BYTES // self.dtype.itemsize
+        self._group_rows = 1 if self._program.lane_bits else self._lanes
+        self._work = (self.n_runs + 1) * (self._program.n_vectors + 8)
+        self._no_states = np.empty(0, self.dtype)
+
+    def readout(self, observables: ObservableSet) -> Readout:
+        """Prepare a set for `run`, `read` and `pull_back`."""
+        if isinstance(observables, PauliSet):
+            return pauli_readout(self._frame, *observables.generators(self.n_qubits))
+        qubits = range(observables.n_measured)
+        return projector_readout(self._program, self._frame, qubits, observables.n_classes)
+
+    def distribution(self, qubits: tuple[int, ...]) -> Readout:
+        """Prepare to read the probability of every outcome on `qubits`."""
+        return projector_readout(self._program, self._frame, qubits, 1 << len(qubits))
+
+    def run(self, angles: Angles, readout: Readout, *, keep: bool) -> tuple[Array, Array]:
+        """The (N, K) values and, with `keep`, the states in the simulator's own layout."""
+        states = self._new_states(len(angles.rows)) if keep else self._no_states
+        return self._forward(angles, readout, states, True), states
+
+    def read(self, angles: Angles, readout: Readout, states: Array) -> Array:
+        """The (N, K) values of states that are already computed."""
+        return self._forward(angles, readout, states, False)
+
+    def first_run(self, wanted: Array) -> int:
+        """How far back a sweep must go for the gradient of the slots marked in `wanted`."""
+        needed = np.isin(self._program.rotations[:, 1], np.flatnonzero(wanted))
+        first = needed.argmax() if needed.any() else len(needed)
+        return int(np.searchsorted(self._program.runs[:, 1], first, side="right"))
+
+    def pull_back(
+        self, angles: Angles, readout: Readout, states: Array, first_run: int, cotangent: Array
+    ) -> Angles:
+        """The gradient of `sum(cotangent * values)`, from one adjoint sweep."""
+        n_groups = self._groups(len(cotangent))
+        by_shared, by_row = np.empty((n_groups, len(angles.shared))), np.empty(angles.rows.shape)
+        by_class = np.ascontiguousarray(cotangent.T)
+        args = (self._tables, tuple(readout), *angles, states, by_class, first_run)
+        threads = self._threads(n_groups, 3 * self._work)
+        split(sweeps.backward, (*args, by_shared, by_row), n_groups, threads)
+        return Angles(np.add.reduce(by_shared), by_row)
+
+    def quaternions(self, angles: Angles) -> Array:
+        """Shape (4, N, runs). Each run of rotations as the matrix `w - i(xX + yY + zZ)`."""
+        return sweeps.quaternions(self._tables, *angles)
+
+    def to_statevectors(self, states: Array, n_rows: int) -> Array:
+        """The (N, 2^n) amplitudes in Qiskit's order."""
+        parts = states.reshape(-1, self._program.n_vectors, 2, self._lanes)
+        stored = parts[:, :, 0] + 1j * parts[:, :, 1]
+        if not self._program.lane_bits:
+            stored = stored.transpose(0, 2, 1)
+        vectors = np.empty((n_rows, 1 << self.n_qubits), dtype=np.complex128)
+        vectors[:, self._order] = stored.reshape(-1, 1 << self.n_qubits)[:n_rows]
+        return vectors
+
+    def from_statevectors(self, vectors: Sequence[Array]) -> Array:
+        """The inverse of `to_statevectors`."""
+        states = self._new_states(len(vectors))
+        parts = states.reshape(-1, self._program.n_vectors, 2, self._lanes)
+        if self._program.lane_bits:
+            for part, vector in zip(parts, vectors, strict=True):
+                stored = vector[self._order].reshape(-1, self._lanes)
+                part[:, 0], part[:, 1] = stored.real, stored.imag
+        else:
+            padded = np.resize(vectors, (len(parts), self._lanes, 1 << self.n_qubits))
+            stored = padded[:, :, self._order].transpose(0, 2, 1)
+            parts[:, :, 0], parts[:, :, 1] = stored.real, stored.imag
+        return states
+
+    @cached_property
+    def _order(self) -> Array:
+        """The basis state at each stored index."""
+        return self._frame.outcomes(range(self.n_qubits), range(self.n_qubits))
+
+    def _forward(self, angles: Angles, readout: Readout, states: Array, evolve: bool) -> Array:
+        n_groups = self._groups(len(angles.rows))
+        # Class-major, so that NumPy's reductions over the few classes run along whole rows.
+        values = np.empty((readout.size, len(angles.rows)))
+        args = (self._tables, tuple(readout), *angles, states, evolve, values)
+        split(sweeps.forward, args, n_groups, self._threads(n_groups, self._work))
+        return values.T
+
+    def _new_states(self, n_rows: int) -> Array:
+        count = 2 * self._program.n_vectors * self._groups(n_rows)
+        return sweeps.new_vectors(self._no_states, count)
+
+    def _groups(self, n_rows: int) -> int:
+        return -(-n_rows // self._group_rows)
+
+    def _threads(self, n_groups: int, work: int) -> int:
+        return min(self.threads, n_groups, n_groups * work // WORK_PER_THREAD)

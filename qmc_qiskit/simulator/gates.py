@@ -1,0 +1,139 @@
+"""Compiled code for runs of rotations: fusing their angles, applying them, and undoing them.
+
+A fused run is the unit quaternion (w, x, y, z), the matrix `w - i(xX + yY + zZ)`, one per lane.
+"""
+
+import math
+from typing import Any
+
+from qmc_qiskit.checks import Array
+from qmc_qiskit.simulator.compiling import helper
+from qmc_qiskit.simulator.program import Program
+from qmc_qiskit.simulator.vectors import lane_count, load, parity, splat, store
+
+
+@helper
+def shared_trig(trig: Array, first_slot: int, angles: Array) -> None:
+    """Fill the vectors (cos, sin) of half of each angle, equal in all lanes."""
+    for j in range(len(angles)):
+        store(trig, 2 * (first_slot + j), splat(trig, math.cos(0.5 * angles[j])))
+        store(trig, 2 * (first_slot + j) + 1, splat(trig, math.sin(0.5 * angles[j])))
+
+
+@helper
+def row_trig(trig: Array, first_slot: int, rows: Array, first_row: int, n_rows: int) -> None:
+    """The same with one row per lane. Lanes beyond `n_rows` repeat the last row."""
+    lanes = lane_count(trig)
+    for j in range(rows.shape[1]):
+        at, angle, cos, sin = 2 * (first_slot + j) * lanes, math.nan, 0.0, 0.0
+        for lane in range(lanes):
+            if lane < n_rows and rows[first_row + lane, j] != angle:
+                angle = rows[first_row + lane, j]
+                cos, sin = math.cos(0.5 * angle), math.sin(0.5 * angle)
+            trig[at + lane], trig[at + lanes + lane] = cos, sin
+
+
+@helper
+def fuse_angles(program: Program, trig: Array, fused: Array) -> None:
+    """Multiply each run's rotations into its quaternion."""
+    for run in range(len(program.runs)):
+        w, x = splat(trig, 1.0), splat(trig, 0.0)
+        y = z = x
+        for r in range(program.runs[run, 0], program.runs[run, 1]):
+            axis, slot = program.rotations[r, 0], program.rotations[r, 1]
+            c, s = load(trig, 2 * slot), load(trig, 2 * slot + 1)
+            if axis == 0:
+                w, x, y, z = c * w - s * x, c * x + s * w, c * y - s * z, c * z + s * y
+            elif axis == 1:
+                w, x, y, z = c * w - s * y, c * x + s * z, c * y + s * w, c * z - s * x
+            else:
+                w, x, y, z = c * w - s * z, c * x - s * y, c * y + s * x, c * z + s * w
+        store(fused, 4 * run, w)
+        store(fused, 4 * run + 1, x)
+        store(fused, 4 * run + 2, y)
+        store(fused, 4 * run + 3, z)
+
+
+@helper
+def angle_gradients(program: Program, trig: Array, torques: Array, by_slot: Array) -> None:
+    """Add each rotation's derivative to its slot.
+
+    A run's *torque* is Im <adjoint| (X, Y, Z) |state> just after it. The derivative of the last
+    rotation is the torque along its axis; turning the torque back gives the one before.
+    """
+    for run in range(len(program.runs)):
+        x, y, z = load(torques, 3 * run), load(torques, 3 * run + 1), load(torques, 3 * run + 2)
+        for r in range(program.runs[run, 1] - 1, program.runs[run, 0] - 1, -1):
+            axis, slot = program.rotations[r, 0], program.rotations[r, 1]
+            half_c, half_s = load(trig, 2 * slot), load(trig, 2 * slot + 1)
+            c, s = half_c * half_c - half_s * half_s, (half_c + half_c) * half_s
+            if axis == 0:
+                along, y, z = x, c * y + s * z, c * z - s * y
+            elif axis == 1:
+                along, z, x = y, c * z + s * x, c * x - s * z
+            else:
+                along, x, y = z, c * x + s * y, c * y - s * x
+            store(by_slot, slot, load(by_slot, slot) + along)
+
+
+@helper
+def lane_signs(program: Program, read: int, vector: int) -> Any:
+    """(-1)^parity(i & read) for the stored indices i of one vector."""
+    signs = load(program.signs, read & (1 << program.lane_bits) - 1)
+    return signs * splat(signs, 1 - 2 * parity(read >> program.lane_bits & vector))
+
+
+@helper
+def _pair(k: int, flip: int, read: int) -> tuple[int, int]:
+    """The k-th pair of amplitudes: first the one where the qubit reads 0."""
+    pivot = read & -read
+    i = k + (k & -pivot)
+    i |= pivot & -parity(i & read)
+    return i, i ^ flip
+
+
+@helper
+def _turn(state: Array, i: int, j: int, w: Any, x: Any, y: Any, z: Any) -> Any:
+    """Apply a quaternion to one pair. Returns the amplitudes from before."""
+    ar, ai = load(state, 2 * i), load(state, 2 * i + 1)
+    br, bi = load(state, 2 * j), load(state, 2 * j + 1)
+    store(state, 2 * i, w * ar + z * ai - y * br + x * bi)
+    store(state, 2 * i + 1, w * ai - z * ar - y * bi - x * br)
+    store(state, 2 * j, y * ar + x * ai + w * br - z * bi)
+    store(state, 2 * j + 1, y * ai - x * ar + w * bi + z * br)
+    return ar, ai, br, bi
+
+
+@helper
+def apply_run(program: Program, run: int, fused: Array, base: int, tile: Array) -> None:
+    """Apply one run to the tile whose first vector is `base`."""
+    flip, read, pairs = program.runs[run, 2], program.runs[run, 3], program.runs[run, 4]
+    # In lanes where the qubit reads 1 at the tile's base, the pair is swapped: X U X.
+    sign = lane_signs(program, program.runs[run, 5], base)
+    w, x = load(fused, 4 * run), load(fused, 4 * run + 1)
+    y, z = sign * load(fused, 4 * run + 2), sign * load(fused, 4 * run + 3)
+    for k in range(pairs):
+        i, j = _pair(k, flip, read)
+        _turn(tile, i, j, w, x, y, z)
+
+
+@helper
+def undo_run(
+    program: Program, run: int, fused: Array, base: int, tile: Array, adjoint: Array, torques: Array
+) -> None:
+    """Add the tile's share of the run's torque, and undo the run on the state and its adjoint."""
+    flip, read, pairs = program.runs[run, 2], program.runs[run, 3], program.runs[run, 4]
+    sign, zero = lane_signs(program, program.runs[run, 5], base), splat(tile, 0.0)
+    w, x = load(fused, 4 * run), zero - load(fused, 4 * run + 1)
+    y, z = zero - sign * load(fused, 4 * run + 2), zero - sign * load(fused, 4 * run + 3)
+    tx = ty = tz = zero
+    for k in range(pairs):
+        i, j = _pair(k, flip, read)
+        ar, ai, br, bi = _turn(tile, i, j, w, x, y, z)
+        cr, ci, dr, di = _turn(adjoint, i, j, w, x, y, z)
+        tx = tx + (cr * bi - ci * br + dr * ai - di * ar)
+        ty = ty + (dr * ar + di * ai - cr * br - ci * bi)
+        tz = tz + (cr * ai - ci * ar - dr * bi + di * br)
+    store(torques, 3 * run, load(torques, 3 * run) + tx)
+    store(torques, 3 * run + 1, load(torques, 3 * run + 1) + sign * ty)
+    store(torques, 3 * run + 2, load(torques, 3 * run + 2) + sign * tz)

@@ -1,0 +1,110 @@
+"""Compiled code for observables: their values, and the adjoint state that a cotangent makes."""
+
+import functools
+import operator
+from typing import NamedTuple
+
+import numpy as np
+
+from qmc_qiskit.checks import Array
+from qmc_qiskit.simulator.compiling import helper
+from qmc_qiskit.simulator.fusion import Frame
+from qmc_qiskit.simulator.gates import lane_signs
+from qmc_qiskit.simulator.program import Program
+from qmc_qiskit.simulator.vectors import lane_count, load, parity, splat, store, swap_lanes
+
+
+class Readout(NamedTuple):
+    """Observables in the frame of a final state: Pauli strings or, without any, projectors.
+
+    Attributes:
+        paulis: Rows of (flip, read, number of Y letters).
+        outcomes: What the measured qubits read in lane 0 of each vector.
+        lane_outcomes: What to XOR onto that for each lane.
+        size: K, the number of observables.
+    """
+
+    paulis: Array
+    outcomes: Array
+    lane_outcomes: Array
+    size: int
+
+
+def pauli_readout(frame: Frame, x: Array, z: Array) -> Readout:
+    """Strings with the X and Z parts `x` and `z`, each of shape (K, n)."""
+
+    def stored(masks: list[int], qubits: Array) -> int:
+        return functools.reduce(operator.xor, (masks[q] for q in np.flatnonzero(qubits)), 0)
+
+    rows = [
+        (stored(frame.flips, xs), stored(frame.reads, zs), (xs & zs).sum())
+        for xs, zs in zip(x, z, strict=True)
+    ]
+    nothing = np.empty(0, np.int64)
+    return Readout(np.array(rows, dtype=np.int64), nothing, nothing, len(rows))
+
+
+def projector_readout(program: Program, frame: Frame, qubits: range | tuple, size: int) -> Readout:
+    """The probabilities that `qubits` read 0, 1, ..., `size - 1`."""
+    outcomes = frame.outcomes(qubits, range(program.lane_bits, len(frame.reads)))
+    by_lane = frame.outcomes(qubits, range(program.lane_bits))
+    lanes = round(len(program.signs) ** 0.5)
+    return Readout(np.empty((0, 3), np.int64), outcomes, np.resize(by_lane, lanes), size)
+
+
+@helper
+def read_values(program: Program, readout: Readout, state: Array, values: Array) -> None:
+    """Fill vector k of `values` with each lane's share of observable k."""
+    lanes, zero = lane_count(state), splat(state, 0.0)
+    for k in range(len(readout.paulis)):
+        flip, read, n_y = readout.paulis[k, 0], readout.paulis[k, 1], readout.paulis[k, 2]
+        total = zero
+        for v in range(program.n_vectors):
+            ar, ai = load(state, 2 * v), load(state, 2 * v + 1)
+            br, bi = _flipped(program, state, v, flip)
+            product = bi * ar - br * ai if n_y & 1 else br * ar + bi * ai
+            total = total + product * splat(state, 1 - 2 * parity(read >> program.lane_bits & v))
+        store(values, k, total * lane_signs(program, read, 0) * splat(state, 1 - (n_y & 2)))
+    if len(readout.paulis) == 0:
+        for k in range(readout.size):
+            store(values, k, zero)
+        for v in range(program.n_vectors):
+            for lane in range(lanes):
+                k = readout.outcomes[v] ^ readout.lane_outcomes[lane]
+                if k < readout.size:
+                    re, im = state[2 * v * lanes + lane], state[(2 * v + 1) * lanes + lane]
+                    values[k * lanes + lane] += re * re + im * im
+
+
+@helper
+def start_adjoint(
+    program: Program, readout: Readout, state: Array, cotangent: Array, adjoint: Array
+) -> None:
+    """Set `adjoint` to the sum over k of cotangent[k] times observable k, applied to `state`."""
+    lanes, zero = lane_count(state), splat(state, 0.0)
+    for k in range(len(readout.paulis)):
+        flip, read, n_y = readout.paulis[k, 0], readout.paulis[k, 1], readout.paulis[k, 2]
+        # (P state)[i] = (-i)^n_y (-1)^parity(i & read) state[i ^ flip]
+        factor = load(cotangent, k) * lane_signs(program, read, 0) * splat(state, 1 - (n_y & 2))
+        for v in range(program.n_vectors):
+            re, im = _flipped(program, state, v, flip)
+            if n_y & 1:
+                re, im = im, zero - re
+            scale = factor * splat(state, 1 - 2 * parity(read >> program.lane_bits & v))
+            store(adjoint, 2 * v, scale * re + (load(adjoint, 2 * v) if k else zero))
+            store(adjoint, 2 * v + 1, scale * im + (load(adjoint, 2 * v + 1) if k else zero))
+    if len(readout.paulis) == 0:
+        for v in range(program.n_vectors):
+            for lane in range(lanes):
+                k = readout.outcomes[v] ^ readout.lane_outcomes[lane]
+                weight = cotangent[k * lanes + lane] if k < readout.size else 0.0
+                at = 2 * v * lanes + lane
+                adjoint[at], adjoint[at + lanes] = weight * state[at], weight * state[at + lanes]
+
+
+@helper
+def _flipped(program: Program, state: Array, vector: int, flip: int) -> tuple:
+    """The amplitudes at `i ^ flip`, for the stored indices i of one vector."""
+    other, lane_flip = vector ^ flip >> program.lane_bits, flip & (1 << program.lane_bits) - 1
+    re, im = load(state, 2 * other), load(state, 2 * other + 1)
+    return (swap_lanes(re, lane_flip), swap_lanes(im, lane_flip)) if lane_flip else (re, im)

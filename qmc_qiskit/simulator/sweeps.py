@@ -1,0 +1,230 @@
+"""The kernels: forward to the observables' values, and back to the angles' gradients.
+
+The sweeps work on the *groups* `start` to `stop`. A group is the rows that share vectors: one per lane
+for a small circuit, a single row for a wide one. No result depends on how groups are dealt out.
+"""
+
+import numpy as np
+
+from qmc_qiskit.checks import Array
+from qmc_qiskit.simulator.compiling import helper, kernel
+from qmc_qiskit.simulator.gates import (
+    angle_gradients,
+    apply_run,
+    fuse_angles,
+    row_trig,
+    shared_trig,
+    undo_run,
+)
+from qmc_qiskit.simulator.program import Program
+from qmc_qiskit.simulator.readout import Readout, read_values, start_adjoint
+from qmc_qiskit.simulator.vectors import (
+    VECTOR_BYTES,
+    lane_count,
+    lane_sum,
+    load,
+    splat,
+    store,
+    swap_lanes,
+)
+
+
+@kernel
+def new_vectors(like: Array, count: int) -> Array:
+    """Uninitialised room for `count` vectors, aligned so that none straddles two cache lines."""
+    lanes = lane_count(like)
+    buffer = np.empty((count + 1) * lanes, like.dtype)
+    skip = -np.int64(buffer.ctypes.data) % VECTOR_BYTES // buffer.itemsize
+    return buffer[skip : skip + count * lanes]
+
+
+@kernel
+def forward(
+    tables: tuple,
+    observables: tuple,
+    shared: Array,
+    rows: Array,
+    states: Array,
+    evolve: bool,
+    values: Array,
+    start: int,
+    stop: int,
+) -> None:
+    """Fill `values`, shape (K, N). With `evolve`, first compute the states.
+
+    They are kept in `states`, unless that is empty.
+    """
+    program, readout = Program(*tables), Readout(*observables)
+    size = 2 * program.n_vectors * lane_count(states)
+    trig, fused = _angle_tables(program, shared, rows)
+    tile = new_vectors(states, 2 * program.offsets.shape[1])
+    sums = new_vectors(states, readout.size)
+    scratch = new_vectors(states, 0 if len(states) else 2 * program.n_vectors)
+    for group in range(start, stop):
+        first_row, n_rows = _rows_of(program, group, len(rows))
+        state = states[group * size : (group + 1) * size] if len(states) else scratch
+        if evolve:
+            row_trig(trig, len(shared), rows, first_row, n_rows)
+            fuse_angles(program, trig, fused)
+            _evolve(program, fused, state, tile)
+        read_values(program, readout, state, sums)
+        for k in range(readout.size):
+            for row in range(n_rows):
+                values[k, first_row + row] = _of_row(program, sums, k, row)
+
+
+@kernel
+def backward(
+    tables: tuple,
+    observables: tuple,
+    shared: Array,
+    rows: Array,
+    states: Array,
+    cotangent: Array,
+    first_run: int,
+    by_shared: Array,
+    by_row: Array,
+    start: int,
+    stop: int,
+) -> None:
+    """Pull `cotangent`, shape (K, N), back as far as `first_run`. `states` is left as it is.
+
+    Fills `by_shared`, shape (groups, S), and `by_row`, shape (N, R).
+    """
+    program, readout = Program(*tables), Readout(*observables)
+    lanes, n_slots = lane_count(states), len(shared) + rows.shape[1] + len(program.fixed)
+    size = 2 * program.n_vectors
+    trig, fused = _angle_tables(program, shared, rows)
+    tile_size = 2 * program.offsets.shape[1]
+    tile, adjoint_tile = new_vectors(states, tile_size), new_vectors(states, tile_size)
+    state, adjoint = new_vectors(states, size), new_vectors(states, size)
+    torques, by_slot = new_vectors(states, 3 * len(program.runs)), new_vectors(states, n_slots)
+    weights = new_vectors(states, readout.size)
+    for group in range(start, stop):
+        first_row, n_rows = _rows_of(program, group, len(rows))
+        for k in range(readout.size):
+            for lane in range(lanes):
+                row = 0 if program.lane_bits else lane
+                weights[k * lanes + lane] = cotangent[k, first_row + row] if row < n_rows else 0.0
+        for v in range(size):
+            store(state, v, load(states, group * size + v))
+        start_adjoint(program, readout, state, weights, adjoint)
+        row_trig(trig, len(shared), rows, first_row, n_rows)
+        fuse_angles(program, trig, fused)
+        _clear(torques)
+        _unwind(program, first_run, fused, state, adjoint, tile, adjoint_tile, torques)
+        _clear(by_slot)
+        angle_gradients(program, trig, torques, by_slot)
+        for slot in range(len(shared)):
+            by_shared[group, slot] = lane_sum(load(by_slot, slot))
+        for row in range(n_rows):
+            for j in range(rows.shape[1]):
+                by_row[first_row + row, j] = _of_row(program, by_slot, len(shared) + j, row)
+
+
+@kernel
+def quaternions(tables: tuple, shared: Array, rows: Array) -> Array:
+    """Only the fused runs, shape (4, N, runs), for a forward pass that runs elsewhere."""
+    program = Program(*tables)
+    trig, fused = _angle_tables(program, shared, rows)
+    lanes, result = lane_count(trig), np.empty((4, len(rows), len(program.runs)))
+    for first_row in range(0, len(rows), lanes):
+        n_rows = min(lanes, len(rows) - first_row)
+        row_trig(trig, len(shared), rows, first_row, n_rows)
+        fuse_angles(program, trig, fused)
+        for v in range(4 * len(program.runs)):
+            for row in range(n_rows):
+                result[v % 4, first_row + row, v // 4] = fused[v * lanes + row]
+    return result
+
+
+@kernel
+def _angle_tables(program: Program, shared: Array, rows: Array) -> tuple[Array, Array]:
+    first_fixed = len(shared) + rows.shape[1]
+    trig = new_vectors(program.signs, 2 * (first_fixed + len(program.fixed)))
+    shared_trig(trig, np.int64(0), shared)
+    shared_trig(trig, first_fixed, program.fixed)
+    return trig, new_vectors(trig, 4 * len(program.runs))
+
+
+@helper
+def _rows_of(program: Program, group: int, n_rows: int) -> tuple[int, int]:
+    per_group = 1 if program.lane_bits else lane_count(program.signs)
+    return group * per_group, min(per_group, n_rows - group * per_group)
+
+
+@helper
+def _of_row(program: Program, vectors: Array, index: int, row: int) -> float:
+    if program.lane_bits:
+        return lane_sum(load(vectors, index))
+    return vectors[index * lane_count(vectors) + row]
+
+
+@helper
+def _clear(vectors: Array) -> None:
+    for v in range(len(vectors) // lane_count(vectors)):
+        store(vectors, v, splat(vectors, 0.0))
+
+
+@helper
+def _evolve(program: Program, fused: Array, state: Array, tile: Array) -> None:
+    _clear(state)
+    for lane in range(1 if program.lane_bits else lane_count(state)):
+        state[lane] = 1.0
+    if not program.lane_bits:
+        for run in range(len(program.runs)):
+            apply_run(program, run, fused, np.int64(0), state)
+    for index in range(len(program.passes)):
+        first, end, _, n_tiles, free = program.passes[index]
+        base = np.int64(0)
+        for _ in range(n_tiles):
+            _gather(program, index, base, state, tile)
+            for run in range(first, end):
+                apply_run(program, run, fused, base, tile)
+            _scatter(program, index, base, state, tile)
+            base = base - free & free
+
+
+@helper
+def _unwind(
+    program: Program,
+    first_run: int,
+    fused: Array,
+    state: Array,
+    adjoint: Array,
+    tile: Array,
+    adjoint_tile: Array,
+    torques: Array,
+) -> None:
+    if not program.lane_bits:
+        for run in range(len(program.runs) - 1, first_run - 1, -1):
+            undo_run(program, run, fused, np.int64(0), state, adjoint, torques)
+    for index in range(len(program.passes) - 1, -1, -1):
+        first, end, _, n_tiles, free = program.passes[index]
+        base = np.int64(0)
+        for _ in range(n_tiles if end > first_run else 0):
+            _gather(program, index, base, state, tile)
+            _gather(program, index, base, adjoint, adjoint_tile)
+            for run in range(end - 1, max(first, first_run) - 1, -1):
+                undo_run(program, run, fused, base, tile, adjoint_tile, torques)
+            _scatter(program, index, base, state, tile)
+            _scatter(program, index, base, adjoint, adjoint_tile)
+            base = base - free & free
+
+
+@helper
+def _gather(program: Program, index: int, base: int, state: Array, tile: Array) -> None:
+    for j in range(program.passes[index, 2]):
+        offset = program.offsets[index, j]
+        v = base ^ offset >> program.lane_bits
+        store(tile, 2 * j, swap_lanes(load(state, 2 * v), offset))
+        store(tile, 2 * j + 1, swap_lanes(load(state, 2 * v + 1), offset))
+
+
+@helper
+def _scatter(program: Program, index: int, base: int, state: Array, tile: Array) -> None:
+    for j in range(program.passes[index, 2]):
+        offset = program.offsets[index, j]
+        v = base ^ offset >> program.lane_bits
+        store(state, 2 * v, swap_lanes(load(tile, 2 * j), offset))
+        store(state, 2 * v + 1, swap_lanes(load(tile, 2 * j + 1), offset))

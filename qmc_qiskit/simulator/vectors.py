@@ -1,0 +1,136 @@
+"""A 64-byte SIMD vector type for Numba: 8 lanes of float64 or 16 of float32.
+
+LLVM maps it onto whatever the processor has. Vectors support `+`, `-` and `*`. An array is
+addressed in whole vectors: `load(array, i)` is its i-th run of 64 bytes.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic, models, overload, register_model
+
+VECTOR_BYTES = 64
+_INDEX = ir.IntType(32)
+# Multiplications and additions may fuse, but are never reordered.
+_FLAGS = ("contract",)
+
+
+class Vector(types.Type):
+    def __init__(self, dtype: Any):
+        self.dtype, self.lanes = dtype, VECTOR_BYTES * 8 // dtype.bitwidth
+        super().__init__(name=f"Vector({dtype})")
+
+
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: Vector):
+        element = manager.lookup(vector.dtype).get_value_type()
+        super().__init__(manager, vector, ir.VectorType(element, vector.lanes))
+
+
+def _pointer(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    array = signature.args[0]
+    data = context.make_array(array)(context, builder, args[0]).data
+    vectors = builder.bitcast(data, context.get_value_type(Vector(array.dtype)).as_pointer())
+    return builder.gep(vectors, [args[1]])
+
+
+@intrinsic
+def load(_: Any, array: Any, index: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_pointer(context, builder, signature, args), align=4)
+
+    return Vector(array.dtype)(array, types.int64), build
+
+
+@intrinsic
+def store(_: Any, array: Any, index: Any, value: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.store(args[2], _pointer(context, builder, signature, args), align=4)
+
+    return types.void(array, types.int64, Vector(array.dtype)), build
+
+
+@intrinsic
+def splat(_: Any, like: Any, value: Any) -> Any:
+    """`value` in every lane, with the precision of the array or vector `like`."""
+    vector = Vector(like.dtype)
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        empty = ir.Constant(context.get_value_type(vector), None)
+        first = builder.insert_element(empty, args[1], _INDEX(0))
+        return builder.shuffle_vector(first, empty, _lanes([0] * vector.lanes))
+
+    return vector(like, like.dtype), build
+
+
+@intrinsic
+def lane_count(_: Any, like: Any) -> Any:
+    """The number of lanes, as a compile-time constant."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return context.get_constant(types.int64, Vector(like.dtype).lanes)
+
+    return types.int64(like), build
+
+
+@intrinsic
+def swap_lanes(_: Any, vector: Any, mask: Any) -> Any:
+    """Lane l of the result is lane `l ^ mask` of `vector`."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        value = args[0]
+        for bit in range(vector.lanes.bit_length() - 1):
+            order = _lanes([lane ^ 1 << bit for lane in range(vector.lanes)])
+            wanted = builder.trunc(builder.lshr(args[1], args[1].type(bit)), ir.IntType(1))
+            value = builder.select(wanted, builder.shuffle_vector(value, value, order), value)
+        return value
+
+    return vector(vector, types.int64), build
+
+
+@intrinsic
+def lane_sum(_: Any, vector: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        value = args[0]
+        for bit in range(vector.lanes.bit_length() - 1):
+            order = _lanes([lane ^ 1 << bit for lane in range(vector.lanes)])
+            value = builder.fadd(value, builder.shuffle_vector(value, value, order))
+        return builder.extract_element(value, _INDEX(0))
+
+    return vector.dtype(vector), build
+
+
+@intrinsic
+def parity(_: Any, bits: Any) -> Any:
+    """1 if an odd number of bits is set, else 0."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.and_(builder.ctpop(args[0]), args[0].type(1))
+
+    return types.int64(types.int64), build
+
+
+def _lanes(order: list[int]) -> Any:
+    return ir.Constant(ir.VectorType(_INDEX, len(order)), order)
+
+
+def _define(python_operator: Callable[[Any, Any], Any], instruction: str) -> None:
+    @intrinsic
+    def apply(_: Any, a: Any, b: Any) -> Any:
+        def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            return getattr(builder, instruction)(*args, flags=_FLAGS)
+
+        return a(a, b), build
+
+    @overload(python_operator)
+    def choose(a, b):  # type: ignore[no-untyped-def]  # Numba compares it with the lambda's
+        return (lambda a, b: apply(a, b)) if isinstance(a, Vector) and a == b else None
+
+
+_define(operator.add, "fadd")
+_define(operator.sub, "fsub")
+_define(operator.mul, "fmul")

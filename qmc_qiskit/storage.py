@@ -1,0 +1,125 @@
+"""Versioned files of JSON and arrays, written atomically, and content hashes.
+
+A file is an uncompressed ZIP of `header.json` and one `.npy` member per array. Reading one runs
+no code and allocates no more than the file holds.
+"""
+
+import contextlib
+import hashlib
+import io
+import json
+import os
+import uuid
+import zipfile
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from qmc_qiskit.checks import Array
+
+PathLike = str | os.PathLike[str]
+
+
+class FileFormatError(ValueError):
+    """A file is damaged, of another kind, or from a newer release."""
+
+
+@contextlib.contextmanager
+def replacing(path: PathLike) -> Iterator[Path]:
+    """Yield a temporary path that replaces `path` only if the block ends without an error."""
+    target = Path(path).resolve()
+    partial = target.with_name(f".{uuid.uuid4().hex}{target.suffix}")
+    try:
+        yield partial
+        with partial.open("rb+") as file:
+            os.fsync(file.fileno())
+        partial.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from error
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def check_writable(path: PathLike) -> None:
+    """Fail now, and not after the work is done, if a file cannot be written at `path`."""
+    target = Path(path)
+    if target.is_dir():
+        raise IsADirectoryError(f"Cannot write {target}: it is a folder.")
+    if not target.parent.is_dir() or not os.access(target.parent, os.W_OK):
+        raise OSError(f"Cannot write {target}: {target.parent} is not a writable folder.")
+
+
+def write_archive(
+    path: PathLike, kind: str, version: int, header: Mapping[str, Any], arrays: Mapping[str, Array]
+) -> None:
+    """Write `header` and `arrays` as a file of the given kind and format version."""
+    text = json.dumps({"kind": f"qmc_qiskit.{kind}", "format": version, **header}, default=_plain)
+    with replacing(path) as partial, zipfile.ZipFile(partial, "w") as archive:
+        archive.writestr("header.json", text)
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, np.asarray(array, order="C"), (1, 0), False)
+
+
+@contextlib.contextmanager
+def read_archive(
+    path: PathLike, kind: str, version: int
+) -> Iterator[tuple[dict[str, Any], dict[str, Array]]]:
+    """Yield a file's header and arrays. An error in using them is reported as a damaged file."""
+    content = Path(path).read_bytes()
+    try:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            members = archive.infolist()
+            if any(member.compress_type != zipfile.ZIP_STORED for member in members):
+                raise ValueError("it is compressed")
+            if sum(member.file_size for member in members) > len(content):
+                raise ValueError("it claims more data than it holds")
+            header = json.loads(archive.read("header.json"))
+            if header["kind"] != f"qmc_qiskit.{kind}":
+                raise ValueError(f"its kind is {header['kind']!r}")
+            if header["format"] > version:
+                raise FileFormatError(
+                    f"{path} has format {header['format']} and this release reads up to "
+                    f"{version}. A newer release wrote it: upgrade qmc_qiskit."
+                )
+            arrays = {
+                name.removesuffix(".npy"): _array(archive.read(name))
+                for name in archive.namelist()
+                if name.endswith(".npy")
+            }
+        yield header, arrays
+    except (FileFormatError, ImportError):
+        raise
+    except Exception as error:
+        raise FileFormatError(
+            f"{path} is not a qmc_qiskit {kind} file, or is truncated or damaged "
+            f"({type(error).__name__}: {error})."
+        ) from error
+
+
+def digest(*parts: Any) -> str:
+    """SHA-256 of JSON values and arrays, nested in any way. Every byte of an array counts."""
+
+    def hashed(value: Any) -> Any:
+        if isinstance(value, np.ndarray) and value.dtype != object:
+            return [value.dtype.str, value.shape, hashlib.sha256(value.tobytes()).hexdigest()]
+        return _plain(value)
+
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=hashed).encode()).hexdigest()
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    raise TypeError(f"Cannot store {value!r} as JSON.")
+
+
+def _array(content: bytes) -> Array:
+    stream = io.BytesIO(content)
+    np.lib.format.read_magic(stream)
+    shape, fortran, dtype = np.lib.format.read_array_header_1_0(stream)
+    if dtype.kind not in "biuf" or fortran:
+        raise ValueError(f"it holds an array of type {dtype} or in column order")
+    return np.frombuffer(content, dtype, offset=stream.tell()).reshape(shape).copy()

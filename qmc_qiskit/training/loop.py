@@ -1,0 +1,192 @@
+"""The one training loop."""
+
+import math
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from qmc_qiskit.backends import Request, Work
+from qmc_qiskit.checks import Array
+from qmc_qiskit.encoding import Encoder
+from qmc_qiskit.losses import Loss
+from qmc_qiskit.model import QuantumModel
+from qmc_qiskit.training.metrics import macro_f1, winners
+from qmc_qiskit.training.optimizers import adam_step, minimize
+from qmc_qiskit.training.state import TrainingState
+
+# The validation loss must fall by this much to count as better.
+TOLERANCE = 1e-4
+
+
+class Rows(NamedTuple):
+    """Scaled features (N, m), class indices (N,), and row weights (N,) whose mean is 1."""
+
+    X: Array
+    y: Array
+    weight: Array
+
+    def take(self, index: Array) -> "Rows":
+        return Rows(self.X[index], self.y[index], self.weight[index])
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """How a fit proceeds.
+
+    Attributes:
+        request: What each step asks of the backend.
+        shots: The epochs are shared evenly among these shot counts, in turn.
+        patience: Epochs without a better validation loss after which the fit stops.
+    """
+
+    request: Request
+    shots: tuple[int | None, ...]
+    epochs: int
+    batch_size: int | None
+    learning_rate: float
+    patience: int
+
+    def request_at(self, epoch: int) -> Request:
+        stage = min(epoch * len(self.shots) // self.epochs, len(self.shots) - 1)
+        return self.request._replace(shots=self.shots[stage])
+
+    def workload(self, n_rows: int, n_validation: int, first_epoch: int = 0) -> list[Work]:
+        """All evaluations from `first_epoch` on, if the fit does not stop early."""
+        size = min(self.batch_size or n_rows, n_rows)
+        work = []
+        for request, epochs in Counter(map(self.request_at, range(first_epoch, self.epochs))).items():
+            work += [
+                Work(size, request, epochs * (n_rows // size)),
+                Work(n_rows % size, request, epochs),
+                Work(n_validation, Request(request.shots), epochs),
+            ]
+        return [item for item in work if item.n_rows]
+
+
+@dataclass
+class Trainer:
+    """Advances a `TrainingState`.
+
+    Attributes:
+        validation: Held-out rows for early stopping.
+        on_epoch: Called when an epoch is in the history. It returns whether to stop.
+    """
+
+    model: QuantumModel
+    encoder: Encoder
+    loss: Loss
+    schedule: Schedule
+    state: TrainingState
+    rows: Rows
+    validation: Rows | None
+    on_epoch: Callable[[], bool]
+
+    def run_adam(self, first_epoch: int) -> None:
+        """Minibatch Adam over freshly shuffled rows."""
+        state, rate, n_rows = self.state, self.schedule.learning_rate, len(self.rows.y)
+        size = min(self.schedule.batch_size or n_rows, n_rows)
+        keep = None
+        if self.encoder.decay:
+            keep = np.ones(len(state.parameters))
+            keep[self.model.circuit.n_weights :] = math.exp(-rate * self.encoder.decay)
+        values = np.empty((n_rows, self.model.observables.n_classes))
+        for epoch in range(first_epoch, self.schedule.epochs):
+            if state.stopped:
+                break
+            request, total = self.schedule.request_at(epoch), 0.0
+            X, y, weight = self.rows
+            if size < n_rows:
+                X, y, weight = self.rows.take(state.streams["shuffle"].permutation(n_rows))
+            # A short last batch counts for less, so that every row weighs the same.
+            shares = weight / size
+            for start in range(0, n_rows, size):
+                batch = slice(start, start + size)
+                loss, gradient, values[batch] = self._gradient(
+                    Rows(X[batch], y[batch], shares[batch]), request
+                )
+                adam_step(state, gradient, rate, keep)
+                total += loss
+            spent = self._executions(n_rows, request)
+            self._end_epoch(total * size / n_rows, y, values, request, spent)
+        self._restore_best()
+
+    def run_optimizer(self, optimizer: Any) -> None:
+        """A qiskit-machine-learning optimizer on all rows. Each point it tries is one epoch."""
+        request = self.schedule.request_at(self.schedule.epochs)
+        rows = self.rows._replace(weight=self.rows.weight / len(self.rows.y))
+        loss, values, spent = 0.0, np.empty(0), 0
+
+        def objective(with_gradient: bool) -> tuple[float, Array | None]:
+            nonlocal loss, values, spent
+            spent += self._executions(
+                len(rows.y), request if with_gradient else Request(request.shots)
+            )
+            if with_gradient:
+                loss, gradient, values = self._gradient(rows, request)
+                return loss, gradient
+            loss, values = self._loss(rows, request)
+            return loss, None
+
+        def on_point() -> bool:
+            nonlocal spent
+            self._end_epoch(loss, rows.y, values, request, spent)
+            spent = 0
+            return self.state.stopped
+
+        minimize(optimizer, self.state, objective, on_point)
+        self._restore_best()
+
+    def _gradient(self, rows: Rows, request: Request) -> tuple[float, Array, Array]:
+        weights, n_weights = self.state.parameters, self.model.circuit.n_weights
+        inputs, pull_back = self.encoder(rows.X, weights[n_weights:])
+        rng = self.state.streams["shots"]
+        loss, gradient, by_input, values = self.model.differentiate(
+            inputs, rows.y, rows.weight, weights[:n_weights], self.loss, request, rng
+        )
+        if by_input is not None:
+            gradient = np.concatenate([gradient, pull_back(by_input)])
+        if not math.isfinite(loss + gradient @ gradient):
+            raise FloatingPointError("The loss or its gradient is NaN or infinite.")
+        return loss, gradient, values
+
+    def _loss(self, rows: Rows, request: Request) -> tuple[float, Array]:
+        weights, own = np.split(self.state.parameters, [self.model.circuit.n_weights])
+        inputs, rng = self.encoder(rows.X, own)[0], self.state.streams["shots"]
+        values = self.model.evaluate(inputs, weights, Request(request.shots), rng).values
+        return float(np.average(self.loss(values, rows.y)[0], weights=rows.weight)), values
+
+    def _executions(self, n_rows: int, request: Request) -> int:
+        return self.model.runner.executions([Work(n_rows, request)])
+
+    def _f1(self, y: Array, values: Array, request: Request) -> float:
+        ties = self.state.streams["ties"] if request.shots else None
+        return macro_f1(y, winners(values, ties), values.shape[1])
+
+    def _end_epoch(
+        self, loss: float, y: Array, values: Array, request: Request, spent: int
+    ) -> None:
+        state = self.state
+        record = {
+            "epoch": len(state.history) + 1,
+            "loss": loss,
+            "macro_f1": self._f1(y, values, request),
+            "total_shots": spent + (state.history[-1]["total_shots"] if state.history else 0),
+        }
+        if self.validation is not None:
+            held_out, values = self._loss(self.validation, request)
+            record["total_shots"] += self._executions(len(values), Request(request.shots))
+            record["validation_loss"] = held_out
+            record["validation_macro_f1"] = self._f1(self.validation.y, values, request)
+            state.stale += 1
+            if state.best_loss is None or held_out < state.best_loss - TOLERANCE:
+                state.best, state.best_loss, state.stale = state.parameters, held_out, 0
+            state.stopped = state.stale >= self.schedule.patience
+        state.history.append(record)
+        state.stopped |= self.on_epoch()
+
+    def _restore_best(self) -> None:
+        if self.state.best_loss is not None:
+            self.state.parameters = self.state.best

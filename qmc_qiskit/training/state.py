@@ -1,0 +1,125 @@
+"""Everything that a fit needs to go on, and the checkpoint file that holds it."""
+
+import copy
+import math
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from qmc_qiskit import checks, storage
+from qmc_qiskit.checks import Array
+
+CHECKPOINT_FORMAT = 1
+STREAMS = ("weights", "split", "shuffle", "shots", "ties", "predict")
+
+
+def stream(seed: int | None, name: str) -> np.random.Generator:
+    """One of the independent random streams that a seed spawns."""
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=[STREAMS.index(name)]))
+
+
+@dataclass
+class TrainingState:
+    """The state of a fit. Its arrays are replaced and never changed in place.
+
+    Attributes:
+        parameters: The circuit's weights, then the encoder's.
+        mean: Adam's first moment.
+        square: Adam's second moment.
+        best: The parameters with the lowest validation loss so far, `best_loss`.
+        stale: Epochs since then.
+        stopped: Whether early stopping or the callback ended the fit.
+    """
+
+    seed: int
+    parameters: Array
+    mean: Array
+    square: Array
+    best: Array
+    streams: dict[str, np.random.Generator]
+    steps: int = 0
+    history: list[dict[str, float]] = field(default_factory=list)
+    best_loss: float | None = None
+    stale: int = 0
+    stopped: bool = False
+
+    @classmethod
+    def start(cls, seed: int, parameters: Array) -> "TrainingState":
+        zeros = np.zeros_like(parameters)
+        streams = {name: stream(seed, name) for name in ("shuffle", "shots", "ties")}
+        return cls(seed, parameters, zeros, zeros, parameters, streams)
+
+    def resumed(self) -> "TrainingState":
+        """A copy for a further fit, which starts its early stopping afresh."""
+        state = copy.copy(self)
+        state.streams, state.history = copy.deepcopy(self.streams), list(self.history)
+        state.best_loss, state.stale, state.stopped = None, 0, False
+        return state
+
+    def to_stored(self) -> tuple[dict[str, Any], dict[str, Array]]:
+        arrays = {key: value for key, value in vars(self).items() if isinstance(value, np.ndarray)}
+        header = {key: value for key, value in vars(self).items() if key not in arrays}
+        header["streams"] = {name: rng.bit_generator.state for name, rng in self.streams.items()}
+        header["history"] = list(self.history)
+        return header, arrays
+
+    @classmethod
+    def from_stored(
+        cls, header: dict[str, Any], arrays: dict[str, Array], size: int
+    ) -> "TrainingState":
+        state = cls.start(checks.count("seed", header["seed"], 0), np.empty(0))
+        for key in ("parameters", "mean", "square", "best"):
+            setattr(state, key, checks.finite_array(key, arrays[key], (size,)))
+        for name, rng in state.streams.items():
+            rng.bit_generator.state = header["streams"][name]
+        state.steps = checks.count("steps", header["steps"], 0)
+        state.stale = checks.count("stale", header["stale"], 0)
+        state.history = [dict(record) for record in header["history"]]
+        state.best_loss, state.stopped = header["best_loss"], bool(header["stopped"])
+        return state
+
+
+class Checkpoint:
+    """A file that holds the state at the end of an epoch.
+
+    Args:
+        path: Where it lives.
+        fingerprint: Hashes of what the fit depends on, by name. A file with others is refused.
+    """
+
+    # Writing more often than this would slow a fit whose epochs take a millisecond.
+    MIN_SECONDS = 0.25
+
+    def __init__(self, path: storage.PathLike, fingerprint: dict[str, str]):
+        storage.check_writable(path)
+        self.path, self.fingerprint = Path(path), fingerprint
+        self._pending: tuple[dict[str, Any], dict[str, Array]] | None = None
+        self._written = -math.inf
+
+    def load(self) -> TrainingState | None:
+        if not self.path.exists():
+            return None
+        with storage.read_archive(self.path, "checkpoint", CHECKPOINT_FORMAT) as (header, arrays):
+            state = TrainingState.from_stored(header["state"], arrays, len(arrays["parameters"]))
+            changed = [k for k, v in self.fingerprint.items() if header["fingerprint"].get(k) != v]
+        if changed:
+            raise ValueError(
+                f"The checkpoint {self.path} belongs to another fit, which differs in: "
+                f"{', '.join(changed)}. Choose another path, or delete the file to start again."
+            )
+        return state
+
+    def note(self, state: TrainingState) -> None:
+        self._pending = state.to_stored()
+        if time.monotonic() - self._written > self.MIN_SECONDS:
+            self.flush()
+
+    def flush(self) -> None:
+        if self._pending is not None:
+            (state, arrays), self._pending = self._pending, None
+            header = {"fingerprint": self.fingerprint, "state": state}
+            storage.write_archive(self.path, "checkpoint", CHECKPOINT_FORMAT, header, arrays)
+            self._written = time.monotonic()

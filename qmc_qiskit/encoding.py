@@ -148,7 +148,7 @@ class LinearEncoder(Encoder):
     name = "linear"
     inputs_per_layer = True
     mixes_features = True
-    decay = 0.02
+    decay = 0.1
     gain = 0.3
     spread = 0.3
 

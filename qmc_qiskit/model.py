@@ -169,6 +169,30 @@ class QuantumModel:
 
         return values, pull_back
 
+    def jacobians(
+        self, X: ArrayLike, weights: ArrayLike, *, inputs: bool = True
+    ) -> tuple[Array, Array | None]:
+        """Each value's derivatives by the weights, (N, K, W), and by the inputs, (N, K, D)."""
+        X, weights = self._checked(X, weights)
+        request, n_classes = self.request(gradient=True, inputs=inputs), self.observables.n_classes
+        by_weight = np.empty((len(X), n_classes, len(weights)))
+        by_input = np.empty((len(X), n_classes, X.shape[1]))
+        # A pull-back sums over its rows, so each is singled out in turn. Shifted circuits still go
+        # in large blocks, since their pull-back is cheap and their jobs are not.
+        size = 8 if request.gradient == "adjoint" else len(X)
+        size = min(size, self.runner.block_rows(request))
+        with self.call((X, weights, request), [Work(len(X), request)]) as seed:
+            rng = np.random.default_rng(seed)
+            for start in range(0, len(X), size):
+                block = X[start : start + size]
+                part = self.runner.run(self.circuit.lowered.angles(block, weights), request, rng)
+                for row, k in np.ndindex(len(block), n_classes):
+                    cotangent = np.zeros((len(block), n_classes))
+                    cotangent[row, k] = 1
+                    pulled = self._pulled(block, weights, part, cotangent)
+                    by_weight[start + row, k], by_input[start + row, k] = pulled[0], pulled[1][row]
+        return by_weight, by_input if inputs else None
+
     def estimate(self, n_rows: int, *, gradient: bool = False) -> Estimate:
         """The cost of `expectations`, or of `loss_and_gradient`, for so many rows."""
         work = Work(checks.count("n_rows", n_rows), self.request(gradient=gradient))
@@ -177,6 +201,10 @@ class QuantumModel:
     def circuits(self) -> list[QuantumCircuit]:
         """The circuit of each measurement basis as it runs: transpiled, on a device."""
         return self.runner.circuits()
+
+    def on(self, backend: Any, **settings: Any) -> "QuantumModel":
+        """The same circuit and observables on another backend."""
+        return QuantumModel(self.circuit, self.observables, backend=backend, **settings)
 
     # The methods below take checked arrays. Fits and shot tools use them inside one `call`.
 

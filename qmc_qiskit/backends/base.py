@@ -82,6 +82,7 @@ class Runner(ABC):
 
     adjoint: ClassVar[bool] = False
     on_device = False
+    max_executions = MAX_EXECUTIONS
 
     def __init__(self, name: str, problem: Problem, *, qubit_wise: bool = False):
         self.name, self.problem, self._qubit_wise = name, problem, qubit_wise
@@ -165,17 +166,30 @@ class Runner(ABC):
         """The cost of `times` calls of `evaluate`."""
         if not request.shots:
             return Estimate(self.name, n_settings * times)
-        circuits = n_settings * len(self.bases) * times
         jobs = -(-n_settings // self.settings_per_job(request)) * times
-        executions = circuits * request.shots
-        seconds = jobs * JOB_SECONDS + executions * EXECUTION_SECONDS
-        return Estimate(self.name, circuits, executions, jobs, seconds)
+        per_job, per_setting = self.job_executions(request)
+        executions = jobs * per_job + n_settings * times * per_setting
+        circuits = n_settings * times * len(self.bases)
+        return Estimate(self.name, circuits, executions, jobs, self.seconds(jobs, executions))
+
+    def seconds(self, jobs: int, executions: int) -> float:
+        """The time on an IBM device."""
+        return jobs * JOB_SECONDS + executions * EXECUTION_SECONDS
+
+    def job_executions(self, request: Request) -> tuple[int, int]:
+        """The executions that a job takes for itself, and for each row of gate angles."""
+        return 0, len(self.bases) * (request.shots or 1)
 
     def settings_per_job(self, request: Request) -> int:
         """The most rows of gate angles that one job may hold."""
         n_angles = len(self.bases) * (len(self.problem.circuit.gate_slots) + 1)
-        executions = len(self.bases) * (request.shots or 1)
-        return max(1, min(MAX_EXECUTIONS // executions, MAX_ANGLES // n_angles))
+        per_job, per_setting = self.job_executions(request)
+        if per_job + per_setting > self.max_executions:
+            raise ValueError(
+                f"One row takes {per_job + per_setting:,} executions, but a job holds only "
+                f"{self.max_executions:,}. Use fewer shots."
+            )
+        return max(1, min((self.max_executions - per_job) // per_setting, MAX_ANGLES // n_angles))
 
     @contextlib.contextmanager
     def call(self, key: Callable[[], str], workload: Sequence[Work], seed: int) -> Iterator[int]:

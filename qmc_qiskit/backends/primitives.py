@@ -8,12 +8,11 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from qiskit import QuantumCircuit
 from qiskit.primitives import BitArray
 from qiskit.quantum_info import SparsePauliOp
 
 from qmc_qiskit.backends import mitigation
-from qmc_qiskit.backends.base import EXECUTION_SECONDS, JOB_SECONDS, BackendError, Request, Work
+from qmc_qiskit.backends.base import BackendError, Request, Work
 from qmc_qiskit.backends.results import Estimate, Evaluation, Outcomes
 from qmc_qiskit.backends.transpiling import TranspiledRunner
 from qmc_qiskit.checks import Array
@@ -25,19 +24,25 @@ class Job(NamedTuple):
 
     Attributes:
         kind: `"estimator"` or `"sampler"`.
+        executions: What it costs.
         settings: The gate angles, which identify the job within its call.
     """
 
     kind: str
     pubs: list[tuple[Any, ...]]
     shots: int | None
+    executions: int
     settings: Array
 
     def run_on(self, primitive: Any) -> Any:
         if self.kind == "sampler":
             return primitive.run(self.pubs, shots=self.shots)
-        # Estimators take ceil(precision^-2) shots; the half keeps rounding from adding one.
-        return primitive.run(self.pubs, precision=(self.shots - 0.5) ** -0.5 if self.shots else 0)
+        return primitive.run(self.pubs, precision=precision(self.shots))
+
+
+def precision(shots: int | None) -> float:
+    """Estimators take ceil(precision^-2) shots. The half keeps rounding from adding one."""
+    return (shots - 0.5) ** -0.5 if shots else 0.0
 
 
 class Finished(NamedTuple):
@@ -80,7 +85,11 @@ class PrimitiveRunner(TranspiledRunner):
         inverse, calibration_ids = self._calibrated(rng) if self.problem.mitigation else (None, ())
         size, kind = self.settings_per_job(request), self.kind(request)
         blocks = np.split(gate_angles, range(size, len(gate_angles), size))
-        jobs = [Job(kind, self._pubs(kind, block), request.shots, block) for block in blocks]
+        fixed, each = self.job_executions(request)
+        jobs = [
+            Job(kind, self.pubs(kind, block), request.shots, fixed + each * len(block), block)
+            for block in blocks
+        ]
         parts = []
         for job, (job_id, arrays) in zip(jobs, self.execute(jobs, rng), strict=True):
             if kind == "estimator":
@@ -106,11 +115,10 @@ class PrimitiveRunner(TranspiledRunner):
         total = super().estimate(workload)
         if self.problem.mitigation and total.jobs:
             executions = 2 * mitigation.CALIBRATION_SHOTS
-            seconds = JOB_SECONDS + executions * EXECUTION_SECONDS
-            total += Estimate(self.name, 2, executions, 1, seconds)
+            total += Estimate(self.name, 2, executions, 1, self.seconds(1, executions))
         return total
 
-    def _pubs(self, kind: str, gate_angles: Array) -> list[tuple[Any, ...]]:
+    def pubs(self, kind: str, gate_angles: Array) -> list[tuple[Any, ...]]:
         values = [gate_angles[:, columns] for columns in self.transpiled.columns]
         if kind == "sampler":
             return list(zip(self.transpiled.circuits, values, strict=True))
@@ -158,11 +166,12 @@ class PrimitiveRunner(TranspiledRunner):
             measured = self.transpiled.measured_qubits
             qubits = sorted(set().union(*measured))
             width = self.transpiled.circuits[0].num_qubits
-            circuits: list[QuantumCircuit] = mitigation.calibration_circuits(
+            circuits = mitigation.calibration_circuits(
                 qubits, width, self.target
             )
             settings = np.outer([0, 1], np.add(qubits, 1))
-            job = Job("sampler", [(c,) for c in circuits], mitigation.CALIBRATION_SHOTS, settings)
+            shots = mitigation.CALIBRATION_SHOTS
+            job = Job("sampler", [(c,) for c in circuits], shots, 2 * shots, settings)
             ((job_id, arrays),) = self.execute([job], rng)
             inverse = mitigation.inverse_readout(
                 *(_bits(arrays[f"bits{i}"], len(qubits)) for i in (0, 1))

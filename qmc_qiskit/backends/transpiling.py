@@ -150,7 +150,7 @@ class TranspiledRunner(Runner):
 
     @cached_property
     def transpiled(self) -> Transpiled:
-        return transpile(super().circuits(), self.target, self.options)
+        return transpile(Runner.circuits(self), self.target, self.options)
 
     def circuits(self) -> list[QuantumCircuit]:
         return [circuit.copy() for circuit in self.transpiled.circuits]

@@ -1,0 +1,165 @@
+"""Keeping the journal in step with what IBM says about its jobs."""
+
+import contextlib
+import sys
+import time
+from typing import Any
+
+from qmc_qiskit.backends.base import BackendError
+from qmc_qiskit.backends.ibm import owners
+from qmc_qiskit.backends.ibm.account import talking
+from qmc_qiskit.backends.ibm.journal import Journal
+from qmc_qiskit.backends.primitives import result_arrays
+from qmc_qiskit.checks import Array
+
+FIRST_POLL_SECONDS, LAST_POLL_SECONDS = 0.05, 10.0
+ACCOUNTING_POLLS, ACCOUNTING_SECONDS = 10, 3.0
+# The client's text for a job that IBM stopped at its time limit.
+_OVER_TIME_LIMIT = ("error code 1305", "maximum execution time")
+
+Record = dict[str, Any]
+
+
+class Tracker:
+    """Looks up, waits for, settles and cancels the journal's jobs on one service.
+
+    Methods take a job's record and update it along with the journal.
+    """
+
+    def __init__(self, journal: Journal, service: Any):
+        self.journal, self.service = journal, service
+
+    def locate(self, job: Record) -> None:
+        """Find out by its tag whether a submission arrived, and cancel any extra copies."""
+        from qiskit_ibm_runtime.exceptions import RuntimeInvalidStateError
+
+        with talking(self.service, "look a job up"):
+            found = self.service.jobs(limit=None, job_tags=[job["tag"]], descending=False)
+            # A copy that has already started is the one to keep, as it is being paid for.
+            if len(found) > 1:
+                rank = {"DONE": 0, "RUNNING": 1, "CANCELLED": 3, "ERROR": 3}
+                found.sort(key=lambda remote: rank.get(remote.status(), 2))
+            for extra in found[1:]:
+                self.journal.add_duplicate(job, extra.job_id())
+                with contextlib.suppress(RuntimeInvalidStateError):
+                    extra.cancel()
+        if job_id := found[0].job_id() if found else job["job_id"]:
+            self._set(job, job_id=job_id, state="submitted", charged=None)
+        else:
+            self._set(job, state="unsent", charged=0)
+
+    def refresh(self, job: Record) -> str:
+        """Record a job's state and, once IBM has counted it, its cost. Returns IBM's status."""
+        if job["kind"] == "session":
+            return self._refresh_session(job)
+        if job["state"] == "submitting" and not _in_progress(job):
+            self.locate(job)
+        if job["job_id"] is None or job["state"] == "submitting":
+            return job["state"]
+        with talking(self.service, f"follow job {job['job_id']}"):
+            remote = self.service.job(job["job_id"])
+            status = remote.status()
+            if job["state"] == "submitted" and remote.in_final_state():
+                state = {"DONE": "done", "CANCELLED": "cancelled"}.get(status, "failed")
+                reason = str(remote.error_message()).lower() if state == "failed" else ""
+                self._set(job, state="overlong" if any(map(reason.count, _OVER_TIME_LIMIT)) else state)
+                job["reason"] = reason
+            if job["charged"] is None and remote.in_final_state():
+                # A usage that is still pending reads as 0, and is not free.
+                usage = remote.metrics().get("usage", {})
+                if usage.get("status", "pending") != "pending":
+                    self._set(job, charged=usage["qpu_charge_time_seconds"] * bool(job["reserved"]))
+        return status
+
+    def settle(self, budget: str, *, patiently: bool = False) -> None:
+        """Refresh the jobs that still hold a reservation on a budget.
+
+        A job that cannot be reached, such as one of another account, keeps it. With `patiently`,
+        IBM gets some time to count the jobs that have ended.
+        """
+        for _ in range(ACCOUNTING_POLLS if patiently else 1):
+            jobs = [job for job in self.journal.unsettled() if job["budget"] == budget]
+            for job in jobs:
+                with contextlib.suppress(BackendError):
+                    self.refresh(job)
+            if not patiently or not any(j["state"] == "done" and j["charged"] is None for j in jobs):
+                return
+            time.sleep(ACCOUNTING_SECONDS)
+
+    def wait(self, job: Record, timeout: float | None) -> None:
+        """Until the job ends, showing each change of status on standard error."""
+        started, pause, shown = time.monotonic(), FIRST_POLL_SECONDS, None
+        while job["state"] == "submitted":
+            status = self.refresh(job)
+            if status != shown:
+                self._show(job, shown := status)
+            if job["state"] == "submitted":
+                if timeout is not None and time.monotonic() - started > timeout:
+                    raise TimeoutError(
+                        f"Job {job['job_id']} is still {status.lower()} after {timeout:g} s. It "
+                        "is not cancelled: run the same call again to wait for it."
+                    )
+                time.sleep(pause)
+                pause = min(1.5 * pause, LAST_POLL_SECONDS)
+
+    def result(self, job: Record) -> dict[str, Array]:
+        """An ended job's arrays. They are downloaded once and then kept in the journal."""
+        name = f"Job {job['job_id']}"
+        if job["state"] != "done":
+            problems = {
+                "cancelled": "was cancelled, and is not submitted again unless you allow it: "
+                f"qmc-qiskit jobs --retry {job['job_id']}",
+                "overlong": "hit its time limit. The same call again gives it twice the time.",
+                "failed": f"failed ({job.get('reason')}). The same call again goes on from it.",
+            }
+            raise BackendError(f"{name} {problems.get(job['state'], 'has no result.')}")
+        arrays = self.journal.result(job["id"])
+        if arrays is None:
+            with talking(self.service, f"fetch the result of job {job['job_id']}"):
+                arrays = result_arrays(self.service.job(job["job_id"]).result())
+            self.journal.store_result(job["id"], arrays)
+        return arrays
+
+    def cancel(self, job: Record) -> None:
+        from qiskit_ibm_runtime import Session
+
+        with talking(self.service, f"cancel {job['job_id']}"):
+            if job["kind"] == "session":
+                Session.from_id(job["job_id"], self.service).cancel()
+            else:
+                self.service.job(job["job_id"]).cancel()
+                self._set(job, state="cancelled")
+        self.refresh(job)
+
+    def _refresh_session(self, job: Record) -> str:
+        """A session is billed by the clock, and settles when it has closed."""
+        from qiskit_ibm_runtime import Session
+
+        if job["job_id"] is None:
+            # No job was ever put into it, so it never became active.
+            if not _in_progress(job):
+                self._set(job, state="unsent", charged=0)
+            return job["state"]
+        with talking(self.service, f"follow session {job['job_id']}"):
+            session = Session.from_id(job["job_id"], self.service)
+            if not _in_progress(job) and session.status() != "Closed":
+                session.close()
+            details = session.details()
+        if details["state"] == "closed" and details["usage_time"] is not None:
+            self._set(job, state="done", charged=details["usage_time"])
+        return details["state"]
+
+    def _show(self, job: Record, status: str) -> None:
+        text = f"Job {job['job_id']} on {job['device']}: {status.lower()}"
+        if status == "QUEUED":
+            with talking(self.service, "read the queue"):
+                text += f", {self.service.backend(job['device']).status().pending_jobs} in the queue"
+        print(text, file=sys.stderr)
+
+    def _set(self, job: Record, **columns: Any) -> None:
+        self.journal.update(job["id"], **columns)
+        job.update(columns)
+
+
+def _in_progress(job: Record) -> bool:
+    return job["call_state"] == "running" and owners.is_alive(job["owner"])

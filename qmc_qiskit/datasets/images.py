@@ -1,0 +1,64 @@
+"""Images as arrays of shape (N, size, size), grey, from 0 to 1."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from qmc_qiskit import checks
+from qmc_qiskit.checks import Array
+from qmc_qiskit.storage import PathLike
+
+IMAGE_SIZE = 74
+SUFFIXES = (".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".tif", ".tiff", ".webp")
+
+
+def image_files(folder: PathLike) -> list[Path]:
+    """The images in and below a folder, sorted, without hidden ones."""
+    files = sorted(
+        path
+        for path in Path(folder).rglob("*")
+        if path.suffix.lower() in SUFFIXES
+        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
+    )
+    if not files:
+        raise ValueError(f"There are no images in {folder}. Known kinds: {' '.join(SUFFIXES)}.")
+    return files
+
+
+def read_images(files: Sequence[PathLike], size: int = IMAGE_SIZE) -> Array:
+    """Read image files, as grey and resized."""
+    images = np.empty((len(files), checks.count("size", size, 8, 1024), size))
+    for index, path in enumerate(files):
+        try:
+            with Image.open(path) as file:
+                white = 65535 if file.mode.startswith("I") else 1 if file.mode == "F" else 255
+                grey = ImageOps.exif_transpose(file).convert("F")
+        except (OSError, Image.DecompressionBombError) as error:
+            raise ValueError(f"{path} cannot be read as an image: {error}") from error
+        images[index] = np.asarray(grey.resize((size, size), Image.Resampling.BILINEAR)) / white
+    return images
+
+
+def read_image_folder(folder: PathLike, size: int = IMAGE_SIZE) -> tuple[Array, Array]:
+    """Images and labels from a folder with one sub-folder per class."""
+    files = image_files(folder)
+    if loose := [path for path in files if path.parent == Path(folder)]:
+        raise ValueError(f"{loose[0]} has no class. Put each image in a sub-folder named for it.")
+    return read_images(files, size), np.array([f.relative_to(folder).parts[0] for f in files])
+
+
+def solar_cells(n_rows: int = 368, *, seed: int = 0) -> tuple[Array, Array]:
+    """The public stand-in for the paper's Panels: solar cells from ELPV, in three equal classes.
+
+    Classes 0, 1 and 2 are the cells whose published defect probability is 0, in between, and 1.
+    ELPV is by Buerhop-Lutz, Deitsch and co-authors, under CC BY-NC-SA 4.0: not for commercial use.
+    """
+    data = Path(checks.import_extra("elpv_dataset", "elpv").__path__[0]) / "data"
+    files, probability = np.loadtxt(data / "labels.csv", dtype=str, usecols=(0, 1), unpack=True)
+    grades = np.digitize(probability.astype(float), [0.1, 0.9])
+    checks.count("n_rows", n_rows, 3, 3 * np.bincount(grades).min())
+    rng, y = np.random.default_rng(seed), np.arange(n_rows) % 3
+    pools = [rng.permutation(files[grades == grade]) for grade in range(3)]
+    return read_images([data / pools[label][row // 3] for row, label in enumerate(y)]), y

@@ -1,0 +1,145 @@
+"""Barren plateaus: how the loss and its gradient vary over random weights."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from qmc_qiskit import checks
+from qmc_qiskit.checks import Array
+from qmc_qiskit.circuits import Entanglement, reuploading_circuit
+from qmc_qiskit.losses import Loss
+from qmc_qiskit.model import QuantumModel
+from qmc_qiskit.observables import ObservableSet, PauliSet, ProjectorSet
+
+BOOTSTRAP_DRAWS = 1000
+MAX_DRAWS = 100_000
+
+
+def loss_variance(
+    model: QuantumModel,
+    X: ArrayLike,
+    y: ArrayLike,
+    loss: Loss,
+    *,
+    n_draws: int = 100,
+    gradient: bool = True,
+    seed: int = 0,
+) -> pd.Series:
+    """Variances over weights drawn uniformly from [0, 2 pi), with 95% bootstrap intervals.
+
+    Args:
+        model: Any model. With shots, their noise is part of the variance.
+        X: The circuit's inputs, shape (N, D).
+        y: Class indices, shape (N,).
+        loss: Its mean over the rows is what varies.
+        n_draws: Weight vectors.
+        gradient: Also give the variance of a partial derivative, averaged over the weights.
+        seed: For the weights.
+
+    Returns:
+        `loss_variance` and `gradient_variance`, each also with `_low` and `_high`.
+    """
+    X = checks.finite_array("X", X, (None, model.circuit.n_inputs))
+    y = checks.class_indices(y, len(X), model.observables.n_classes)
+    draws = _draws(model.circuit.n_weights, n_draws, seed)
+    if not gradient:
+        losses = [loss(model.expectations(X, weights), y)[0].mean() for weights in draws]
+        return pd.Series(_variance("loss_variance", losses))
+    both = [model.loss_and_gradient(X, y, weights, loss) for weights in draws]
+    figures = _variance("loss_variance", [value for value, _ in both])
+    return pd.Series(figures | _variance("gradient_variance", [slope for _, slope in both]))
+
+
+def plateau_scan(
+    X: ArrayLike,
+    y: ArrayLike,
+    loss: Loss,
+    *,
+    observables: str = "xyz",
+    localities: Sequence[int] = (2,),
+    n_layers: Sequence[int] = (5,),
+    n_qubits: Sequence[int] | None = None,
+    entanglement: Entanglement = "ring",
+    backend: Any = "native",
+    n_draws: int = 100,
+    gradient: bool = False,
+    seed: int = 0,
+) -> pd.DataFrame:
+    """`loss_variance` of the re-uploading circuit over localities, layers and qubits.
+
+    Args:
+        X: Angles, shape (N, m).
+        y: Class indices, shape (N,).
+        loss: Its mean over the rows is what varies.
+        observables: `"xyz"` for {X^k, Y^k, Z^k} on three classes, or `"projector"` on k qubits.
+        localities: The values of k. Those above a circuit's width are left out.
+        n_layers: The depths.
+        n_qubits: The widths; by default m.
+        entanglement: Of the circuit.
+        backend: Of the models.
+        n_draws: Weight vectors, the same for every locality.
+        gradient: Also give the gradient's variance. Without it, all localities are read from one
+            simulation, which is much faster.
+        seed: For the weights.
+    """
+    X, y = checks.finite_array("X", X, (None, None)), np.asarray(y)
+    paulis = checks.choice("observables", observables, ["xyz", "projector"]) == "xyz"
+    n_classes = 3 if paulis else len(np.unique(y))
+    y, rows = checks.class_indices(y, len(X), n_classes), []
+    for width, depth in itertools.product(n_qubits or [X.shape[1]], n_layers):
+        circuit = reuploading_circuit(width, depth, entanglement=entanglement, n_features=X.shape[1])
+        sets = [
+            PauliSet.xyz(k, width) if paulis else ProjectorSet(n_classes, k)
+            for k in sorted(set(localities))
+            if k <= width
+        ]
+        if gradient:
+            models = (QuantumModel(circuit, scored, backend=backend) for scored in sets)
+            figures = [loss_variance(m, X, y, loss, n_draws=n_draws, seed=seed) for m in models]
+        elif sets:
+            model = QuantumModel(circuit, _union(sets), backend=backend)
+            losses = [
+                [loss(values, y)[0].mean() for values in _each(sets, model, X, weights)]
+                for weights in _draws(circuit.n_weights, n_draws, seed)
+            ]
+            figures = [_variance("loss_variance", sample) for sample in np.transpose(losses)]
+        place = {"n_qubits": width, "n_layers": depth}
+        rows += [place | {"locality": s.locality, **figures[i]} for i, s in enumerate(sets)]
+    return pd.DataFrame(rows)
+
+
+def _union(sets: Sequence[Any]) -> ObservableSet:
+    """One set whose values give those of all `sets`, which rise in locality."""
+    if isinstance(sets[0], PauliSet):
+        return PauliSet(label for scored in sets for label in scored.labels)
+    return ProjectorSet(1 << sets[-1].locality)
+
+
+def _each(sets: Sequence[Any], union: QuantumModel, X: Array, weights: Array) -> list[Array]:
+    """The (N, K) values of each set."""
+    if isinstance(sets[0], PauliSet):
+        return np.hsplit(union.expectations(X, weights), len(sets))
+    size, blocks = union.runner.block_rows(union.request()), []
+    for start in range(0, len(X), size):
+        table, marginals = union.expectations(X[start : start + size], weights).T, []
+        for scored in reversed(sets):
+            table = table.reshape(-1, 1 << scored.locality, table.shape[-1]).sum(axis=0)
+            marginals.append(table[: scored.n_classes].T.copy())
+        blocks.append(marginals[::-1])
+    return list(np.concatenate(blocks, axis=1))
+
+
+def _draws(n_weights: int, n_draws: int, seed: int) -> Array:
+    shape = checks.count("n_draws", n_draws, 2, MAX_DRAWS), n_weights
+    return np.random.default_rng(seed).uniform(0, 2 * np.pi, shape)
+
+
+def _variance(name: str, draws: ArrayLike) -> dict[str, float]:
+    sample, rng = np.asarray(draws), np.random.default_rng(0)
+    picks = (rng.integers(len(sample), size=len(sample)) for _ in range(BOOTSTRAP_DRAWS))
+    low, high = np.percentile([sample[p].var(axis=0, ddof=1).mean() for p in picks], [2.5, 97.5])
+    return {name: sample.var(axis=0, ddof=1).mean(), f"{name}_low": low, f"{name}_high": high}

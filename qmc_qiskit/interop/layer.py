@@ -1,0 +1,62 @@
+"""A model as a PyTorch module."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+
+from qmc_qiskit import checks
+from qmc_qiskit.model import QuantumModel
+
+
+class QuantumLayer(torch.nn.Module):
+    """Maps inputs (..., D) to values (..., K) on any backend, differentiably.
+
+    With shots, the shifted circuits run in the forward pass: predict under `torch.no_grad()`.
+
+    Args:
+        model: The circuit, observables and backend.
+        weights: By default uniform in [0, 2 pi), from PyTorch's generator.
+    """
+
+    def __init__(self, model: QuantumModel, weights: ArrayLike | None = None):
+        super().__init__()
+        self.model, size = model, model.circuit.n_weights
+        if weights is None:
+            weights = 2 * np.pi * torch.rand(size, dtype=torch.float64).numpy()
+        self.weights = torch.nn.Parameter(torch.tensor(checks.finite_array("weights", weights, (size,))))
+
+    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
+        rows = inputs.reshape(-1, inputs.shape[-1])
+        if not rows.is_floating_point():
+            rows = rows.to(self.weights.dtype)
+        if torch.is_grad_enabled() and (rows.requires_grad or self.weights.requires_grad):
+            values = _Values.apply(rows, self.weights, self.model)
+        else:
+            values = rows.new_tensor(self.model.expectations(_array(rows), _array(self.weights)))
+        return values.reshape(*inputs.shape[:-1], -1)
+
+    def extra_repr(self) -> str:
+        return repr(self.model)
+
+
+class _Values(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, rows: torch.Tensor, weights: torch.Tensor, model: QuantumModel) -> Any:
+        wanted = ctx.needs_input_grad[0]
+        values, ctx.pull_back = model.vjp(_array(rows), _array(weights), inputs=wanted)
+        ctx.save_for_backward(rows, weights)
+        return rows.new_tensor(values)
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(ctx: Any, cotangent: torch.Tensor) -> Any:
+        rows, weights = ctx.saved_tensors
+        by_weight, by_input = ctx.pull_back(_array(cotangent))
+        by_row = None if by_input is None else rows.new_tensor(by_input)
+        return by_row, weights.new_tensor(by_weight), None
+
+
+def _array(tensor: torch.Tensor) -> checks.Array:
+    return tensor.detach().cpu().double().numpy()

@@ -1,0 +1,38 @@
+"""A model as a qiskit-machine-learning network."""
+
+import numpy as np
+from qiskit_machine_learning.neural_networks import NeuralNetwork
+
+from qmc_qiskit.checks import Array
+from qmc_qiskit.model import QuantumModel
+
+
+def as_qnn(model: QuantumModel, *, input_gradients: bool = True) -> NeuralNetwork:
+    """A `NeuralNetwork` with K outputs, for `TorchConnector` or `NeuralNetworkClassifier`.
+
+    Args:
+        model: On any backend.
+        input_gradients: Layers in front of the circuit need them. With shots they cost circuits.
+    """
+    return _Network(model, input_gradients)
+
+
+class _Network(NeuralNetwork):
+    def __init__(self, model: QuantumModel, input_gradients: bool):
+        sizes = model.circuit.n_inputs, model.circuit.n_weights
+        super().__init__(*sizes, False, model.observables.n_classes, input_gradients)
+        self.model = model
+
+    def _forward(self, input_data: Array | None, weights: Array | None) -> Array:
+        return self.model.expectations(*self._arrays(input_data, weights))
+
+    def _backward(
+        self, input_data: Array | None, weights: Array | None
+    ) -> tuple[Array | None, Array]:
+        X, weights = self._arrays(input_data, weights)
+        by_weight, by_input = self.model.jacobians(X, weights, inputs=self.input_gradients)
+        return by_input, by_weight
+
+    @staticmethod
+    def _arrays(X: Array | None, weights: Array | None) -> tuple[Array, Array]:
+        return np.empty((1, 0)) if X is None else X, np.empty(0) if weights is None else weights

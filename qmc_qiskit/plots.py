@@ -1,0 +1,197 @@
+"""Plot helpers. Each draws on `ax`, or on a new one, and returns it."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap
+from matplotlib.ticker import MaxNLocator
+from numpy.typing import ArrayLike
+from scipy import stats
+from sklearn import metrics
+
+if TYPE_CHECKING:
+    from qmc_qiskit.classifier import QuantumClassifier
+    from qmc_qiskit.diagnostics import Collapse
+
+# Okabe and Ito's colours, which stay distinct for colour-blind readers. Markers back them up.
+COLOURS = ("#0072B2", "#56B4E9", "#D55E00", "#E69F00", "#009E73", "#CC79A7", "#000000", "#999999")
+MARKERS = "osD^vPX*"
+MODEL_TYPES = ("PauliCE", "PauliF", "ProjCE", "ProjF", "PauliNonCommuting")
+_SAME_AS = {"pauli": "PauliCE", "projector": "ProjCE", "noncommuting": "PauliNonCommuting"}
+_CONTRASTING = (0, 2, 4, 5, 3, 1, 6, 7)
+_LABELS = {
+    "n_layers": "Layers",
+    "n_qubits": "Qubits",
+    "train_f1": "Training macro F1",
+    "test_f1": "Test macro F1",
+    "macro_f1": "Macro F1",
+    "train_loss": "Training loss",
+    "exact_test_accuracy": "Test accuracy, scored exactly",
+    "imbalance": "Minority / majority class size",
+    "loss_variance": "Variance of the loss",
+    "agreement": "Agreement with the exact label",
+}
+
+
+def literal(text: object) -> str:
+    """A user's label as text: Matplotlib would read a pair of dollar signs as a formula."""
+    return str(text).replace("$", r"\$")
+
+
+def axis_label(column: str) -> str:
+    return literal(_LABELS.get(column, column.replace("_", " ").capitalize()))
+
+
+def bands(
+    table: pd.DataFrame,
+    x: str,
+    y: str,
+    *,
+    lines: str | None = None,
+    ax: Axes | None = None,
+    legend: bool = True,
+) -> Axes:
+    """The mean of `y` against `x`, with a 95% band.
+
+    The band is Student's interval of the mean over repeated rows, within their range; or the
+    columns `<y>_low` and `<y>_high` if the table has them.
+    """
+    ax = _axes(ax)
+    groups = list(table.groupby(lines, sort=False)) if lines else [(None, table)]
+    numeric = pd.api.types.is_numeric_dtype(table[x])
+    places = {name: place for place, name in enumerate(table[x].unique())}
+    for index, (name, part) in enumerate(groups):
+        at = part.groupby(x, sort=numeric)
+        mean = at[y].mean()
+        if f"{y}_low" in table:
+            low, high = at[f"{y}_low"].mean(), at[f"{y}_high"].mean()
+        else:
+            half = (stats.t.ppf(0.975, at[y].count() - 1) * at[y].sem()).fillna(0)
+            low, high = np.maximum(mean - half, at[y].min()), np.minimum(mean + half, at[y].max())
+        style = _style(name, index, len(groups))
+        if numeric:
+            ax.plot(mean.index, mean, label=literal(name), markersize=4, **style)
+            ax.fill_between(mean.index, low, high, color=style["color"], alpha=0.18, linewidth=0)
+        else:
+            where = mean.index.map(places) + 0.5 * (index - (len(groups) - 1) / 2) / len(groups)
+            spread = np.abs([mean - low, high - mean])
+            ax.errorbar(where, mean, spread, linestyle="", capsize=3, label=literal(name), **style)
+            ax.set_xticks(range(len(places)), map(literal, places))
+            ax.set_xlim(-0.5, len(places) - 0.5)
+    if pd.api.types.is_integer_dtype(table[x]):
+        ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.set(xlabel=axis_label(x), ylabel=axis_label(y))
+    ax.grid(alpha=0.25)
+    if lines and legend:
+        ax.legend(frameon=False)
+    return ax
+
+
+def training_curves(clf: "QuantumClassifier", metric: str = "loss", ax: Axes | None = None) -> Axes:
+    """`"loss"` or `"macro_f1"` by epoch, on the training rows and any validation rows."""
+    ax, history = _axes(ax), clf.history_
+    ax.plot(history["epoch"], history[metric], color=COLOURS[0], label="training")
+    if (held_out := f"validation_{metric}") in history:
+        ax.plot(history["epoch"], history[held_out], "--", color=COLOURS[2], label="validation")
+        ax.legend(frameon=False)
+    ax.set(xlabel="Epoch", ylabel=axis_label(metric))
+    ax.grid(alpha=0.25)
+    return ax
+
+
+def decision_regions(
+    clf: "QuantumClassifier",
+    X: ArrayLike,
+    y: ArrayLike,
+    features: tuple[int, int] = (0, 1),
+    ax: Axes | None = None,
+    resolution: int = 120,
+) -> Axes:
+    """The predicted class over two features, with the others at their median.
+
+    The regions are computed exactly on `"native"`, whatever the classifier's backend.
+    """
+    ax, frame = _axes(ax), pd.DataFrame(X)
+    shown = frame.iloc[:, list(features)].to_numpy()
+    grid = np.meshgrid(*np.linspace(shown.min(axis=0), shown.max(axis=0), resolution).T)
+    points = np.tile(frame.median().to_numpy(), (resolution**2, 1))
+    points[:, list(features)] = np.reshape(grid, (2, -1)).T
+    rows = pd.DataFrame(points, columns=frame.columns) if isinstance(X, pd.DataFrame) else points
+    model = clf.model_.on("native")
+    regions = model.expectations(clf.encode(rows), clf.weights_).argmax(axis=1)
+    styles = [_style(None, k, len(clf.classes_)) for k in range(len(clf.classes_))]
+    colours = ListedColormap([style["color"] for style in styles])
+    limits: dict[str, Any] = {"vmin": -0.5, "vmax": len(styles) - 0.5}
+    ax.pcolormesh(*grid, regions.reshape(grid[0].shape), cmap=colours, alpha=0.2, **limits)
+    scatter(shown, y, ax, classes=clf.classes_)
+    names = [n if isinstance(n, str) else f"Feature {n}" for n in frame.columns[list(features)]]
+    ax.set(xlabel=literal(names[0]), ylabel=literal(names[1]))
+    return ax
+
+
+def scatter(points: ArrayLike, y: ArrayLike, ax: Axes | None = None, classes: Any = None) -> Axes:
+    """Points of shape (N, 2), with one colour and marker per class."""
+    ax, points, y = _axes(ax), np.asarray(points), np.asarray(y)
+    classes = np.unique(y) if classes is None else classes
+    for k, label in enumerate(classes):
+        style = _style(None, k, len(classes)) | {"linewidths": 0, "s": 16 if len(y) < 1000 else 5}
+        ax.scatter(*points[y == label].T, label=literal(label), **style)
+    ax.legend(markerscale=1.5, framealpha=0.8)
+    return ax
+
+
+def confusion_matrix(y: ArrayLike, predicted: ArrayLike, ax: Axes | None = None) -> Axes:
+    """Counts by true and predicted label."""
+    labels = np.union1d(np.asarray(y), np.asarray(predicted))
+    ax = _heat_map(metrics.confusion_matrix(y, predicted, labels=labels), labels, "d", ax)
+    ax.set(xlabel="Predicted", ylabel="True")
+    return ax
+
+
+def centroid_overlaps(collapse: "Collapse", ax: Axes | None = None) -> Axes:
+    """The fidelities between the class centroids."""
+    ax = _heat_map(collapse.gram, collapse.classes, ".2f", ax)
+    ax.set_title(f"Intra {collapse.intra:.2f}, Inter {collapse.inter:.2f}")
+    return ax
+
+
+def shot_curves(curves: pd.DataFrame, metric: str = "agreement", ax: Axes | None = None) -> Axes:
+    """A column of `shot_curves` against the total shots per row, one line per model."""
+    ax = bands(curves, "total_shots", metric, lines="model", ax=ax, legend=curves["model"].nunique() > 1)
+    ax.set_xscale("log")
+    ax.set_xlabel("Shots per row, over all bases")
+    return ax
+
+
+def _heat_map(table: Any, labels: Any, number: str, ax: Axes | None) -> Axes:
+    ax, names = _axes(ax), [literal(label) for label in labels]
+    ax.imshow(table, cmap="Blues", vmin=0)
+    for (row, column), value in np.ndenumerate(table):
+        colour = "white" if value > table.max() / 2 else "black"
+        ax.text(column, row, format(value, number), ha="center", va="center", color=colour)
+    ax.set_xticks(range(len(names)), names, rotation=45 * (sum(map(len, names)) > 30))
+    ax.set_yticks(range(len(names)), names)
+    return ax
+
+
+def _style(name: object, index: int, total: int) -> dict[str, Any]:
+    """The paper's model types always get the same colour. Numbers get a ramp."""
+    name = _SAME_AS.get(str(name), name)
+    marker = MARKERS[index % len(MARKERS)]
+    if name in MODEL_TYPES:
+        index = MODEL_TYPES.index(name)
+        return {"color": COLOURS[index], "marker": MARKERS[index]}
+    if isinstance(name, int | float | np.number) or total > len(COLOURS):
+        return {"color": colormaps["viridis"](0.9 * index / max(total - 1, 1)), "marker": marker}
+    return {"color": COLOURS[_CONTRASTING[index]], "marker": marker}
+
+
+def _axes(ax: Axes | None) -> Axes:
+    if ax is not None:
+        return ax
+    from matplotlib import pyplot
+
+    return pyplot.subplots(figsize=(5, 3.5), layout="constrained")[1]

@@ -1,0 +1,145 @@
+"""The sections that training and study configs share, and errors that name the key."""
+
+import dataclasses
+import tomllib
+import typing
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+import pydantic
+
+from qmc_qiskit import checks
+from qmc_qiskit.backends import resolve_backend
+from qmc_qiskit.observables import PauliSet, ProjectorSet
+from qmc_qiskit.storage import PathLike
+
+# TOML has no null.
+Nothing = Literal["none"]
+
+
+class Section(pydantic.BaseModel):
+    model_config = pydantic.ConfigDict(extra="forbid", strict=True, frozen=True)
+
+
+class DataConfig(Section):
+    """`[data]`: a built-in `name`, or the `path` of a table or an image folder."""
+
+    name: str | None = None
+    path: str | None = None
+    test_size: float = pydantic.Field(0.25, ge=0, lt=1)
+    target: str | None = None
+    ignore: list[str] | None = None
+    sep: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    skip_rows: int | None = None
+    size: int | None = None
+    n_rows: int | None = None
+    n_classes: int | None = None
+    imbalance: float | None = None
+    seed: int | None = None
+
+    def beside(self, config: Path) -> "DataConfig":
+        """A relative path starts at the config file."""
+        return self.model_copy(update={"path": self.path and str(config.parent / self.path)})
+
+
+class Projectors(Section):
+    n_classes: int
+    n_measured: int | None = None
+
+
+class ModelConfig(Section):
+    """`[model]`: parameters of `QuantumClassifier`. Those left out keep its defaults."""
+
+    observables: str | list[str] | Projectors | None = None
+    loss: str | None = None
+    temperature: float | None = None
+    penalty: float | Nothing | None = None
+    n_qubits: int | Nothing | None = None
+    n_layers: int | None = None
+    entanglement: str | list[list[int]] | None = None
+    encoding: str | None = None
+    angle_range: list[float] | Nothing | None = None
+    feature_range: list[float | list[float]] | None = None
+    backend: str | dict[str, Any] | None = None
+    shots: int | list[int] | Nothing | None = None
+    mitigation: str | None = None
+    gradient: str | None = None
+    learning_rate: float | None = None
+    epochs: int | None = None
+    batch_size: int | Nothing | None = None
+    initial_weights: str | list[float] | None = None
+    checkpoint: str | None = None
+    random_state: int | None = None
+    class_weight: str | dict[str, float] | None = None
+    early_stopping: bool | None = None
+    validation_fraction: float | None = None
+    n_iter_no_change: int | None = None
+
+    def parameters(self) -> dict[str, Any]:
+        given = self.model_dump(exclude_none=True)
+        given = {key: None if value == "none" else value for key, value in given.items()}
+        if isinstance(self.observables, list):
+            given["observables"] = PauliSet(self.observables)
+        elif isinstance(self.observables, Projectors):
+            given["observables"] = ProjectorSet(**given["observables"])
+        if isinstance(self.backend, dict):
+            backend: Any = resolve_backend(given["backend"].pop("name", None))
+            for key in given["backend"]:
+                checks.choice("A backend option", key, [f.name for f in dataclasses.fields(backend)])
+            given["backend"] = dataclasses.replace(backend, **given["backend"])
+        return given
+
+
+class TrainConfig(Section):
+    """What `qmc-qiskit train` reads."""
+
+    data: DataConfig
+    model: ModelConfig = ModelConfig()
+
+
+Config = TypeVar("Config", bound=Section)
+
+
+def read_toml(path: PathLike) -> dict[str, Any]:
+    try:
+        return tomllib.loads(Path(path).read_text("utf-8-sig"))
+    except (tomllib.TOMLDecodeError, UnicodeError) as error:
+        raise ValueError(f"{path} is not valid TOML in UTF-8: {error}") from None
+
+
+def validated(kind: type[Config], content: dict[str, Any], source: object) -> Config:
+    """Check `content`, with one line per faulty key."""
+    try:
+        return kind.model_validate(content)
+    except pydantic.ValidationError as error:
+        faults: dict[str, str] = {}
+        for fault in error.errors():
+            keys, options = _located(kind, fault["loc"])
+            if fault["type"] == "extra_forbidden":
+                problem = f"is not a known key.{checks.suggestion(keys[-1], options)}"
+            elif fault["type"] == "missing":
+                problem = "is missing."
+            else:
+                problem = f"cannot be {fault['input']!r}. {fault['msg']}."
+            faults.setdefault(".".join(keys), problem)
+        raise ValueError("\n".join(f"{source}: {k} {v}" for k, v in faults.items())) from None
+
+
+def _located(kind: type[Section], location: tuple[int | str, ...]) -> tuple[list[str], list[str]]:
+    """The keys that lead to a fault, and the keys that its section has."""
+    keys, options = [], list(kind.model_fields)
+    for part in (part for part in location if isinstance(part, str) and part != kind.__name__):
+        keys.append(part)
+        options = list(kind.model_fields)
+        annotation = kind.model_fields[part].annotation if part in options else None
+        inner = [
+            member
+            for member in (annotation, *typing.get_args(annotation))
+            if isinstance(member, type) and issubclass(member, Section)
+        ]
+        if not inner or (location[-1] != part and len(typing.get_args(annotation)) > 2):
+            break
+        kind = inner[0]
+    return keys, options

@@ -1,0 +1,118 @@
+"""From a `[data]` section to rows, their split, and a classifier that suits them."""
+
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn import datasets as bundled
+from sklearn.metrics import f1_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+
+from qmc_qiskit import checks, datasets
+from qmc_qiskit.checks import Array
+from qmc_qiskit.classifier import QuantumClassifier
+from qmc_qiskit.datasets.tables import Table
+from qmc_qiskit.studies.config import DataConfig
+
+# The baseline's time grows with the square of the rows.
+MAX_BASELINE_ROWS = 10_000
+
+
+class Data(NamedTuple):
+    """A data frame or an array of features, or images of shape (N, size, size), with labels."""
+
+    X: Any
+    y: Array
+
+    def split(self, test_size: float, seed: int) -> tuple["Data", "Data"]:
+        """Training and test rows, class by class. Every class keeps a row to train on."""
+        rng, held = np.random.default_rng(seed), np.zeros(len(self.y), dtype=bool)
+        for label in np.unique(self.y):
+            rows = rng.permutation(np.flatnonzero(self.y == label))
+            held[rows[: min(int(test_size * len(rows) + 0.5), len(rows) - 1)]] = True
+        return Data(self.X[~held], self.y[~held]), Data(self.X[held], self.y[held])
+
+    def classifier(self, parameters: dict[str, Any]) -> QuantumClassifier:
+        if self.X.ndim == 3:
+            from qmc_qiskit.interop import ImageClassifier
+
+            return ImageClassifier(**parameters)
+        return QuantumClassifier(**parameters)
+
+
+def baseline_f1(train: Data, test: Data) -> float:
+    """The held-out macro F1 of a standardised `SVC` with its defaults."""
+    X, X_test = (np.reshape(np.asarray(part.X), (len(part.y), -1)) for part in (train, test))
+    rows = np.random.default_rng(0).permutation(len(X))[:MAX_BASELINE_ROWS]
+    model = make_pipeline(StandardScaler(), SVC()).fit(X[rows], train.y[rows])
+    return float(f1_score(test.y, model.predict(X_test), average="macro"))
+
+
+def _bundled(load: Callable[..., Any]) -> Callable[[], tuple[Any, Array]]:
+    def named() -> tuple[Any, Array]:
+        bunch = load(as_frame=True)
+        return bunch.data, np.asarray(bunch.target_names)[bunch.target]
+
+    return named
+
+
+NAMED_DATA: dict[str, Callable[..., tuple[Any, Array]]] = {
+    "iris": _bundled(bundled.load_iris),
+    "wine": _bundled(bundled.load_wine),
+    "digits": _bundled(bundled.load_digits),
+    "blobs2": datasets.blobs2,
+    "blobs8": datasets.blobs8,
+    "tetrominoes": datasets.tetrominoes,
+    "solar_cells": datasets.solar_cells,
+}
+
+
+def load_data(config: DataConfig) -> Data:
+    options = config.model_dump(exclude_none=True, exclude={"name", "test_size"})
+    if (config.name is None) == (config.path is None):
+        raise ValueError("data needs either a name or a path.")
+    read: Callable[..., Any]
+    if config.path is None:
+        read = NAMED_DATA[checks.choice("data.name", config.name, NAMED_DATA)]
+    else:
+        read = _folder if Path(config.path).is_dir() else _table
+    if unused := [key for key in options if key not in inspect.signature(read).parameters]:
+        raise ValueError(f"data.{unused[0]} does not apply to {config.name or config.path}.")
+    return Data(*read(**options))
+
+
+def _folder(path: str, size: int = datasets.images.IMAGE_SIZE) -> tuple[Array, Array]:
+    return datasets.read_image_folder(path, size)
+
+
+def _table(
+    path: str,
+    target: str | None = None,
+    ignore: tuple[str, ...] = (),
+    sep: str | None = None,
+    decimal: str | None = None,
+    encoding: str = "utf-8-sig",
+    skip_rows: int = 0,
+) -> tuple[Any, Array]:
+    table = Table.read(path, sep=sep, decimal=decimal, encoding=encoding, skip_rows=skip_rows)
+    columns = list(table.cells.columns)
+    if target is None:
+        raise ValueError(f"Name the column of labels with --target. {path} has {columns}.")
+    y = table.labels(target)
+    for name in ignore:
+        checks.choice("A column to ignore", name, columns)
+    if len(set(y)) < 2:
+        raise ValueError(f"{path}: column {target!r} holds one class only, {str(y[0])!r}.")
+    if len(y) > 20 and len(set(y)) > len(y) / 2:
+        raise ValueError(
+            f"{path}: column {target!r} has {len(set(y))} different values in {len(y)} rows. The "
+            "target must hold classes, not measurements or identifiers."
+        )
+    features = [name for name in columns if name not in (target, *ignore)]
+    if not features:
+        raise ValueError(f"{path} has no feature columns beside {target!r}.")
+    return table.numbers(features), y

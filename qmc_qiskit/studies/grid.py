@@ -1,0 +1,114 @@
+"""A study's config, and its expansion into cells."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pydantic
+
+from qmc_qiskit import checks
+from qmc_qiskit.studies.config import DataConfig, ModelConfig, Section, read_toml, validated
+
+MAX_CELLS = 100_000
+
+
+class PlateauConfig(Section):
+    """`[plateau]`: the arguments of `plateau_scan`."""
+
+    observables: str = "xyz"
+    localities: list[int] = [2]  # noqa: RUF012
+    n_draws: int = 100
+    gradient: bool = False
+
+
+class Settings(Section):
+    """All that one cell depends on, but for its seed."""
+
+    task: str = "train"
+    measure: list[str] = []  # noqa: RUF012
+    data: DataConfig
+    model: ModelConfig = ModelConfig()
+    plateau: PlateauConfig = PlateauConfig()
+
+
+class FigureConfig(Section):
+    """`[[figures]]`: one panel per `y` and per value of `panels`, one line per value of `lines`."""
+
+    name: str
+    x: str
+    y: list[str]
+    lines: str | None = None
+    panels: str | None = None
+    log_x: bool = False
+    log_y: list[str] = []  # noqa: RUF012
+
+
+class StudyConfig(Settings):
+    """What `qmc-qiskit study` reads.
+
+    An axis of the grid is a list of values for the setting that it is named after, or a table of
+    named variants, each a table of settings.
+    """
+
+    title: str = ""
+    seeds: int = pydantic.Field(1, ge=1)
+    grid: dict[str, list[Any] | dict[str, dict[str, Any]]] = {}  # noqa: RUF012
+    figures: list[FigureConfig] = []  # noqa: RUF012
+    quick: dict[str, Any] = {}  # noqa: RUF012
+
+
+class Cell(NamedTuple):
+    """One run: its place in the grid, and what to do."""
+
+    labels: dict[str, Any]
+    settings: Settings
+    seed: int
+
+
+def read_study(path: Path, *, quick: bool) -> StudyConfig:
+    content = read_toml(path)
+    config = validated(StudyConfig, content, path)
+    if quick and not config.quick:
+        raise ValueError(f"{path} has no [quick] table.")
+    if quick:
+        for key, value in config.quick.items():
+            content[key] = content.get(key, {}) | value if isinstance(value, dict) else value
+        config = validated(StudyConfig, content, f"{path} [quick]")
+    return config
+
+
+def cells(config: StudyConfig, path: Path) -> Iterator[Cell]:
+    n_cells = config.seeds * math.prod(map(len, config.grid.values()))
+    if not 0 < n_cells <= MAX_CELLS:
+        raise ValueError(f"{path} has {n_cells:,} cells; a study takes 1 to {MAX_CELLS:,}.")
+    axes = [
+        list(axis.items()) if isinstance(axis, dict) else [(value, {name: value}) for value in axis]
+        for name, axis in config.grid.items()
+    ]
+    for point in itertools.product(*axes):
+        content = config.model_dump(include=set(Settings.model_fields), exclude_none=True)
+        for _, changes in point:
+            _apply(changes, content, path)
+        settings = validated(Settings, content, f"{path} [grid]")
+        if settings.model.random_state is not None or settings.model.checkpoint is not None:
+            raise ValueError(f"{path}: a study sets random_state and stores its cells itself.")
+        settings = settings.model_copy(update={"data": settings.data.beside(path)})
+        names = [str(label) if isinstance(label, list | dict) else label for label, _ in point]
+        for seed in range(config.seeds):
+            yield Cell(dict(zip(config.grid, names, strict=True)), settings, seed)
+
+
+def _apply(changes: dict[str, Any], content: dict[str, Any], path: Path) -> None:
+    """A bare key is the model's or else the data's. Others take their section: `data.encoding`."""
+    for key, value in changes.items():
+        section, _, name = key.rpartition(".")
+        if key in ("data", "model", "plateau") and isinstance(value, dict):
+            content[key] |= value
+        elif section in ("data", "model", "plateau"):
+            content[section][name] = value
+        elif key in (known := {**DataConfig.model_fields, **ModelConfig.model_fields}):
+            content["model" if key in ModelConfig.model_fields else "data"][key] = value
+        else:
+            raise ValueError(f"{path}: grid key {key!r} is no setting.{checks.suggestion(key, known)}")

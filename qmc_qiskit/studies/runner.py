@@ -1,0 +1,166 @@
+"""Running a study's cells, locally or on Dask, and storing each as it ends."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import joblib
+import numpy as np
+import pandas as pd
+from rich.console import Console
+from rich.progress import track
+
+from qmc_qiskit import checks, storage
+from qmc_qiskit.backends import resolve_backend
+from qmc_qiskit.classifier import QuantumClassifier
+from qmc_qiskit.classifier.structure import plain
+from qmc_qiskit.datasets.tables import write_csv
+from qmc_qiskit.encoding import OutOfRangeWarning
+from qmc_qiskit.studies.data import Data, load_data
+from qmc_qiskit.studies.figures import draw
+from qmc_qiskit.studies.grid import Cell, cells, read_study
+from qmc_qiskit.studies.tasks import MEASURES, TASKS, Figures
+
+CELL_FORMAT = 1
+# Raise this when a release changes what a cell computes, so that no stale cell is reused.
+NUMERICS = 1
+
+Outcome = tuple[str, list[Figures] | str]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class StudyResult:
+    """What a study gave.
+
+    Attributes:
+        table: The grid's axes, `seed` and the figures, with a row per cell (per locality, for
+            plateaus).
+        failures: The labels and the error of each cell that failed.
+        files: The table and figures that were written.
+        n_reused: How many cells an earlier run had finished.
+    """
+
+    table: pd.DataFrame
+    failures: list[tuple[dict[str, Any], str]]
+    files: list[Path]
+    n_reused: int
+
+    def __repr__(self) -> str:
+        counts = f"{len(self.table)} rows, {self.n_reused} reused, {len(self.failures)} failed"
+        return f"StudyResult({counts})"
+
+
+def run_study(
+    config: storage.PathLike,
+    out: storage.PathLike | None = None,
+    *,
+    jobs: int = -1,
+    scheduler: str | None = None,
+    quick: bool = False,
+    verbose: bool = False,
+) -> StudyResult:
+    """Run or resume the study that a TOML file describes.
+
+    Args:
+        config: The file.
+        out: The folder for cells, table and figures; by default `results/<config's name>`.
+        jobs: Local processes; -1 is one per core.
+        scheduler: The address of a Dask scheduler, in place of local processes.
+        quick: Apply the config's `[quick]` table.
+        verbose: Show progress on standard error.
+    """
+    path = Path(config)
+    study = read_study(path, quick=quick)
+    folder = Path("results", path.stem + "-quick" * quick) if out is None else Path(out)
+    if jobs != -1:
+        checks.count("jobs", jobs)
+    grid = list(cells(study, path))
+    for cell in grid:
+        _check(cell, on_cluster=scheduler is not None)
+    # The configs hold lists, so their JSON serves as the key.
+    sources = {_source(cell): cell.settings.data for cell in grid}
+    data = {source: load_data(section) for source, section in sources.items()}
+    hashes = {source: storage.digest(np.asarray(X), y) for source, (X, y) in data.items()}
+    keys = [_key(cell, hashes[_source(cell)]) for cell in grid]
+
+    (folder / "cells").mkdir(parents=True, exist_ok=True)
+    stored = {key: folder / "cells" / f"{key}.qmc" for key in keys}
+    todo = {key: cell for key, cell in zip(keys, grid, strict=True) if not stored[key].exists()}
+    outcomes = _on_cluster(todo, data, scheduler) if scheduler else _locally(todo, data, jobs)
+    errors: dict[str, str] = {}
+    bar = {"console": Console(stderr=True), "disable": not verbose or not todo}
+    for key, outcome in track(outcomes, path.stem, len(todo), **bar):  # type: ignore[arg-type]
+        if isinstance(outcome, str):
+            errors[key] = outcome
+        else:
+            storage.write_archive(stored[key], "cell", CELL_FORMAT, {"rows": outcome}, {})
+
+    rows, failures = [], []
+    for key, cell in zip(keys, grid, strict=True):
+        labels = cell.labels | {"seed": cell.seed}
+        if key in errors:
+            failures.append((labels, errors[key]))
+            continue
+        with storage.read_archive(stored[key], "cell", CELL_FORMAT) as (header, _):
+            rows += [labels | row | labels for row in header["rows"]]
+    table, files = pd.DataFrame(rows), []
+    if rows:
+        with storage.replacing(folder / "table.csv") as partial:
+            write_csv(table, partial, float_format="%.6g")
+        files = [folder / "table.csv", *draw(table, study, folder)]
+    return StudyResult(table, failures, files, len(stored) - len(todo))
+
+
+def _source(cell: Cell) -> str:
+    return cell.settings.data.model_dump_json()
+
+
+def _check(cell: Cell, *, on_cluster: bool) -> None:
+    checks.choice("task", cell.settings.task, TASKS)
+    for name in cell.settings.measure:
+        checks.choice("measure", name, MEASURES)
+    backend = resolve_backend(cell.settings.model.parameters().get("backend", "aer"))
+    if on_cluster and backend.billed:
+        raise ValueError("A cluster study refuses IBM backends: the budget is kept on this machine.")
+
+
+def _key(cell: Cell, data_hash: str) -> str:
+    """A cell's identity. Defaults are resolved, so changing one makes a new cell."""
+    settings = cell.settings
+    parameters = QuantumClassifier(**settings.model.parameters()).get_params()
+    parameters["backend"] = repr(resolve_backend(parameters["backend"]))
+    rest = settings.model_dump(exclude={"data", "model"})
+    content = (plain(parameters), rest, settings.data.test_size, data_hash, cell.seed)
+    return storage.digest(NUMERICS, *content)[:32]
+
+
+def _compute(key: str, cell: Cell, data: Data) -> Outcome:
+    try:
+        with warnings.catch_warnings(action="ignore", category=OutOfRangeWarning):
+            return key, TASKS[cell.settings.task](cell.settings, data, cell.seed)
+    except Exception as error:
+        return key, f"{type(error).__name__}: {error}"
+
+
+def _locally(todo: dict[str, Cell], data: dict[str, Data], jobs: int) -> Iterator[Outcome]:
+    parallel = joblib.Parallel(
+        jobs if len(todo) > 1 else 1, return_as="generator_unordered", batch_size=1
+    )
+    compute = joblib.delayed(_compute)
+    return parallel(compute(key, cell, data[_source(cell)]) for key, cell in todo.items())
+
+
+def _on_cluster(todo: dict[str, Cell], data: dict[str, Data], address: str) -> Iterator[Outcome]:
+    distributed = checks.import_extra("distributed", "dask")
+    with distributed.Client(address, set_as_default=False) as client:
+        # As tasks and not scattered, so that the scheduler can send them again if a worker dies.
+        held = {source: client.submit(Data, *rows, pure=False) for source, rows in data.items()}
+        futures = {
+            client.submit(_compute, key, cell, held[_source(cell)], pure=False): key
+            for key, cell in todo.items()
+        }
+        for future in distributed.as_completed(futures, loop=client.loop):
+            error = future.exception()
+            yield future.result() if error is None else (futures[future], repr(error))

@@ -57,7 +57,7 @@ def choice(name: str, value: Any, options: Iterable[Any]) -> Any:
 
 def finite_array(name: str, value: ArrayLike, shape: tuple[int | None, ...]) -> Array:
     """Return `value` as a contiguous float64 array of `shape`; `None` is any length above 0."""
-    if np.iscomplexobj(value):
+    if np.iscomplexobj(value := np.asarray(value)):
         raise ValueError(f"{name} must be real, got complex numbers.")
     array = np.asarray(value, dtype=np.float64, order="C")
     if array.ndim != len(shape) or any(

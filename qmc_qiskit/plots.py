@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 # Okabe and Ito's colours, which stay distinct for colour-blind readers. Markers back them up.
 COLOURS = ("#0072B2", "#56B4E9", "#D55E00", "#E69F00", "#009E73", "#CC79A7", "#000000", "#999999")
 MARKERS = "osD^vPX*"
-MODEL_TYPES = ("PauliCE", "PauliF", "ProjCE", "ProjF", "PauliNonCommuting")
+MODEL_TYPES = ("PauliCE", "PauliF", "ProjCE", "ProjF", "PauliNonCommuting", "PauliNonCommutingF")
 _SAME_AS = {"pauli": "PauliCE", "projector": "ProjCE", "noncommuting": "PauliNonCommuting"}
 _CONTRASTING = (0, 2, 4, 5, 3, 1, 6, 7)
 _LABELS = {

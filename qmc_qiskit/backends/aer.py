@@ -36,9 +36,13 @@ class Aer(Backend):
             return StatevectorRunner(self.name, problem, AerStates)
         gates = ["rx", "ry", "rz", "cx"] if self.noise_model is None else self._noisy_gates()
         options = Transpiling(pass_manager=generate_preset_pass_manager(0, basis_gates=gates))
-        simulator = AerSimulator(noise_model=self.noise_model, max_parallel_experiments=0)
+        simulator = AerSimulator(
+            noise_model=self.noise_model,
+            max_parallel_experiments=0,
+            runtime_parameter_bind_enable=self.noise_model is None,
+        )
         kind = BackendRunner if sampled else DensityRunner
-        return kind(self.name, problem, options, simulator, route=False)
+        return kind(self.name, problem, options, None, lambda: simulator)
 
     def _noisy_gates(self) -> list[str]:
         """The model's basis, less any CX that would pass for free beside a noisy two-qubit gate."""

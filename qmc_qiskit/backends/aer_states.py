@@ -7,7 +7,7 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import ParameterVector
 from qiskit_aer import AerSimulator
 
-from qmc_qiskit.backends.density import bound_results
+from qmc_qiskit.backends.aer_primitives import bound_results
 from qmc_qiskit.checks import Array
 from qmc_qiskit.circuits import Angles, LoweredCircuit
 from qmc_qiskit.simulator import Simulator
@@ -29,18 +29,18 @@ class AerStates(Simulator):
     def __init__(self, circuit: LoweredCircuit):
         super().__init__(circuit)
         self.block_rows = min(self.block_rows, MAX_BLOCK_ROWS)
-        self._circuit = QuantumCircuit(circuit.n_qubits)
+        self.circuit = QuantumCircuit(circuit.n_qubits)
         parameters = iter(ParameterVector("u", 3 * self.n_runs))
         open_runs: set[int] = set()
         for gate in circuit.gates:
             if gate.name == "cx":
-                self._circuit.cx(*gate.qubits)
+                self.circuit.cx(*gate.qubits)
                 open_runs -= set(gate.qubits)
             elif gate.qubits[0] not in open_runs:
-                self._circuit.u(next(parameters), next(parameters), next(parameters), *gate.qubits)
+                self.circuit.u(next(parameters), next(parameters), next(parameters), *gate.qubits)
                 open_runs |= set(gate.qubits)
-        self._circuit.save_statevector()
-        self._aer: Any = AerSimulator(
+        self.circuit.save_statevector()
+        self.aer: Any = AerSimulator(
             method="statevector",
             enable_truncation=False,
             fusion_enable=circuit.n_qubits > 16,
@@ -54,7 +54,7 @@ class AerStates(Simulator):
         half_sum, half_difference = np.arctan2(z, w), np.arctan2(-x, y)
         theta = 2 * np.arctan2(np.hypot(x, y), np.hypot(w, z))
         euler = np.stack([theta, half_sum + half_difference, half_sum - half_difference], axis=2)
-        results = bound_results(self._aer, self._circuit, euler.reshape(len(euler), -1))
+        results = bound_results(self.aer, self.circuit, euler.reshape(len(euler), -1))
         vectors = [np.asarray(data["statevector"]) for data in results]
         # A `u` gate is the run's matrix times a phase.
         for vector, phase in zip(vectors, np.exp(-1j * half_sum.sum(axis=1)), strict=True):

@@ -1,44 +1,37 @@
 """Noisy expectations without shots, from Aer's density matrix."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.circuit.library import IGate
+from qiskit.transpiler import Target
 
 from qmc_qiskit import checks
+from qmc_qiskit.backends.aer_primitives import bound_results
 from qmc_qiskit.backends.base import BackendError, Problem, Request
 from qmc_qiskit.backends.results import Evaluation, Outcomes
 from qmc_qiskit.backends.transpiling import TranspiledRunner, Transpiling
 from qmc_qiskit.checks import Array
 
-
-def bound_results(simulator: Any, circuit: QuantumCircuit, values: Array) -> list[dict[str, Any]]:
-    """Run a circuit on Aer once per row of `values`, and return what each run saved."""
-    if circuit.num_parameters:
-        binds = [dict(zip(circuit.parameters, values.T.tolist(), strict=True))]
-        result = simulator.run(circuit, parameter_binds=binds, shots=1).result()
-    else:
-        result = simulator.run([circuit] * len(values), shots=1).result()
-    if not result.success or len(result.results) != len(values):
-        raise BackendError(f"Aer failed: {result.status}")
-    return [experiment.data.to_dict() for experiment in result.results]
+_EXACT = {"method": "density_matrix", "runtime_parameter_bind_enable": False}
 
 
 class DensityRunner(TranspiledRunner):
     """The outcome probabilities that infinitely many shots on a noisy simulator would give."""
 
     def __init__(
-        self, name: str, problem: Problem, options: Transpiling, simulator: Any, *, route: bool
+        self,
+        name: str,
+        problem: Problem,
+        options: Transpiling,
+        target: Target | None,
+        connect: Callable[[], Any],
     ):
-        from qiskit_aer import AerSimulator
-
-        super().__init__(name, problem, options, simulator.target if route else None)
-        self._noise = simulator.options.noise_model
-        self._aer = AerSimulator(
-            method="density_matrix", noise_model=self._noise, max_parallel_experiments=0
-        )
+        super().__init__(name, problem, options, target)
+        self._connect = connect
 
     def evaluate(self, gate_angles: Array, request: Request, rng: np.random.Generator) -> Evaluation:
         checks.fits_in_memory(
@@ -50,7 +43,7 @@ class DensityRunner(TranspiledRunner):
         for circuit, columns, readout in zip(
             self._saving, self.transpiled.columns, self._readout, strict=True
         ):
-            results = bound_results(self._aer, circuit, gate_angles[:, columns])
+            results = bound_results(self._connect(), circuit, gate_angles[:, columns], **_EXACT)
             table = np.array([data["probabilities"] for data in results])
             for bit, matrix in enumerate(readout):
                 table = (matrix @ table.reshape(-1, 2, 1 << bit)).reshape(table.shape)
@@ -71,7 +64,8 @@ class DensityRunner(TranspiledRunner):
     @cached_property
     def _readout(self) -> list[Array]:
         """Per basis, shape (m, 2, 2): P(read | prepared) for each measured bit."""
-        errors = [] if self._noise is None else self._noise.to_dict()["errors"]
+        noise = self._connect().options.noise_model
+        errors = [] if noise is None else noise.to_dict()["errors"]
         matrices = {
             tuple(error.get("gate_qubits", [()])[0]): np.transpose(error["probabilities"])
             for error in errors

@@ -2,22 +2,25 @@
 
 import functools
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from qiskit.primitives import BackendEstimatorV2, BackendSamplerV2
 from qiskit.providers import BackendV2
+from qiskit.transpiler import Target
 
 from qmc_qiskit import checks
+from qmc_qiskit.backends.aer_primitives import AerEstimator, AerSampler, draw_seed
 from qmc_qiskit.backends.base import Backend, BackendError, Problem, Request, Runner
 from qmc_qiskit.backends.density import DensityRunner
-from qmc_qiskit.backends.primitives import Finished, Job, PrimitiveRunner, result_arrays
+from qmc_qiskit.backends.primitives import Finished, Job, PrimitiveRunner
 from qmc_qiskit.backends.results import Evaluation
 from qmc_qiskit.backends.transpiling import DEFAULT_SHOTS, Transpiling
 from qmc_qiskit.checks import Array
 
-# Qiskit's primitives hold every bound circuit of a job in memory.
+# A simulator holds every bound circuit of a job in memory.
 MAX_LOCAL_SETTINGS = 2048
 
 
@@ -40,11 +43,6 @@ def fake_device(name: str) -> BackendV2:
     if name not in devices:
         raise ValueError(f"There is no fake device {name!r}.{checks.suggestion(name, devices)}")
     return devices[name]()
-
-
-def draw_seed(rng: np.random.Generator) -> int:
-    """A seed for one job. Aer's streams for nearby seeds overlap, so they are spread widely."""
-    return int(rng.integers(2**62))
 
 
 @dataclass(frozen=True)
@@ -76,27 +74,46 @@ class Device(Transpiling, Backend):
         return replace(self, exact=True)
 
     def runner(self, problem: Problem, *, sampled: bool) -> Runner:
-        from qiskit.providers.fake_provider import GenericBackendV2
-        from qiskit_aer import AerSimulator
-
         device = fake_device(self.device) if isinstance(self.device, str) else self.device
-        if sampled:
-            return BackendRunner(self.name, problem, self, device, route=True)
-        if isinstance(device, GenericBackendV2) or hasattr(device, "conf_filename"):
-            device = AerSimulator.from_backend(device)
-        if not isinstance(device, AerSimulator):
+        if not sampled and not _is_simulated(device):
             raise BackendError(f"{self.name} has no noise model, so there is no exact reference.")
-        return DensityRunner(self.name, problem, self, device, route=True)
+        kind = BackendRunner if sampled else DensityRunner
+        return kind(self.name, problem, self, device.target, lambda: _on_aer(device))
+
+
+def _is_simulated(device: BackendV2) -> bool:
+    """Whether running on it means running on Aer with a noise model."""
+    from qiskit.providers.fake_provider import GenericBackendV2
+    from qiskit_aer import AerSimulator
+    from qiskit_ibm_runtime.fake_provider.fake_backend import FakeBackendV2
+
+    kinds = AerSimulator, FakeBackendV2, GenericBackendV2
+    return any(isinstance(device, kind) and type(device).run is kind.run for kind in kinds)
+
+
+@functools.lru_cache(maxsize=8)
+def _on_aer(device: BackendV2) -> BackendV2:
+    """The simulator behind a fake device, kept because a large noise model takes seconds."""
+    from qiskit_aer import AerSimulator, noise
+
+    if not _is_simulated(device) or isinstance(device, AerSimulator):
+        return device
+    return AerSimulator(noise_model=noise.NoiseModel.from_backend(device), max_parallel_experiments=0)
 
 
 class BackendRunner(PrimitiveRunner):
-    """Qiskit's `BackendEstimatorV2` and `BackendSamplerV2`, which really sample."""
+    """Samples on a `BackendV2`, which `connect` gives when it is first needed."""
 
     def __init__(
-        self, name: str, problem: Problem, options: Transpiling, backend: Any, *, route: bool
+        self,
+        name: str,
+        problem: Problem,
+        options: Transpiling,
+        target: Target | None,
+        connect: Callable[[], BackendV2],
     ):
-        super().__init__(name, problem, options, backend.target if route else None)
-        self._backend = backend
+        super().__init__(name, problem, options, target)
+        self._connect = connect
 
     def evaluate(self, gate_angles: Array, request: Request, rng: np.random.Generator) -> Evaluation:
         blocks = np.split(gate_angles, range(0, len(gate_angles), MAX_LOCAL_SETTINGS)[1:])
@@ -105,20 +122,17 @@ class BackendRunner(PrimitiveRunner):
         return Evaluation.stack(parts, outcomes=request.outcomes)
 
     def execute(self, jobs: list[Job], rng: np.random.Generator) -> list[Finished]:
-        if self._is_statevector_simulator():
+        return [job.finish_on(self._primitive(job.kind, rng)) for job in jobs]
+
+    def _primitive(self, kind: str, rng: np.random.Generator) -> Any:
+        backend = self._connect()
+        if not _is_simulated(backend):
+            primitive = BackendSamplerV2 if kind == "sampler" else BackendEstimatorV2
+            return primitive(backend=backend, options={"seed_simulator": draw_seed(rng)})
+        if backend.options.method in ("automatic", "statevector"):
             checks.fits_in_memory(
                 16 << self.transpiled.n_active,
                 f"The state of {self.transpiled.n_active} qubits",
                 "Use fewer qubits, or a real device.",
             )
-        finished = []
-        for job in jobs:
-            kind = BackendSamplerV2 if job.kind == "sampler" else BackendEstimatorV2
-            primitive = kind(backend=self._backend, options={"seed_simulator": draw_seed(rng)})
-            handle = job.run_on(primitive)
-            finished.append(Finished(handle.job_id(), result_arrays(handle.result())))
-        return finished
-
-    def _is_statevector_simulator(self) -> bool:
-        method = getattr(self._backend.options, "method", None)
-        return method in ("automatic", "statevector") or hasattr(self._backend, "conf_filename")
+        return (AerSampler if kind == "sampler" else AerEstimator)(backend, rng)

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from qmc_qiskit.backends.aer_primitives import draw_seed
 from qmc_qiskit.backends.base import Backend, BackendError, Problem, Request, Runner
-from qmc_qiskit.backends.devices import draw_seed, is_real_device
-from qmc_qiskit.backends.primitives import Finished, Job, PrimitiveRunner, result_arrays
+from qmc_qiskit.backends.devices import is_real_device
+from qmc_qiskit.backends.primitives import Finished, Job, PrimitiveRunner
 from qmc_qiskit.backends.transpiling import DEFAULT_SHOTS, Transpiling
 from qmc_qiskit.observables import PauliSet
 
@@ -77,8 +78,7 @@ class _OwnRunner(PrimitiveRunner):
         return kind
 
     def execute(self, jobs: list[Job], rng: np.random.Generator) -> list[Finished]:
-        handles = [job.run_on(_reseeded(self._primitives[job.kind], rng)) for job in jobs]
-        return [Finished(handle.job_id(), result_arrays(handle.result())) for handle in handles]
+        return [job.finish_on(_reseeded(self._primitives[job.kind], rng)) for job in jobs]
 
 
 def _library(primitive: Any) -> str:

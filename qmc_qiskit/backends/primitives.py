@@ -39,6 +39,10 @@ class Job(NamedTuple):
             return primitive.run(self.pubs, shots=self.shots)
         return primitive.run(self.pubs, precision=precision(self.shots))
 
+    def finish_on(self, primitive: Any) -> "Finished":
+        handle = self.run_on(primitive)
+        return Finished(handle.job_id(), result_arrays(handle.result()))
+
 
 def precision(shots: int | None) -> float:
     """Estimators take ceil(precision^-2) shots. The half keeps rounding from adding one."""

@@ -70,6 +70,7 @@ class Evaluation:
         standard_errors: Shape (N, K), or `None` where the values are exact.
         outcomes: One per basis, if they were asked for.
         job_ids: The jobs that produced the values.
+        inverse_readout: Per basis, what mitigation applied to the outcomes, if any.
         pull_back: Maps an (N, K) cotangent to the angles' gradient, if that was asked for.
     """
 
@@ -77,6 +78,7 @@ class Evaluation:
     standard_errors: Array | None = None
     outcomes: tuple[Outcomes, ...] = ()
     job_ids: tuple[str, ...] = ()
+    inverse_readout: Sequence[Array] | None = None
     pull_back: Callable[[Array], Angles] | None = None
 
     @classmethod
@@ -97,7 +99,7 @@ class Evaluation:
             values[:, basis.classes] = mean = part.weights @ scores / total
             variance = np.maximum(part.weights @ scores**2 / total - mean**2, 0)
             errors[:, basis.classes] = np.sqrt(variance / total)
-        return cls(values, errors if sampled else None, tuple(outcomes))
+        return cls(values, errors if sampled else None, tuple(outcomes), (), inverse_readout)
 
     @classmethod
     def stack(cls, parts: Sequence["Evaluation"], *, outcomes: bool) -> "Evaluation":
@@ -113,6 +115,7 @@ class Evaluation:
             np.concatenate(errors) if errors else None,
             tuple(Outcomes.total(blocks, rows, len(values)) for blocks in by_basis),
             tuple(dict.fromkeys(job for part in parts for job in part.job_ids)),
+            parts[0].inverse_readout,
         )
 
 

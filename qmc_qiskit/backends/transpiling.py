@@ -1,6 +1,6 @@
 """Transpiling a model's circuits once for a target, and checking the result."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -37,6 +37,8 @@ class Transpiling:
         if self.layout is not None and self.pass_manager is not None:
             raise ValueError("Give either layout or pass_manager: a pass manager has its own.")
         if self.layout is not None:
+            if not isinstance(self.layout, Iterable):
+                raise ValueError(f"layout must be a list of qubits, got {self.layout!r}.")
             qubits = tuple(checks.count("layout", qubit, 0) for qubit in self.layout)
             object.__setattr__(self, "layout", qubits)
 

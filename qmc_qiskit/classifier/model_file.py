@@ -11,6 +11,7 @@ from qiskit import qpy
 from qmc_qiskit import checks, storage
 from qmc_qiskit.checks import Array
 from qmc_qiskit.circuits import ModelCircuit, reuploading_circuit
+from qmc_qiskit.classifier.fitting import root_seed
 from qmc_qiskit.classifier.measurement import labels_from_json, labels_to_json
 from qmc_qiskit.classifier.structure import Structure, plain, structural_settings
 from qmc_qiskit.encoding import Scaling
@@ -66,6 +67,7 @@ def load(kind: type["QuantumClassifier"], path: storage.PathLike) -> Any:
         if isinstance(clf.angle_range, list):
             clf.angle_range = tuple(clf.angle_range)
         checks.positive("temperature", clf.temperature)
+        root_seed(clf.random_state)
 
         classes, sizes = labels_from_json(header["classes"]), dict(header["encoder"])
         encoder_kind = kind._encoders[sizes.pop("name")]

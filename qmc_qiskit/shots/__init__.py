@@ -1,1 +1,6 @@
 """How many shots a model needs: curves, plans and sequential measurement."""
+
+from qmc_qiskit.shots.curves import shot_curves
+from qmc_qiskit.shots.planning import Plan, plan_shots
+
+__all__ = ["Plan", "plan_shots", "shot_curves"]

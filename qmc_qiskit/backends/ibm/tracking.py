@@ -28,6 +28,7 @@ class Tracker:
 
     def __init__(self, journal: Journal, service: Any):
         self.journal, self.service = journal, service
+        self._remote: dict[str, Any] = {}
 
     def locate(self, job: Record) -> None:
         """Find out by its tag whether a submission arrived, and cancel any extra copies."""
@@ -39,12 +40,15 @@ class Tracker:
             if len(found) > 1:
                 rank = {"DONE": 0, "RUNNING": 1, "CANCELLED": 3, "ERROR": 3}
                 found.sort(key=lambda remote: rank.get(remote.status(), 2))
+            if found:
+                self._set(job, job_id=found[0].job_id())
+                self._remote[job["job_id"]] = found[0]
             for extra in found[1:]:
                 self.journal.add_duplicate(job, extra.job_id())
                 with contextlib.suppress(RuntimeInvalidStateError):
                     extra.cancel()
-        if job_id := found[0].job_id() if found else job["job_id"]:
-            self._set(job, job_id=job_id, state="submitted", charged=None)
+        if job["job_id"]:
+            self._set(job, state="submitted", charged=None)
         else:
             self._set(job, state="unsent", charged=0)
 
@@ -57,11 +61,11 @@ class Tracker:
         if job["job_id"] is None or job["state"] == "submitting":
             return job["state"]
         with talking(self.service, f"follow job {job['job_id']}"):
-            remote = self.service.job(job["job_id"])
+            remote = self._at_ibm(job)
             status = remote.status()
             if job["state"] == "submitted" and remote.in_final_state():
                 state = {"DONE": "done", "CANCELLED": "cancelled"}.get(status, "failed")
-                reason = str(remote.error_message()).lower() if state == "failed" else ""
+                reason = " ".join(str(remote.error_message()).lower().split()) if state == "failed" else ""
                 self._set(job, state="overlong" if any(map(reason.count, _OVER_TIME_LIMIT)) else state)
                 job["reason"] = reason
             if job["charged"] is None and remote.in_final_state():
@@ -116,8 +120,9 @@ class Tracker:
         arrays = self.journal.result(job["id"])
         if arrays is None:
             with talking(self.service, f"fetch the result of job {job['job_id']}"):
-                arrays = result_arrays(self.service.job(job["job_id"]).result())
+                arrays = result_arrays(self._at_ibm(job).result())
             self.journal.store_result(job["id"], arrays)
+            del self._remote[job["job_id"]]
         return arrays
 
     def cancel(self, job: Record) -> None:
@@ -127,7 +132,7 @@ class Tracker:
             if job["kind"] == "session":
                 Session.from_id(job["job_id"], self.service).cancel()
             else:
-                self.service.job(job["job_id"]).cancel()
+                self._at_ibm(job).cancel()
                 self._set(job, state="cancelled")
         self.refresh(job)
 
@@ -148,6 +153,12 @@ class Tracker:
         if details["state"] == "closed" and details["usage_time"] is not None:
             self._set(job, state="done", charged=details["usage_time"])
         return details["state"]
+
+    def _at_ibm(self, job: Record) -> Any:
+        """The client's object for a job. Making one downloads the device's calibration."""
+        if job["job_id"] not in self._remote:
+            self._remote[job["job_id"]] = self.service.job(job["job_id"])
+        return self._remote[job["job_id"]]
 
     def _show(self, job: Record, status: str) -> None:
         text = f"Job {job['job_id']} on {job['device']}: {status.lower()}"

@@ -1,0 +1,19 @@
+"""The `qmc-qiskit` command. Commands import the library when they run, so `--help` is quick."""
+
+import typer
+
+from qmc_qiskit.cli.jobs import jobs
+from qmc_qiskit.cli.predict import predict
+from qmc_qiskit.cli.reporting import without_traceback
+from qmc_qiskit.cli.study import study
+from qmc_qiskit.cli.train import train
+
+app = typer.Typer(
+    help="Multiclass quantum classifiers on Qiskit.",
+    no_args_is_help=True,
+    add_completion=False,
+    # Its tracebacks can show local variables, and so credentials.
+    pretty_exceptions_enable=False,
+)
+for command in (train, predict, study, jobs):
+    app.command()(without_traceback(command))

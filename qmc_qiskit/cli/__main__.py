@@ -1,0 +1,3 @@
+from qmc_qiskit.cli import app
+
+app(prog_name="qmc-qiskit")

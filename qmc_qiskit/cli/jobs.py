@@ -1,0 +1,76 @@
+"""`qmc-qiskit jobs`."""
+
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from qmc_qiskit.cli.reporting import say
+
+if TYPE_CHECKING:
+    from qmc_qiskit.backends import Journal
+    from qmc_qiskit.backends.ibm.tracking import Tracker
+
+
+def jobs(
+    budget: Annotated[float | None, Option(help="Set the QPU seconds allowed in all.")] = None,
+    name: Annotated[str, Option(help="Which budget.")] = "default",
+    cancel: Annotated[str | None, Option(metavar="JOB", help="Cancel a job.")] = None,
+    retry: Annotated[str | None, Option(metavar="JOB", help="Let a cancelled job rerun.")] = None,
+    fetch: Annotated[
+        str | None, Option(metavar="JOB", help="Keep a job's result in the journal and in JOB.npz.")
+    ] = None,
+) -> None:
+    """List hardware jobs with their state and cost; cancel or fetch one; set the budget."""
+    import numpy as np
+
+    from qmc_qiskit.backends import BackendError, Journal
+    from qmc_qiskit.storage import replacing
+
+    journal = Journal()
+    if budget is not None:
+        journal.set_budget(budget, name)
+    if cancel is not None:
+        job = journal.job(cancel)
+        _tracker(journal, job).cancel(job)
+    if retry is not None:
+        journal.release(retry)
+    try:
+        for job in journal.unsettled():
+            _tracker(journal, job).refresh(job)
+    except BackendError as error:
+        say(f"Showing the last known states. {error}")
+    if fetch is not None:
+        job = journal.job(fetch)
+        arrays: Any = journal.result(job["id"]) or _tracker(journal, job).result(job)
+        with replacing(path := Path(f"{fetch}.npz").name) as partial:
+            np.savez_compressed(partial, **arrays)
+        say(f"Wrote {path}.")
+    _list([job for job in journal.jobs() if job["budget"] == name and job["state"] != "unsent"])
+    print(f"Budget {name!r}: {journal.left(name):,.1f} of {journal.budget(name):,g} QPU seconds left.")
+
+
+def _tracker(journal: "Journal", job: dict[str, Any]) -> "Tracker":
+    from qmc_qiskit.backends.ibm.account import connect
+    from qmc_qiskit.backends.ibm.tracking import Tracker
+
+    return Tracker(journal, connect(job["account"], job["instance"]))
+
+
+def _list(records: list[dict[str, Any]]) -> None:
+    import pandas as pd
+
+    rows = [
+        {
+            "job": job["job_id"] or "?",
+            "submitted": time.strftime("%Y-%m-%d %H:%M", time.localtime(job["created"])),
+            "device": job["device"],
+            "kind": job["kind"],
+            "state": job["state"],
+            "executions": f"{job['executions']:,}",
+            "QPU seconds": f"{job['reserved']:g} held" if job["charged"] is None else job["charged"],
+        }
+        for job in records
+    ]
+    print(pd.DataFrame(rows).to_string(index=False) if rows else "No jobs.")

@@ -1,0 +1,29 @@
+"""`qmc-qiskit study`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from qmc_qiskit.cli.reporting import say
+
+
+def study(
+    config: Annotated[Path, Argument(help="A TOML file with a grid.")],
+    out: Annotated[Path | None, Option(help="By default results/<the config's name>.")] = None,
+    jobs: Annotated[int, Option(help="Local processes; -1 is one per core.")] = -1,
+    scheduler: Annotated[str | None, Option(help="The address of a Dask scheduler.")] = None,
+    quick: Annotated[bool, Option("--quick", help="Use the config's small scale.")] = False,
+) -> None:
+    """Run or resume a sweep, and write its table and figures."""
+    from qmc_qiskit.studies import run_study
+
+    result = run_study(config, out, jobs=jobs, scheduler=scheduler, quick=quick, verbose=True)
+    print(f"{len(result.table)} rows; {result.n_reused} cells were already done.")
+    for path in result.files:
+        print(f"Wrote {path}")
+    for labels, error in result.failures:
+        say(f"Failed: {labels}: {error}")
+    if result.failures:
+        raise typer.Exit(1)

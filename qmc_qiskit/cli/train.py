@@ -1,0 +1,135 @@
+"""`qmc-qiskit train`."""
+
+import zipfile
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from qmc_qiskit.cli import options
+from qmc_qiskit.cli.options import given
+from qmc_qiskit.cli.reporting import say
+
+if TYPE_CHECKING:
+    from qmc_qiskit.classifier import QuantumClassifier
+    from qmc_qiskit.studies.config import TrainConfig
+    from qmc_qiskit.studies.data import Data
+
+
+def train(
+    source: Annotated[
+        Path, Argument(help="A TOML config, a table, an image folder, or iris, wine or digits.")
+    ],
+    out: Annotated[Path | None, Option(help="The model file to write.")] = None,
+    target: Annotated[str | None, Option(help="The column of labels.")] = None,
+    ignore: Annotated[list[str] | None, Option(help="A column that is no feature.")] = None,
+    observables: Annotated[str | None, Option(help="pauli, projector or noncommuting.")] = None,
+    epochs: Annotated[int | None, Option(help="Passes over the rows.")] = None,
+    test_size: Annotated[float | None, Option(help="The share held out; 0.25.")] = None,
+    seed: Annotated[int | None, Option(help="For the split, weights and shots; 0.")] = None,
+    checkpoint: Annotated[str | None, Option(help="A file to resume a killed fit from.")] = None,
+    plots: Annotated[Path | None, Option(help="A folder for the plots.")] = None,
+    backend: options.Backend = None,
+    shots: options.Shots = None,
+    mitigation: options.Mitigation = None,
+    dry_run: options.DryRun = False,
+    sep: options.Sep = None,
+    decimal: options.Decimal = None,
+    encoding: options.Encoding = None,
+    skip_rows: options.SkipRows = None,
+) -> None:
+    """Train a classifier, save it, and report how it does on held-out rows."""
+    from qmc_qiskit.studies.data import load_data
+
+    table = given(sep=sep, decimal=decimal, encoding=encoding, skip_rows=skip_rows)
+    where = given(backend=backend, shots=shots, mitigation=mitigation, checkpoint=checkpoint)
+    config = _config(
+        source,
+        table | given(target=target, ignore=ignore, test_size=test_size),
+        where | given(observables=observables, epochs=epochs, random_state=seed),
+    )
+    data = load_data(config.data)
+    clf = data.classifier({"random_state": 0, "verbose": True} | config.model.parameters())
+    rows, held_out = data.split(config.data.test_size, clf.random_state)
+    if dry_run:
+        print(clf.estimate(*rows))
+        print(f"Scoring the {len(held_out.y)} held-out rows afterwards is one more prediction.")
+        return
+    out = _checked_output(out)
+    if plots is not None:
+        plots.mkdir(parents=True, exist_ok=True)
+    if clf.fit(*rows).interrupted_:
+        clf.save(spare := out.with_suffix(".interrupted.qmc"))
+        say(f"Saved the weights reached as {spare}.")
+        raise typer.Exit(130)
+    clf.save(out)
+    print(
+        f"Saved {out}: {len(rows.y)} rows, {clf.n_features_in_} features, {len(clf.classes_)} "
+        f"classes, {clf.n_qubits_} qubits, {clf.encoding_} encoding."
+    )
+    predicted = _report(clf, rows, held_out) if len(held_out.y) else None
+    if plots is not None:
+        _write_plots(plots, clf, rows, held_out, predicted)
+
+
+def _config(source: Path, data: dict[str, Any], model: dict[str, Any]) -> "TrainConfig":
+    """Options on the command line override the file."""
+    from qmc_qiskit.studies.config import TrainConfig, read_toml, validated
+    from qmc_qiskit.studies.data import NAMED_DATA
+
+    if source.suffix.lower() == ".toml":
+        config = validated(TrainConfig, read_toml(source), source)
+        data = config.data.beside(source).model_dump(exclude_none=True) | data
+        model = config.model.model_dump(exclude_none=True) | model
+    else:
+        data["name" if str(source) in NAMED_DATA and not source.exists() else "path"] = str(source)
+    return validated(TrainConfig, {"data": data, "model": model}, "Options")
+
+
+def _checked_output(out: Path | None) -> Path:
+    from qmc_qiskit.storage import check_writable
+
+    if out is None:
+        raise ValueError("Say where to save the model, with --out MODEL.qmc.")
+    check_writable(out)
+    if out.exists() and out.stat().st_size and out.suffix != ".qmc" and not zipfile.is_zipfile(out):
+        raise ValueError(f"{out} exists and is no model file, so it is not overwritten.")
+    return out
+
+
+def _report(clf: "QuantumClassifier", rows: "Data", held_out: "Data") -> Any:
+    import pandas as pd
+    from sklearn import metrics
+
+    from qmc_qiskit.studies.data import baseline_f1
+
+    result = clf.measure(held_out.X)
+    f1 = metrics.f1_score(held_out.y, result.labels, average="macro")
+    accuracy = metrics.accuracy_score(held_out.y, result.labels)
+    counts = metrics.confusion_matrix(held_out.y, result.labels, labels=clf.classes_)
+    print(f"Held out: {len(held_out.y)} rows, on {result.backend}")
+    print(f"  macro F1 {f1:.3f}, accuracy {accuracy:.3f}")
+    print(f"  classical baseline (SVC): macro F1 {baseline_f1(rows, held_out):.3f}")
+    print("Confusion matrix (true in rows, predicted in columns):")
+    print(pd.DataFrame(counts, clf.classes_, clf.classes_).to_string())
+    return result.labels
+
+
+def _write_plots(
+    folder: Path, clf: "QuantumClassifier", rows: "Data", held_out: "Data", predicted: Any
+) -> None:
+    from matplotlib.figure import Figure
+
+    from qmc_qiskit import plots
+
+    drawings = {"training": lambda ax: plots.training_curves(clf, ax=ax)}
+    if predicted is not None:
+        drawings["confusion"] = lambda ax: plots.confusion_matrix(held_out.y, predicted, ax)
+    if clf.n_features_in_ == 2:
+        drawings["regions"] = lambda ax: plots.decision_regions(clf, *rows, ax=ax)
+    for name, draw in drawings.items():
+        figure = Figure((5.5, 4.2), layout="constrained")
+        draw(figure.subplots())
+        figure.savefig(folder / f"{name}.png", dpi=130)
+    say(f"Wrote {len(drawings)} plots to {folder}.")

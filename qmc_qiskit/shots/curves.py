@@ -1,0 +1,110 @@
+"""Accuracy and agreement against shots."""
+
+import contextlib
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from qmc_qiskit import checks
+from qmc_qiskit.checks import Array
+from qmc_qiskit.model import QuantumModel
+from qmc_qiskit.shots.resampling import NoReferenceError, Resampler, exact_winners
+from qmc_qiskit.training.metrics import macro_f1
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from qmc_qiskit.classifier import QuantumClassifier
+
+# Multiples of 6 split evenly over one, two or three bases.
+TOTAL_SHOTS = tuple(6 << i for i in range(10))
+
+
+def shot_curves(
+    classifiers: "QuantumClassifier | Mapping[str, QuantumClassifier]",
+    X: ArrayLike,
+    y: ArrayLike | None = None,
+    *,
+    total_shots: Sequence[int] = TOTAL_SHOTS,
+    repeats: int = 200,
+    seed: int = 0,
+) -> "pd.DataFrame":
+    """How fitted classifiers fare at equal shots per row, each on its own backend.
+
+    Simulators and fake devices are resampled from their exact outcome probabilities. An IBM
+    device, or any backend that has none, is measured once at the largest count, and the smaller
+    counts are drawn from those shots; the repeats then share them, so the ranges narrow there.
+
+    Args:
+        classifiers: One, or several by name.
+        X: Features.
+        y: Labels, for `accuracy` and `macro_f1`.
+        total_shots: Per row, over all bases. They are shared evenly, rounded down.
+        repeats: Simulated runs at each count.
+        seed: For the resampling.
+
+    Returns:
+        A row per model and count: `model`, `backend`, `total_shots`, `shots` per basis, and the
+        mean `agreement` with the noiseless prediction, `accuracy` and `macro_f1`. Each has `_low`
+        and `_high`, between which 95% of runs fall. `plots.shot_curves` draws it.
+    """
+    import pandas as pd
+
+    totals = sorted({checks.count("total_shots", total) for total in total_shots})
+    checks.count("repeats", repeats, 1, 100_000)
+    named = classifiers if isinstance(classifiers, Mapping) else {"model": classifiers}
+    rng, rows = np.random.default_rng(seed), []
+    for name, clf in named.items():
+        model, inputs, weights = clf.model_, clf.encode(X), clf.weights_
+        truth = None if y is None else _indices(clf.classes_, y, len(inputs))
+        n_bases = len(model.runner.bases)
+        counts = sorted({total // n_bases for total in totals} - {0})
+        if not counts:
+            raise ValueError(f"{name} has {n_bases} bases, so it needs as many total_shots.")
+        resampler, reference = _resampler(model, inputs, weights, counts[-1], rng), None
+        try:
+            reference = exact_winners(model, inputs, weights)
+        except NoReferenceError as error:
+            warnings.warn(f"The agreement of {name} is left empty. {error}", stacklevel=2)
+        for shots in counts:
+            place = {"model": name, "backend": model.runner.name, "total_shots": shots * n_bases}
+            predicted = resampler.winners(shots, repeats, rng)
+            figures = _figures(predicted, reference, truth, len(clf.classes_))
+            rows.append(place | {"shots": shots} | figures)
+    return pd.DataFrame(rows)
+
+
+def _resampler(
+    model: QuantumModel, inputs: Array, weights: Array, shots: int, rng: np.random.Generator
+) -> Resampler:
+    if not model.description.billed:
+        with contextlib.suppress(NoReferenceError):
+            return Resampler.exact(model, inputs, weights)[0]
+    sampled = model.on(model.backend, shots=shots, mitigation=model.mitigation, seed=rng)
+    return Resampler(sampled.runner.bases, sampled.measure(inputs, weights, outcomes=True))
+
+
+def _indices(classes: Array, y: ArrayLike, n_rows: int) -> Array:
+    labels = np.asarray(y)
+    if unknown := set(labels.ravel().tolist()) - set(classes.tolist()):
+        raise ValueError(f"y holds labels that the model does not know: {list(unknown)[:5]}.")
+    return checks.class_indices(np.searchsorted(classes, labels), n_rows, len(classes))
+
+
+def _figures(
+    predicted: Array, reference: Array | None, truth: Array | None, n_classes: int
+) -> dict[str, Any]:
+    runs: dict[str, Any] = {
+        "agreement": np.nan if reference is None else (predicted == reference).mean(axis=1)
+    }
+    if truth is not None:
+        runs["accuracy"] = (predicted == truth).mean(axis=1)
+        runs["macro_f1"] = [macro_f1(truth, run, n_classes) for run in predicted]
+    figures = {}
+    for name, sample in runs.items():
+        low, high = np.percentile(sample, [2.5, 97.5])
+        figures |= {name: np.mean(sample), f"{name}_low": low, f"{name}_high": high}
+    return figures

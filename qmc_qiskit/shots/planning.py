@@ -1,0 +1,103 @@
+"""The fewest shots that keep a model's predictions."""
+
+import bisect
+import functools
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from qmc_qiskit import checks
+from qmc_qiskit.checks import Array
+from qmc_qiskit.shots.resampling import Resampler, exact_winners
+
+if TYPE_CHECKING:
+    from qmc_qiskit.classifier import QuantumClassifier
+
+# Simulated predictions per candidate, which puts the agreement within about 0.002.
+TRIALS = 50_000
+# Eight candidates per doubling, up to a million shots.
+CANDIDATES = np.unique(np.round(2 ** (np.arange(161) / 8)).astype(int)).tolist()
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Plan:
+    """The answer of `plan_shots`.
+
+    Attributes:
+        noise_from: The backend or snapshot whose noise the plan assumes.
+        wanted: The agreement that was asked for.
+        shots: Per basis, or `None` if no count up to a million reaches it.
+        total_shots: Per row, over all bases.
+        agreement: The expected share of rows that keep their exact label at `shots`.
+        qpu_seconds: What one prediction of these rows would take on an IBM device.
+        flipped_rows: The rows that noise gives another label, however many shots are taken.
+        best_agreement: The share of the other rows.
+    """
+
+    noise_from: str
+    wanted: float
+    shots: int | None
+    total_shots: int | None
+    agreement: float | None
+    qpu_seconds: float | None
+    flipped_rows: Array
+    best_agreement: float
+
+    def __repr__(self) -> str:
+        lines = {"noise from": self.noise_from}
+        if self.shots is None:
+            lines["shots"] = f"no count reaches an agreement of {self.wanted:.1%}"
+        else:
+            lines["shots"] = f"{self.shots:,} per basis, {self.total_shots:,} per row"
+            lines["agreement"] = f"{self.agreement:.1%} (wanted {self.wanted:.1%})"
+            lines["QPU seconds"] = f"{self.qpu_seconds:,.1f}"
+        lines["flipped by noise"] = (
+            f"{len(self.flipped_rows)} rows, which caps the agreement at {self.best_agreement:.1%}"
+        )
+        return "\n".join(f"{key:<18}{text}" for key, text in lines.items())
+
+
+def plan_shots(
+    clf: "QuantumClassifier",
+    X: ArrayLike,
+    *,
+    agreement: float = 0.95,
+    backend: Any = None,
+    seed: int = 0,
+) -> Plan:
+    """The fewest shots at which, on average, a share of rows keeps its noiseless label.
+
+    Nothing is submitted: an IBM device is simulated from its calibration or, without an account,
+    from Qiskit's snapshot of it. If the circuit is too wide to simulate, this raises an error.
+
+    Args:
+        clf: A fitted classifier. Its `mitigation` is taken into account.
+        X: Rows like those that will be predicted.
+        agreement: The wanted share.
+        backend: Whose noise to plan for; by default the classifier's.
+        seed: For the resampling.
+    """
+    checks.share("agreement", agreement)
+    inputs, weights = clf.encode(X), clf.weights_
+    model = clf.model_.on(clf.backend if backend is None else backend, mitigation=clf.mitigation)
+    reference = exact_winners(model, inputs, weights)
+    resampler, twin = Resampler.exact(model, inputs, weights)
+    flipped = np.flatnonzero(resampler.values.argmax(axis=1) != reference)
+
+    @functools.cache
+    def expected(shots: int) -> float:
+        rng = np.random.default_rng(seed)
+        return float(np.mean(resampler.winners(shots, -(-TRIALS // len(inputs)), rng) == reference))
+
+    limits = flipped, 1 - len(flipped) / len(inputs)
+    # Doubling first, because with flipped rows the agreement can fall again at many shots.
+    enough = next((1 << i for i in range(21) if expected(1 << i) >= agreement), None)
+    if enough is None:
+        return Plan(twin.runner.name, agreement, None, None, None, None, *limits)
+    between = [count for count in CANDIDATES if enough // 2 < count <= enough]
+    model.shots = shots = between[bisect.bisect_left(between, agreement, key=expected)]
+    seconds = model.estimate(len(inputs)).device_seconds
+    total = shots * len(resampler.bases)
+    return Plan(twin.runner.name, agreement, shots, total, expected(shots), seconds, *limits)

@@ -1,0 +1,74 @@
+"""Simulated shots, drawn from the joint outcomes of each basis."""
+
+import numpy as np
+
+from qmc_qiskit.backends import BackendError, Evaluation
+from qmc_qiskit.checks import Array
+from qmc_qiskit.model import QuantumModel
+from qmc_qiskit.observables import Basis
+from qmc_qiskit.training.metrics import winners
+
+# Counts drawn at once.
+MAX_ENTRIES = 2**22
+
+
+class NoReferenceError(BackendError):
+    """The exact prediction, or the exact outcomes under a device's noise, cannot be computed."""
+
+
+def exact_winners(model: QuantumModel, inputs: Array, weights: Array) -> Array:
+    """The noiseless prediction that shots are compared with."""
+    try:
+        return model.on("native").expectations(inputs, weights).argmax(axis=1)
+    except MemoryError as error:
+        raise NoReferenceError(f"No exact reference can be computed. {error}") from None
+
+
+class Resampler:
+    """Draws whole outcomes, so that observables read from the same shots stay correlated.
+
+    From probabilities it draws with replacement. From measured counts it draws without, so each
+    draw is distributed exactly as a smaller run on that device.
+    """
+
+    def __init__(self, bases: tuple[Basis, ...], result: Evaluation):
+        self.bases, self.values = bases, result.values
+        self._measured = result.standard_errors is not None
+        self._tables = []
+        for index, (basis, outcomes) in enumerate(zip(bases, result.outcomes, strict=True)):
+            inverse = result.inverse_readout[index] if result.inverse_readout else None
+            # Outcomes that score alike are one.
+            scores, merged = np.unique(basis.scores(outcomes.bits, inverse), axis=0, return_inverse=True)
+            table = np.zeros((len(outcomes), len(scores)), outcomes.weights.dtype)
+            entries = outcomes.weights.tocoo()
+            np.add.at(table, (entries.row, merged.ravel()[entries.col]), entries.data)
+            self._tables.append((table, scores))
+
+    @classmethod
+    def exact(
+        cls, model: QuantumModel, inputs: Array, weights: Array
+    ) -> tuple["Resampler", QuantumModel]:
+        """From the probabilities of the model's backend, and the model that gave them."""
+        try:
+            twin = model.on(model.description.without_shot_noise(), mitigation=model.mitigation)
+            return cls(twin.runner.bases, twin.measure(inputs, weights, outcomes=True)), twin
+        except (MemoryError, BackendError) as error:
+            raise NoReferenceError(f"No exact reference can be computed. {error}") from None
+
+    def winners(self, shots: int, repeats: int, rng: np.random.Generator) -> Array:
+        """Shape (repeats, N). The predicted classes at `shots` per basis."""
+        step = max(1, MAX_ENTRIES // sum(table.size for table, _ in self._tables))
+        blocks = []
+        for start in range(0, repeats, step):
+            values = np.empty((min(step, repeats - start), *self.values.shape))
+            for basis, (table, scores) in zip(self.bases, self._tables, strict=True):
+                counts = self._counts(table, shots, len(values), rng)
+                values[:, :, basis.classes] = counts @ scores / shots
+            blocks.append(winners(values, rng))
+        return np.concatenate(blocks)
+
+    def _counts(self, table: Array, shots: int, repeats: int, rng: np.random.Generator) -> Array:
+        if self._measured:
+            draws = [rng.multivariate_hypergeometric(row, shots, repeats) for row in table]
+            return np.stack(draws, axis=1)
+        return rng.multinomial(shots, table / table.sum(axis=1)[:, None], (repeats, len(table)))

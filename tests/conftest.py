@@ -1,0 +1,53 @@
+import copy
+import os
+
+import pytest
+from sklearn.datasets import load_iris
+
+from qmc_qiskit import QuantumClassifier
+
+ON_HARDWARE = bool(os.environ.get("QMC_QISKIT_TEST_DEVICE"))
+os.environ["MPLBACKEND"] = "Agg"
+
+
+def pytest_collection_modifyitems(items):
+    """The hardware test runs alone, since every other test needs the loopback guard."""
+    items[:] = [item for item in items if (item.path.name == "test_hardware.py") >= ON_HARDWARE]
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch):
+    """No test sees the user's journal or IBM account, or any address but loopback."""
+    if ON_HARDWARE:
+        yield
+        return
+    import loopback
+    from qiskit_ibm_runtime.accounts import management
+
+    from qmc_qiskit.backends.ibm.account import connect
+
+    monkeypatch.setenv("QMC_QISKIT_JOURNAL", str(tmp_path / "journal.sqlite"))
+    monkeypatch.setattr(management, "_DEFAULT_ACCOUNT_CONFIG_JSON_FILE", str(tmp_path / "no.json"))
+    monkeypatch.chdir(tmp_path)
+    connect.cache_clear()
+    yield
+    assert not loopback.REFUSED
+
+
+@pytest.fixture(scope="session")
+def iris():
+    return load_iris(return_X_y=True)
+
+
+@pytest.fixture(scope="session")
+def trained(iris):
+    """A fresh copy of an Iris model with the given observables and settings."""
+    models = {}
+
+    def get(observables="pauli", **settings):
+        if observables not in models:
+            clf = QuantumClassifier(observables=observables, backend="native", random_state=0)
+            models[observables] = clf.fit(*iris)
+        return copy.deepcopy(models[observables]).set_params(**settings)
+
+    return get

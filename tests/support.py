@@ -1,0 +1,67 @@
+"""Independent references and small builders that several test modules use."""
+
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import numpy as np
+from qiskit.quantum_info import Pauli, Statevector
+from typer.testing import CliRunner
+
+from qmc_qiskit import PauliSet, QuantumClassifier
+from qmc_qiskit.cli import app
+
+TESTS = Path(__file__).parent
+ROOT = TESTS.parent
+
+
+def quick(**settings):
+    defaults = {"backend": "native", "n_layers": 2, "epochs": 5, "random_state": 0}
+    return QuantumClassifier(**defaults | settings)
+
+
+def random_point(circuit, n_rows=3, seed=0):
+    rng = np.random.default_rng(seed)
+    return rng.uniform(0.1, 3, (n_rows, circuit.n_inputs)), rng.uniform(0.1, 6, circuit.n_weights)
+
+
+def qiskit_state(circuit, x, weights):
+    values = dict(zip(circuit.inputs + circuit.weights, [*x, *weights], strict=True))
+    return Statevector(circuit.circuit.assign_parameters(values))
+
+
+def qiskit_values(circuit, observables, X, weights):
+    states = [qiskit_state(circuit, x, weights) for x in X]
+    if isinstance(observables, PauliSet):
+        paulis = [Pauli(label) for label in observables.labels]
+        return np.array([[s.expectation_value(p).real for p in paulis] for s in states])
+    measured = range(observables.n_measured)
+    return np.array([s.probabilities(measured)[: observables.n_classes] for s in states])
+
+
+def finite_differences(function, point, step=1e-6):
+    gradient = np.empty(point.shape)
+    for index in np.ndindex(point.shape):
+        shift = np.zeros(point.shape)
+        shift[index] = step
+        gradient[index] = (function(point + shift) - function(point - shift)) / (2 * step)
+    return gradient
+
+
+def run_script(code, **env):
+    """Run code in a new process that has the loopback guard and keeps our IBM settings."""
+    ibm = {key: value for key, value in os.environ.items() if key.startswith("QISKIT_IBM_")}
+    prelude = f"import loopback, os\nos.environ.update({ibm!r})\n"
+    command = [sys.executable, "-c", prelude + textwrap.dedent(code)]
+    path = os.pathsep.join([str(TESTS), *filter(None, [os.environ.get("PYTHONPATH")])])
+    done = subprocess.run(
+        command, env=os.environ | {"PYTHONPATH": path} | env, capture_output=True, text=True
+    )
+    assert "Tests may not reach" not in done.stderr
+    return done
+
+
+def cli(*arguments):
+    return CliRunner().invoke(app, [str(a) for a in arguments], catch_exceptions=False)

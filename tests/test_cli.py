@@ -1,0 +1,175 @@
+import io
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from support import ROOT, cli, run_script
+
+from qmc_qiskit import Measurement, QuantumClassifier
+from qmc_qiskit.datasets.tables import Table
+from qmc_qiskit.training import Trainer
+
+CLEAN = "a,b,kind\n0.5,1.25,NA\n0.75,1,NA\n3.5,-2,007\n4,-2.5,007\n"
+FAST = ("--target", "kind", "--out", "m.qmc", "--backend", "native", "--test-size", 0)
+
+
+def write(text, name="d.csv", encoding="utf-8"):
+    Path(name).write_bytes(text.encode(encoding))
+    return name
+
+
+def predictions(*arguments):
+    output = io.StringIO(cli("predict", *arguments).stdout)
+    return pd.read_csv(output, dtype=str, keep_default_na=False)
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("\ufeff" + CLEAN, {}),
+        (CLEAN.replace(",", ";").replace(".", ","), {}),
+        (CLEAN.replace(",", ";"), {}),
+        (CLEAN.replace(",", "\t"), {}),
+        (CLEAN.replace("\n", "\r\n"), {}),
+        ("\n" + CLEAN.replace("NA\n", "NA\n\n,,\n"), {}),
+        (CLEAN.replace(",", " , "), {}),
+        (CLEAN.replace("\n", ",\n"), {}),
+        (CLEAN.replace("1.25", '"1.25"').replace("kind", '"kind"'), {}),
+        ("Field notes, 2026\n\n" + CLEAN, {"skip_rows": 2}),
+    ],
+)
+def test_tables_as_people_save_them(text, options):
+    table = Table.read(write(text), **options)
+    assert table.labels("kind").tolist() == ["NA", "NA", "007", "007"]
+    assert table.numbers(["b", "a"]).to_numpy().tolist() == [[1.25, 0.5], [1, 0.75], [-2, 3.5], [-2.5, 4]]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (CLEAN.replace("0.75", ""), "line 3, column 'a': the cell is empty"),
+        (CLEAN.replace("-2.5", "n/a"), "line 5, column 'b': 'n/a' is not a finite number"),
+        (CLEAN.replace("-2.5", "inf"), "line 5, column 'b'"),
+        (CLEAN.replace("1,NA", "1,"), "line 3, column 'kind': the cell is empty"),
+        (CLEAN.replace("007", "NA"), "'kind' holds one class only"),
+        (CLEAN.replace("kind", "Kind"), "no column 'kind'. Did you mean 'Kind'?"),
+        (CLEAN.replace("b", "a"), "2 columns named 'a'"),
+        (CLEAN.replace("a,", ",", 1), "column 1 has no name"),
+        (CLEAN + "1,2,3,NA\n", "line 6 has 4 cells"),
+        ("Field notes\n" + CLEAN, "--skip-rows"),
+        ("Field notes,,\n" + CLEAN, "--skip-rows"),
+        ("a;kind\n1,234;x\n2,500;y\n", "thousands separator"),
+        ("a;kind\n1.234;x\n2,5;y\n", "line 2, column 'a'"),
+        ("", "needs a header"),
+    ],
+)
+def test_faults_are_named_and_the_old_model_is_kept(text, message):
+    write("the old model", "m.qmc")
+    result = cli("train", write(text), *FAST)
+    assert result.exit_code == 1
+    assert message in result.stderr
+    assert Path("m.qmc").read_text() == "the old model"
+
+
+def test_other_encodings_are_asked_for():
+    name = write(CLEAN.replace("NA", "é"), encoding="cp1252")
+    assert "--encoding" in cli("train", name, *FAST).stderr
+    assert cli("train", name, *FAST, "--encoding", "cp1252").exit_code == 0
+
+
+def test_predict_matches_columns_by_name():
+    cli("train", write(CLEAN), *FAST)
+    other = write("note,b,a\nx y,-2,4\n,1,0.5\n", "other.csv")
+    assert predictions("m.qmc", other)["prediction"].tolist() == ["007", "NA"]
+    assert "no column 'b'" in cli("predict", "m.qmc", write("a\n1\n")).stderr
+    assert "not a qmc_qiskit model file" in cli("predict", other, other).stderr
+
+
+@pytest.mark.parametrize(
+    ("label", "written"), [("=1+1", "'=1+1"), ("@x", "'@x"), ("-A1", "'-A1"), ("-1", "-1"), ("+", "+")]
+)
+def test_only_formulas_are_escaped(label, written):
+    cli("train", write(CLEAN.replace("NA", label)), *FAST)
+    assert predictions("m.qmc", "d.csv")["prediction"][0] == written
+
+
+def test_shots_confidence_and_dry_runs():
+    cli("train", write(CLEAN), *FAST)
+    table = predictions("m.qmc", "d.csv", "--shots", 1024, "--confidence", 0.99, "--save", "r.qmc")
+    assert table["decided"].tolist() == ["True"] * 4
+    assert table["total_shots"].astype(int).tolist() == Measurement.load("r.qmc").total_shots.tolist()
+    assert "exists" in cli("predict", "m.qmc", "d.csv", "--save", "r.qmc").stderr
+    priced = cli("predict", "m.qmc", "d.csv", "--backend", "ibm_manila", "--dry-run").stdout
+    assert "executions      4,096" in priced
+    assert "jobs            200" in cli("train", "d.csv", "--target", "kind", "--shots", 8, "--dry-run").stdout
+
+
+@pytest.mark.parametrize("name", ["iris", "wine", "digits"])
+def test_shipped_configs(name):
+    config = ROOT / "configs" / f"{name}.toml"
+    report = cli("train", config, "--out", "m.qmc", "--epochs", 2, "--plots", "plots").stdout
+    assert all(part in report for part in ("macro F1", "baseline", "Confusion matrix"))
+    assert {path.name for path in Path("plots").iterdir()} == {"training.png", "confusion.png"}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("[model]\nn_layer = 3", "model.n_layer is not a known key. Did you mean 'n_layers'?"),
+        ("[modle]", "modle is not a known key. Did you mean 'model'?"),
+        ("[model]\nepochs = 'many'", "model.epochs cannot be 'many'"),
+        ("[model]\nshots = 1.5", "model.shots cannot be 1.5"),
+        ("[model]\nobservables = 'projectors'", "Did you mean 'projector'?"),
+        ("[model]\nbackend = {name = 'native', dtyp = 'float32'}", "Did you mean 'dtype'?"),
+        ("[model]\nbackend = {name = 'fake_manila', layout = 3}", "layout"),
+        ("imbalance = 0.5", "data.imbalance does not apply to iris"),
+        ("[model", "not valid TOML"),
+    ],
+)
+def test_config_errors_name_the_key(text, message):
+    result = cli("train", write(f"[data]\nname = 'iris'\n{text}", "c.toml"), "--out", "m.qmc")
+    assert (result.exit_code, message in result.stderr) == (1, True), result.stderr
+
+
+def test_a_config_finds_its_table_beside_it():
+    Path("sub").mkdir()
+    write(CLEAN, "sub/d.csv")
+    text = "\ufeff[data]\r\npath = 'd.csv'\r\ntarget = 'kind'\r\n[model]\r\nepochs = 3\r\nbatch_size = 'none'"
+    cli("train", write(text, "sub/c.toml"), "--out", "m.qmc")
+    assert QuantumClassifier.load("m.qmc").batch_size is None
+
+
+def test_the_output_is_checked_before_training():
+    assert "not a writable folder" in cli("train", "iris", "--out", "nowhere/m.qmc").stderr
+    assert "not overwritten" in cli("train", write(CLEAN), "--target", "kind", "--out", "d.csv").stderr
+
+
+def test_ctrl_c_saves_beside_the_old_model(monkeypatch):
+    def interrupted(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Trainer, "_end_epoch", interrupted)
+    write("the old model", "m.qmc")
+    assert cli("train", write(CLEAN), *FAST).exit_code == 130
+    assert Path("m.qmc").read_text() == "the old model"
+    assert QuantumClassifier.load("m.interrupted.qmc").n_qubits_ == 2
+
+
+def test_help_imports_no_qiskit():
+    done = run_script("""
+        import sys
+        from qmc_qiskit.cli import app
+
+        app(["train", "--help"], standalone_mode=False)
+        print({"qiskit", "numpy"} & set(sys.modules))
+    """)
+    assert done.stdout.endswith("set()\n")
+
+
+def test_a_missing_extra_is_named():
+    done = run_script("""
+        import sys
+        sys.modules["torch"] = None
+        from qmc_qiskit.interop import QuantumLayer
+    """)
+    assert 'pip install ".[torch]"' in done.stderr

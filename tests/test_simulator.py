@@ -1,0 +1,148 @@
+"""The compiled kernels against the plain NumPy reference, in both memory layouts."""
+
+import shutil
+import tracemalloc
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from qiskit import QuantumCircuit
+from qiskit.circuit import ParameterVector
+from qiskit.quantum_info import SparsePauliOp
+from support import ROOT, random_point, run_script
+
+from qmc_qiskit import (
+    CrossEntropy,
+    ModelCircuit,
+    Native,
+    PauliSet,
+    ProjectorSet,
+    QuantumModel,
+    reuploading_circuit,
+)
+from qmc_qiskit.simulator import Simulator, reference, sweeps
+
+
+def scrambled(n_qubits, rng):
+    x, w = ParameterVector("x", 2), ParameterVector("w", 6)
+    qc, angles = QuantumCircuit(n_qubits), [*x, *w, 0.3]
+    for step in range(12 * n_qubits):
+        getattr(qc, f"r{'xyz'[rng.integers(3)]}")(angles[step % 9], int(rng.integers(n_qubits)))
+        if n_qubits > 1 and rng.random() < 0.6:
+            qc.cx(*rng.permutation(n_qubits)[:2].tolist())
+    return ModelCircuit(qc, inputs=x, weights=w)
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [("float64", 1e-12), ("float32", 2e-5)])
+@pytest.mark.parametrize("paulis", [True, False])
+@pytest.mark.parametrize("n_qubits", [1, 2, 5, 11, 12, 13, 14])
+def test_sweeps_equal_the_reference(n_qubits, paulis, dtype, tolerance):
+    rng = np.random.default_rng(n_qubits)
+    circuit = scrambled(n_qubits, rng)
+    lowered, index = circuit.lowered, np.arange(2**n_qubits)
+    if paulis:
+        strings = {"".join(rng.choice(list("IXYZ"), n_qubits - 1)) + c for c in "XYZY"}
+        scored = PauliSet(sorted(strings))
+        matrices = [SparsePauliOp(label).to_matrix(sparse=True) for label in scored.labels]
+        apply = [matrix.dot for matrix in matrices]
+    else:
+        scored = ProjectorSet(min(3, 2**n_qubits), min(3, n_qubits))
+        low = index % 2**scored.n_measured
+        apply = [(low == k).__mul__ for k in range(scored.n_classes)]
+    angles = lowered.angles(*random_point(circuit, 19 if n_qubits < 11 else 2))
+    simulator = Simulator(lowered, dtype=dtype)
+    readout = simulator.readout(scored)
+    values, states = simulator.run(angles, readout, keep=True)
+    cotangent = rng.standard_normal(values.shape)
+    gradient = simulator.pull_back(angles, readout, states, 0, cotangent)
+    vectors, by_slot = simulator.to_statevectors(states, len(values)), []
+    for row, inputs in enumerate(angles.rows):
+        slots = np.concatenate([angles.shared, inputs])
+        state = reference.final_state(lowered.gates, n_qubits, slots)
+        images = np.array([observable(state) for observable in apply])
+        assert_allclose(vectors[row], state, atol=tolerance)
+        assert_allclose(values[row], (images @ state.conj()).real, atol=tolerance)
+        by_slot.append(reference.slot_gradient(lowered.gates, slots, state, cotangent[row] @ images))
+    assert_allclose(gradient.shared, np.sum(by_slot, axis=0)[:6], atol=10 * tolerance)
+    assert_allclose(gradient.rows, np.array(by_slot)[:, 6:], atol=10 * tolerance)
+
+
+def test_wide_states_pass_through_aer():
+    circuit = reuploading_circuit(13, 2)
+    (X, weights), scored = random_point(circuit), PauliSet.xyz(3, 13)
+    on_aer, native = (
+        QuantumModel(circuit, scored, backend=b).gradients(X, [0, 1, 2], weights, CrossEntropy())
+        for b in ("aer", "native")
+    )
+    for mine, theirs in zip(native, on_aer, strict=True):
+        assert_allclose(mine, theirs, atol=1e-11)
+
+
+@pytest.mark.parametrize(("n_qubits", "n_rows"), [(6, 9000), (13, 21)])
+def test_threads_change_no_bit(n_qubits, n_rows):
+    circuit = reuploading_circuit(n_qubits, 2)
+    X, weights = random_point(circuit, n_rows)
+    results = [
+        QuantumModel(circuit, ProjectorSet(3), backend=Native(threads=threads)).gradients(
+            X, np.arange(n_rows) % 3, weights, CrossEntropy()
+        )
+        for threads in (1, 3)
+    ]
+    for one, three in zip(*results, strict=True):
+        assert_array_equal(one, three)
+
+
+def test_new_circuits_compile_nothing():
+    def use(n_qubits, scored):
+        circuit = reuploading_circuit(n_qubits, n_qubits % 3 + 1)
+        X, weights = random_point(circuit)
+        model = QuantumModel(circuit, scored, backend="native")
+        model.loss_and_gradient(X, [0, 1, 0], weights, CrossEntropy())
+        return len(sweeps.forward.signatures), len(sweeps.backward.signatures)
+
+    assert use(2, ProjectorSet(2)) == use(14, PauliSet.xyz(2, 14)) == use(1, ProjectorSet(2))
+
+
+def test_memory_does_not_grow_with_the_rows():
+    circuit = reuploading_circuit(12, 1)
+    model, peaks = QuantumModel(circuit, ProjectorSet(2), backend="native"), []
+    for n_rows in (8, 300, 3000):
+        X, weights = random_point(circuit, n_rows)
+        tracemalloc.start()
+        model.loss_and_gradient(X, np.zeros(n_rows, int), weights, CrossEntropy())
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert 2**23 < peaks[2] < 1.1 * peaks[1]
+
+
+@pytest.mark.parametrize("settings", [{}, {"backend": "native"}, {"shots": 8}])
+def test_too_wide_is_refused_with_the_size(settings):
+    circuit = reuploading_circuit(40, 1)
+    model = QuantumModel(circuit, ProjectorSet(2), **settings)
+    assert model.estimate(5).circuits == 5
+    with pytest.raises(MemoryError, match=r"40 qubits would take [\d,.]+ GiB.*fewer qubits"):
+        model.expectations(*random_point(circuit))
+
+
+def test_kernels_work_where_no_cache_can_be_written(tmp_path):
+    """A file in the place of each cache folder blocks it, even for root."""
+    package = shutil.copytree(ROOT / "qmc_qiskit", tmp_path / "qmc_qiskit", ignore=lambda *_: ["__pycache__"])
+    (package / "simulator" / "__pycache__").touch()
+    (tmp_path / "blocked").touch()
+    code = """
+        import numpy as np
+        from qmc_qiskit.simulator import sweeps
+        print(len(sweeps.new_vectors(np.empty(0), 2)), sweeps.new_vectors.stats.cache_path)
+    """
+    blocked = str(tmp_path / "blocked")
+    done = run_script(code, HOME=blocked, XDG_CACHE_HOME=blocked, NUMBA_CACHE_DIR="")
+    assert done.stdout.split() == ["16", "None"], done.stderr
+
+
+def test_workers_share_the_cores():
+    import joblib
+
+    from qmc_qiskit.simulator.threads import default_threads
+
+    with joblib.parallel_config("loky", inner_max_num_threads=1):
+        assert joblib.Parallel(2)(joblib.delayed(default_threads)() for _ in "ab") == [1, 1]

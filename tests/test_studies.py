@@ -1,0 +1,132 @@
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from sklearn.metrics import f1_score
+from support import cli, quick
+
+from qmc_qiskit.studies import run_study, runner
+from qmc_qiskit.studies.config import DataConfig
+from qmc_qiskit.studies.data import load_data
+
+STUDY = """
+seeds = 2
+[data]
+name = "iris"
+[model]
+backend = "native"
+n_layers = 3
+epochs = 5
+[grid]
+observables = ["pauli", "projector"]
+"""
+
+
+def study(text=STUDY, out="out", **options):
+    Path("s.toml").write_text(text)
+    return run_study("s.toml", out, **{"jobs": 1} | options)
+
+
+def test_a_cell_equals_the_same_fit_by_hand():
+    result = study()
+    train, test = load_data(DataConfig(name="iris")).split(0.25, 1)
+    clf = quick(observables="projector", n_layers=3, random_state=1).fit(*train)
+    assert result.table["test_f1"].iloc[-1] == f1_score(test.y, clf.predict(test.X), average="macro")
+    assert [path.name for path in result.files] == ["table.csv", "test_f1.png"]
+    assert study(out="parallel", jobs=2).table.equals(result.table)
+
+
+def test_only_unchanged_cells_are_reused(monkeypatch):
+    first = study()
+    assert study().table.equals(first.table)
+    assert study(STUDY.replace("seeds = 2", "seeds = 3")).n_reused == 4
+    assert study(STUDY.replace("epochs = 5", "epochs = 5\ntemperature = 0.1")).n_reused == 4
+    assert study(STUDY.replace("epochs = 5", "epochs = 6")).n_reused == 0
+    monkeypatch.setattr(runner, "NUMERICS", -1)
+    assert study().n_reused == 0
+
+
+def test_a_users_table_is_identified_by_its_content(iris):
+    table = pd.DataFrame(iris[0], columns=list("abcd")).assign(kind=iris[1])
+    text = STUDY.replace('name = "iris"', 'path = "d.csv"\ntarget = "kind"')
+    table.to_csv("d.csv", index=False)
+    assert (study(text).n_reused, study(text).n_reused) == (0, 4)
+    table.loc[70, "b"] += 0.1
+    table.to_csv("d.csv", index=False)
+    assert study(text).n_reused == 0
+
+
+def test_an_interrupted_study_resumes(monkeypatch):
+    compute, budget = runner._compute, iter(range(2))
+
+    def dying(*arguments):
+        if next(budget, None) is None:
+            raise KeyboardInterrupt
+        return compute(*arguments)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(runner, "_compute", dying)
+        study()
+    resumed = study()
+    assert resumed.n_reused == 2
+    assert resumed.table.equals(study(out="whole").table)
+
+
+def test_a_failed_cell_loses_no_other():
+    Path("s.toml").write_text(STUDY + "n_qubits = [1, 4]")
+    result = cli("study", "s.toml", "--jobs", 1)
+    assert (result.exit_code, result.stderr.count("need at least 2 qubits")) == (1, 4)
+    assert len(pd.read_csv("results/s/table.csv")) == 4
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        (STUDY.replace("seeds = 2", "seeds = 500_000_000"), {}, "1,000,000,000 cells"),
+        (STUDY + "n_layer = [1]", {}, "Did you mean 'n_layers'"),
+        (STUDY + "epochs = ['x']", {}, "model.epochs cannot be"),
+        (STUDY.replace("native", "ibm_fez"), {"scheduler": "127.0.0.1:1"}, "refuses IBM"),
+        (STUDY + "[[figures]]\nname = 'f'\nx = 'seed'\ny = ['testf1']", {}, "Did you mean 'test_f1'"),
+    ],
+)
+def test_refusals(text, options, message):
+    with pytest.raises(ValueError, match=message):
+        study(text, **options)
+
+
+def test_a_cluster_gives_the_local_table_though_a_worker_dies():
+    from distributed import LocalCluster
+
+    text = STUDY.replace("seeds = 2", "seeds = 8").replace("epochs = 5", "epochs = 400")
+    where = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
+    with LocalCluster(n_workers=0, **where) as cluster:
+        command = [sys.executable, "-m", "dask", "worker", cluster.scheduler_address]
+        flags = ["--nthreads=1", "--no-nanny", "--no-dashboard", "--host=127.0.0.1"]
+        workers = [subprocess.Popen(command + flags, stderr=subprocess.DEVNULL) for _ in range(2)]
+        done_at_kill = []
+
+        def kill_one():
+            deadline = time.monotonic() + 120
+            while not list(Path("out/cells").glob("[0-9a-f]*")) and time.monotonic() < deadline:
+                time.sleep(0.005)
+            os.kill(workers[0].pid, signal.SIGKILL)
+            done_at_kill.append(len(list(Path("out/cells").iterdir())))
+
+        try:
+            cluster.wait_for_workers(2, timeout=120)
+            (killer := threading.Thread(target=kill_one)).start()
+            remote = study(text, scheduler=cluster.scheduler_address)
+            killer.join()
+        finally:
+            for worker in workers:
+                worker.kill()
+                worker.wait()
+    assert 0 < done_at_kill[0] < 16
+    assert not remote.failures
+    assert remote.table.equals(study(text, out="local").table)

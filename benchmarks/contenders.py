@@ -117,7 +117,10 @@ def qulacs(workload, X, y):
             vector = state.get_vector()
             loss, cotangent = LOSS((signs @ np.abs(vector) ** 2)[None], y[row : row + 1])
             adjoint.load(cotangent[0] @ signs * vector)
-            total, by_gate = total + loss[0], by_gate + np.array(circuit.backprop_inner_product(adjoint))
+            total, by_gate = (
+                total + loss[0],
+                by_gate + np.array(circuit.backprop_inner_product(adjoint)),
+            )
         gradient = np.bincount(lowered.gate_slots, -2 * by_gate)[: len(weights)]
         return total / len(y), gradient / len(y)
 
@@ -143,13 +146,16 @@ def squlearn(workload, X, y):
     encoding = QiskitEncodingCircuit(
         circuit.circuit.assign_parameters(renamed), feature_label="f", parameter_label="p"
     )
-    observables = [CustomObservable(n, label) for label in workload.observables.labels]
+    # Its strings have qubit 0 on the left.
+    observables = [CustomObservable(n, label[::-1]) for label in workload.observables.labels]
     network = LowLevelQNN(encoding, observables, Executor("qulacs"), num_features=n, caching=False)
 
     def step(weights):
         result = network.evaluate(X, weights, np.empty(0), "f", "dfdp")
         shape = len(X), CLASSES
-        return from_jacobian(np.reshape(result["f"], shape), np.reshape(result["dfdp"], (*shape, -1)), y)
+        return from_jacobian(
+            np.reshape(result["f"], shape), np.reshape(result["dfdp"], (*shape, -1)), y
+        )
 
     return step
 

@@ -41,8 +41,9 @@ def share(name: str, value: Any) -> float:
 
 def suggestion(word: object, options: Iterable[object]) -> str:
     """A sentence that offers the option nearest to `word`, or nothing."""
-    near = difflib.get_close_matches(str(word), [str(option) for option in options], n=1)
-    return f" Did you mean {near[0]!r}?" if near else ""
+    by_lower = {str(option).lower(): str(option) for option in options}
+    near = difflib.get_close_matches(str(word).lower(), by_lower, n=1)
+    return f" Did you mean {by_lower[near[0]]!r}?" if near else ""
 
 
 def choice(name: str, value: Any, options: Iterable[Any]) -> Any:

@@ -31,9 +31,7 @@ class Scaling:
     shift: Array
 
     @classmethod
-    def fit(
-        cls, X: Array, angle_range: Any, feature_range: Any, *, standardise: bool
-    ) -> "Scaling":
+    def fit(cls, X: Array, angle_range: Any, feature_range: Any, *, standardise: bool) -> "Scaling":
         """Min-max scaling onto `angle_range`, or standardisation. No `angle_range` is none."""
         zeros = np.zeros(X.shape[1])
         if angle_range is None:

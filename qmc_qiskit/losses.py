@@ -13,7 +13,7 @@ class Loss(Protocol):
     """Any callable of this form can be trained on."""
 
     def __call__(self, values: Array, y: Array) -> tuple[Array, Array]:
-        """Each row's loss (N,) and its gradient (N, K), for values (N, K) and class indices (N,)."""
+        """Each row's loss (N,) and gradient (N, K), for values (N, K) and class indices (N,)."""
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,7 @@ _LABELS = {
     "train_f1": "Training macro F1",
     "test_f1": "Test macro F1",
     "macro_f1": "Macro F1",
+    "total_shots": "Total shots",
     "train_loss": "Training loss",
     "exact_test_accuracy": "Test accuracy, scored exactly",
     "imbalance": "Minority / majority class size",
@@ -138,7 +139,7 @@ def scatter(points: ArrayLike, y: ArrayLike, ax: Axes | None = None, classes: An
     classes = np.unique(y) if classes is None else classes
     for k, label in enumerate(classes):
         style = _style(None, k, len(classes)) | {"linewidths": 0, "s": 16 if len(y) < 1000 else 5}
-        ax.scatter(*points[y == label].T, label=literal(label), **style)
+        ax.scatter(points[y == label, 0], points[y == label, 1], label=literal(label), **style)
     ax.legend(markerscale=1.5, framealpha=0.8)
     return ax
 
@@ -160,7 +161,9 @@ def centroid_overlaps(collapse: "Collapse", ax: Axes | None = None) -> Axes:
 
 def shot_curves(curves: pd.DataFrame, metric: str = "agreement", ax: Axes | None = None) -> Axes:
     """A column of `shot_curves` against the total shots per row, one line per model."""
-    ax = bands(curves, "total_shots", metric, lines="model", ax=ax, legend=curves["model"].nunique() > 1)
+    ax = bands(
+        curves, "total_shots", metric, lines="model", ax=ax, legend=curves["model"].nunique() > 1
+    )
     ax.set_xscale("log")
     ax.set_xlabel("Shots per row, over all bases")
     return ax

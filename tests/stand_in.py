@@ -155,16 +155,23 @@ class StandIn:
         return {"items": [item | {"doc": {"extensions": {"quantum": True}}}]}
 
     def _plan(self):
-        return {"overview_ui": {"en": {"display_name": "Open"}}, "metadata": {"pricing": {"type": "free"}}}
+        return {
+            "overview_ui": {"en": {"display_name": "Open"}},
+            "metadata": {"pricing": {"type": "free"}},
+        }
 
     def _devices(self):
         online = {"status": {"name": "online"}, "qubits": 5}
-        return {"devices": [online | {"name": k, "queue_length": n} for k, n in self.queues.items()]}
+        return {
+            "devices": [online | {"name": k, "queue_length": n} for k, n in self.queues.items()]
+        }
 
     def _device(self, name, part):
         if part == "status":
             return {"state": True, "status": "active", "length_queue": self.queues[name]}
-        file = FakeManilaV2.conf_filename if part == "configuration" else FakeManilaV2.props_filename
+        file = (
+            FakeManilaV2.conf_filename if part == "configuration" else FakeManilaV2.props_filename
+        )
         return json.loads(Path(FakeManilaV2.dirname, file).read_text()) | {"backend_name": name}
 
     def _usage(self):
@@ -232,7 +239,9 @@ class _Handler(BaseHTTPRequestHandler):
     def handle_request(self):
         url, body = urlsplit(self.path), self.rfile.read(int(self.headers["Content-Length"] or 0))
         try:
-            status, reply = self.server.stand_in.answer(self.command, url.path, parse_qs(url.query), body)
+            status, reply = self.server.stand_in.answer(
+                self.command, url.path, parse_qs(url.query), body
+            )
         except Exception as error:  # A 5xx would be retried for a quarter of a minute.
             status, reply = _error(422, f"fault in the stand-in: {error!r}")
         payload = (reply if isinstance(reply, str) else json.dumps(reply)).encode()

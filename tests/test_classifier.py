@@ -74,7 +74,9 @@ def test_default_accuracy(load, observables):
 @pytest.mark.filterwarnings("ignore::qmc_qiskit.encoding.OutOfRangeWarning")
 def test_default_accuracy_on_digits():
     X, X_test, y, y_test = train_test_split(*datasets.load_digits(return_X_y=True), random_state=0)
-    assert QuantumClassifier(backend="native", random_state=0).fit(X, y).score(X_test, y_test) >= 0.94
+    assert (
+        QuantumClassifier(backend="native", random_state=0).fit(X, y).score(X_test, y_test) >= 0.94
+    )
 
 
 @pytest.mark.filterwarnings("ignore::qmc_qiskit.encoding.OutOfRangeWarning")
@@ -135,7 +137,12 @@ def test_unusable_targets(iris, y):
 
 @pytest.mark.parametrize(
     ("n_features", "n_qubits", "wanted"),
-    [(8, None, ("angle", 8)), (9, None, ("linear", 4)), (4, 3, ("linear", 3)), (2, 5, ("angle", 5))],
+    [
+        (8, None, ("angle", 8)),
+        (9, None, ("linear", 4)),
+        (4, 3, ("linear", 3)),
+        (2, 5, ("angle", 5)),
+    ],
 )
 def test_automatic_encoding(n_features, n_qubits, wanted):
     X, y = datasets.make_blobs(20, n_features=n_features, random_state=0)

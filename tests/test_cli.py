@@ -41,7 +41,12 @@ def predictions(*arguments):
 def test_tables_as_people_save_them(text, options):
     table = Table.read(write(text), **options)
     assert table.labels("kind").tolist() == ["NA", "NA", "007", "007"]
-    assert table.numbers(["b", "a"]).to_numpy().tolist() == [[1.25, 0.5], [1, 0.75], [-2, 3.5], [-2.5, 4]]
+    assert table.numbers(["b", "a"]).to_numpy().tolist() == [
+        [1.25, 0.5],
+        [1, 0.75],
+        [-2, 3.5],
+        [-2.5, 4],
+    ]
 
 
 @pytest.mark.parametrize(
@@ -86,7 +91,8 @@ def test_predict_matches_columns_by_name():
 
 
 @pytest.mark.parametrize(
-    ("label", "written"), [("=1+1", "'=1+1"), ("@x", "'@x"), ("-A1", "'-A1"), ("-1", "-1"), ("+", "+")]
+    ("label", "written"),
+    [("=1+1", "'=1+1"), ("@x", "'@x"), ("-A1", "'-A1"), ("-1", "-1"), ("+", "+")],
 )
 def test_only_formulas_are_escaped(label, written):
     cli("train", write(CLEAN.replace("NA", label)), *FAST)
@@ -97,11 +103,16 @@ def test_shots_confidence_and_dry_runs():
     cli("train", write(CLEAN), *FAST)
     table = predictions("m.qmc", "d.csv", "--shots", 1024, "--confidence", 0.99, "--save", "r.qmc")
     assert table["decided"].tolist() == ["True"] * 4
-    assert table["total_shots"].astype(int).tolist() == Measurement.load("r.qmc").total_shots.tolist()
+    assert (
+        table["total_shots"].astype(int).tolist() == Measurement.load("r.qmc").total_shots.tolist()
+    )
     assert "exists" in cli("predict", "m.qmc", "d.csv", "--save", "r.qmc").stderr
     priced = cli("predict", "m.qmc", "d.csv", "--backend", "ibm_manila", "--dry-run").stdout
     assert "executions      4,096" in priced
-    assert "jobs            200" in cli("train", "d.csv", "--target", "kind", "--shots", 8, "--dry-run").stdout
+    assert (
+        "jobs            200"
+        in cli("train", "d.csv", "--target", "kind", "--shots", 8, "--dry-run").stdout
+    )
 
 
 @pytest.mark.parametrize("name", ["iris", "wine", "digits"])
@@ -134,14 +145,16 @@ def test_config_errors_name_the_key(text, message):
 def test_a_config_finds_its_table_beside_it():
     Path("sub").mkdir()
     write(CLEAN, "sub/d.csv")
-    text = "\ufeff[data]\r\npath = 'd.csv'\r\ntarget = 'kind'\r\n[model]\r\nepochs = 3\r\nbatch_size = 'none'"
+    text = "\ufeff[data]\r\npath = 'd.csv'\r\ntarget = 'kind'\r\n[model]\r\nbatch_size = 'none'"
     cli("train", write(text, "sub/c.toml"), "--out", "m.qmc")
     assert QuantumClassifier.load("m.qmc").batch_size is None
 
 
 def test_the_output_is_checked_before_training():
     assert "not a writable folder" in cli("train", "iris", "--out", "nowhere/m.qmc").stderr
-    assert "not overwritten" in cli("train", write(CLEAN), "--target", "kind", "--out", "d.csv").stderr
+    assert (
+        "not overwritten" in cli("train", write(CLEAN), "--target", "kind", "--out", "d.csv").stderr
+    )
 
 
 def test_ctrl_c_saves_beside_the_old_model(monkeypatch):

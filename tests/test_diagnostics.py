@@ -117,7 +117,9 @@ def test_predicted_variance_equals_the_measured(n_qubits, terms, observable):
     predicted = d.lie_closure(qc).predicted_variance(observable, Statevector(start))
     circuit = ModelCircuit(start.compose(qc), inputs=qc.parameters, weights=[])
     angles = np.random.default_rng(0).uniform(0, 2 * np.pi, (20_000, qc.num_parameters))
-    values = QuantumModel(circuit, PauliSet([observable]), backend="native").expectations(angles, [])
+    values = QuantumModel(circuit, PauliSet([observable]), backend="native").expectations(
+        angles, []
+    )
     assert values.var() == pytest.approx(predicted, rel=0.04)
 
 

@@ -12,7 +12,9 @@ DEVICE = os.environ.get("QMC_QISKIT_TEST_DEVICE")
 @pytest.mark.skipif(not DEVICE, reason="set QMC_QISKIT_TEST_DEVICE to spend QPU time")
 @pytest.mark.parametrize("observables", ["pauli", "projector"])
 def test_a_saved_model_on_a_real_device(iris, observables, tmp_path):
-    clf = QuantumClassifier(observables=observables, entanglement="chain", backend="native", random_state=0)
+    clf = QuantumClassifier(
+        observables=observables, entanglement="chain", backend="native", random_state=0
+    )
     clf.fit(*iris).save(tmp_path / "iris.qmc")
     loaded, X = QuantumClassifier.load(tmp_path / "iris.qmc"), iris[0][::25]
     result = loaded.set_params(backend=DEVICE, shots=512).measure(X)

@@ -58,7 +58,11 @@ def assert_accounts_agree(ibm):
 
 @pytest.mark.parametrize(
     ("observables", "role", "n_bases"),
-    [("pauli", "estimator_v2", 1), ("noncommuting", "estimator_v2", 2), ("projector", "sampler_v2", 1)],
+    [
+        ("pauli", "estimator_v2", 1),
+        ("noncommuting", "estimator_v2", 2),
+        ("projector", "sampler_v2", 1),
+    ],
 )
 def test_predict(ibm, observables, role, n_bases):
     exact = fitted("native", observables).expectations(ROWS)

@@ -33,7 +33,11 @@ def own_circuit():
     "settings",
     [
         {"encoding": "linear", "class_weight": {"b": 2.0}},
-        {"encoding": "scaled", "observables": ProjectorSet(3, 3), "entanglement": [(3, 0), (0, 1), (2, 1)]},
+        {
+            "encoding": "scaled",
+            "observables": ProjectorSet(3, 3),
+            "entanglement": [(3, 0), (0, 1), (2, 1)],
+        },
         {"circuit": own_circuit(), "angle_range": None, "loss": "fidelity"},
     ],
 )
@@ -141,7 +145,10 @@ def test_refused_files(change, message):
 
 def test_a_file_cannot_choose_the_backend():
     path = rewritten(lambda header, _: header["settings"].update(backend="ibm_fez", checkpoint="x"))
-    assert (QuantumClassifier.load(path).backend, QuantumClassifier.load(path).checkpoint) == ("aer", None)
+    assert (QuantumClassifier.load(path).backend, QuantumClassifier.load(path).checkpoint) == (
+        "aer",
+        None,
+    )
 
 
 def test_damaged_bytes_never_change_a_prediction():

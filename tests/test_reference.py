@@ -32,7 +32,9 @@ both_backends = pytest.mark.parametrize("backend", ["aer", "native"])
 def test_pennylane_values(case, backend, gradient):
     spec, settings = case["observables"], dict(case["loss"])
     scored = PauliSet(spec["paulis"]) if "paulis" in spec else ProjectorSet(*spec.values())
-    loss = {"cross_entropy": CrossEntropy, "fidelity": FidelityLoss}[settings.pop("name")](**settings)
+    loss = {"cross_entropy": CrossEntropy, "fidelity": FidelityLoss}[settings.pop("name")](
+        **settings
+    )
     circuit = reuploading_circuit(case["n_qubits"], case["n_layers"])
     model = QuantumModel(circuit, scored, backend=backend, gradient=gradient)
     result = model.gradients(case["X"], case["y"], case["weights"], loss)

@@ -50,7 +50,10 @@ def test_unbiased_with_binomial_variance(name, backend):
     (scored, n_bases), (X, weights) = SETS[name], random_point(CIRCUIT, 1, seed=3)
     model = QuantumModel(CIRCUIT, scored, backend=backend, shots=100, seed=0)
     runs = [model.measure(X, weights) for _ in range(200)]
-    values, exact = np.array([run.values for run in runs]), qiskit_values(CIRCUIT, scored, X, weights)
+    values, exact = (
+        np.array([run.values for run in runs]),
+        qiskit_values(CIRCUIT, scored, X, weights),
+    )
     variance = shot_variance(scored, exact) / 100
     assert (np.abs(values.mean(axis=0) - exact) < 4 * np.sqrt(variance / 200)).all()
     assert_allclose(values.var(axis=0, ddof=1), variance, rtol=0.35)
@@ -131,7 +134,9 @@ def test_spsa_points_along_the_gradient():
     assert model.estimate(10, gradient=True).circuits == 30
 
 
-@pytest.mark.parametrize("backend", [*SAMPLING[:2], *SAMPLING[3:5], GenericBackendV2(11, noise_info=False, seed=0)])
+@pytest.mark.parametrize(
+    "backend", [*SAMPLING[:2], *SAMPLING[3:5], GenericBackendV2(11, noise_info=False, seed=0)]
+)
 @pytest.mark.parametrize(("n_qubits", "flipped", "wanted"), [(3, [0], 1), (10, [1, 9], 514)])
 def test_bit_order(backend, n_qubits, flipped, wanted):
     x, qc = Parameter("x"), QuantumCircuit(n_qubits)
@@ -168,12 +173,16 @@ def test_general_groups_can_be_declined():
 
 
 def test_a_pass_manager_that_does_not_fit_the_device_is_refused():
-    model = QuantumModel(CIRCUIT, ProjectorSet(2), backend=Device("fake_manila", pass_manager=PassManager()))
+    model = QuantumModel(
+        CIRCUIT, ProjectorSet(2), backend=Device("fake_manila", pass_manager=PassManager())
+    )
     with pytest.raises(BackendError, match=r"'rx' on qubits \(0,\), which the device does not"):
         model.expectations(*random_point(CIRCUIT))
 
 
-@pytest.mark.parametrize("estimator", [primitives.StatevectorEstimator(), aer_primitives.EstimatorV2()])
+@pytest.mark.parametrize(
+    "estimator", [primitives.StatevectorEstimator(), aer_primitives.EstimatorV2()]
+)
 def test_estimators_that_only_add_noise(estimator):
     scored, point = SETS["non-commuting"][0], random_point(CIRCUIT)
     model = QuantumModel(CIRCUIT, scored, backend=Primitives(estimator=estimator))
@@ -233,7 +242,9 @@ def test_device_noise_shrinks_values_and_mitigation_wins_some_back(iris, trained
 def test_accuracy_with_shots_and_noise(iris):
     X, y = iris
     losses = []
-    for seed, (train, test) in enumerate(StratifiedKFold(5, shuffle=True, random_state=0).split(X, y)):
+    for seed, (train, test) in enumerate(
+        StratifiedKFold(5, shuffle=True, random_state=0).split(X, y)
+    ):
         clf = QuantumClassifier(backend="native", random_state=seed).fit(X[train], y[train])
         exact, rows = clf.score(X[test], y[test]), np.tile(test, 2)
         settings = ({"backend": "aer", "shots": 1024}, {"backend": "fake_manila"})
@@ -268,11 +279,17 @@ def test_more_shots_are_new_shots_and_ties_are_fair(iris, trained):
 
 
 def test_results_are_saved_with_their_counts(iris, trained):
-    result = trained("noncommuting", backend="fake_manila", shots=50).measure(iris[0][:4], counts=True)
+    result = trained("noncommuting", backend="fake_manila", shots=50).measure(
+        iris[0][:4], counts=True
+    )
     result.save("r.qmc")
     loaded = Measurement.load("r.qmc")
     assert loaded.to_frame().equals(result.to_frame())
-    assert (loaded.backend, loaded.layout, loaded.job_ids) == ("fake_manila", result.layout, result.job_ids)
+    assert (loaded.backend, loaded.layout, loaded.job_ids) == (
+        "fake_manila",
+        result.layout,
+        result.job_ids,
+    )
     assert len(loaded.job_ids) == 1
     for basis, counts in zip(loaded.bases, loaded.counts, strict=True):
         from_counts = (counts[2].get("0", 0) - counts[2].get("1", 0)) / 50

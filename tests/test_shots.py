@@ -37,7 +37,9 @@ def turned(scored):
     else:
         for q in range(3):
             qc.ry(x[q], q % scored.n_qubits)
-    return QuantumModel(ModelCircuit(qc, inputs=x, weights=[]), scored, backend="native", shots=4096)
+    return QuantumModel(
+        ModelCircuit(qc, inputs=x, weights=[]), scored, backend="native", shots=4096
+    )
 
 
 KINDS = {
@@ -107,7 +109,8 @@ def test_rounds_on_a_device_keep_the_worst_case_near_one_job(iris, trained, n_ro
 
 
 @pytest.mark.parametrize(
-    ("settings", "message"), [({}, "needs shots"), ({"shots": 64, "mitigation": "readout"}, "refuses")]
+    ("settings", "message"),
+    [({}, "needs shots"), ({"shots": 64, "mitigation": "readout"}, "refuses")],
 )
 def test_sequential_refusals(iris, trained, settings, message):
     with pytest.raises(ValueError, match=message):
@@ -135,7 +138,9 @@ def test_curves_keep_the_correlation_between_paulis():
     circuit = ModelCircuit(qc, inputs=x, weights=w)
     settings = {"initial_weights": [0.0], "learning_rate": 1e-12, "angle_range": None}
     clf = quick(circuit=circuit, observables=PauliSet(["IIZ", "IZI", "IZZ"]), **settings)
-    curves = shot_curves(clf.fit([[np.pi / 2]] * 3, [0, 1, 2]), [[np.pi / 2]], total_shots=[1], repeats=20_000)
+    curves = shot_curves(
+        clf.fit([[np.pi / 2]] * 3, [0, 1, 2]), [[np.pi / 2]], total_shots=[1], repeats=20_000
+    )
     # Half the shots are a three-way tie. Independent draws would give 0.583.
     assert curves["agreement"][0] == pytest.approx(0.5 + 0.5 / 3, abs=0.015)
 

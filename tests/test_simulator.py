@@ -62,7 +62,9 @@ def test_sweeps_equal_the_reference(n_qubits, paulis, dtype, tolerance):
         images = np.array([observable(state) for observable in apply])
         assert_allclose(vectors[row], state, atol=tolerance)
         assert_allclose(values[row], (images @ state.conj()).real, atol=tolerance)
-        by_slot.append(reference.slot_gradient(lowered.gates, slots, state, cotangent[row] @ images))
+        by_slot.append(
+            reference.slot_gradient(lowered.gates, slots, state, cotangent[row] @ images)
+        )
     assert_allclose(gradient.shared, np.sum(by_slot, axis=0)[:6], atol=10 * tolerance)
     assert_allclose(gradient.rows, np.array(by_slot)[:, 6:], atol=10 * tolerance)
 
@@ -126,7 +128,9 @@ def test_too_wide_is_refused_with_the_size(settings):
 
 def test_kernels_work_where_no_cache_can_be_written(tmp_path):
     """A file in the place of each cache folder blocks it, even for root."""
-    package = shutil.copytree(ROOT / "qmc_qiskit", tmp_path / "qmc_qiskit", ignore=lambda *_: ["__pycache__"])
+    package = shutil.copytree(
+        ROOT / "qmc_qiskit", tmp_path / "qmc_qiskit", ignore=lambda *_: ["__pycache__"]
+    )
     (package / "simulator" / "__pycache__").touch()
     (tmp_path / "blocked").touch()
     code = """

@@ -37,7 +37,9 @@ def test_a_cell_equals_the_same_fit_by_hand():
     result = study()
     train, test = load_data(DataConfig(name="iris")).split(0.25, 1)
     clf = quick(observables="projector", n_layers=3, random_state=1).fit(*train)
-    assert result.table["test_f1"].iloc[-1] == f1_score(test.y, clf.predict(test.X), average="macro")
+    assert result.table["test_f1"].iloc[-1] == f1_score(
+        test.y, clf.predict(test.X), average="macro"
+    )
     assert [path.name for path in result.files] == ["table.csv", "test_f1.png"]
     assert study(out="parallel", jobs=2).table.equals(result.table)
 
@@ -92,7 +94,11 @@ def test_a_failed_cell_loses_no_other():
         (STUDY + "n_layer = [1]", {}, "Did you mean 'n_layers'"),
         (STUDY + "epochs = ['x']", {}, "model.epochs cannot be"),
         (STUDY.replace("native", "ibm_fez"), {"scheduler": "127.0.0.1:1"}, "refuses IBM"),
-        (STUDY + "[[figures]]\nname = 'f'\nx = 'seed'\ny = ['testf1']", {}, "Did you mean 'test_f1'"),
+        (
+            STUDY + "[[figures]]\nname = 'f'\nx = 'seed'\ny = ['testf1']",
+            {},
+            "Did you mean 'test_f1'",
+        ),
     ],
 )
 def test_refusals(text, options, message):
@@ -104,7 +110,11 @@ def test_a_cluster_gives_the_local_table_though_a_worker_dies():
     from distributed import LocalCluster
 
     text = STUDY.replace("seeds = 2", "seeds = 8").replace("epochs = 5", "epochs = 400")
-    where = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
+    where = {
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+        "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
+    }
     with LocalCluster(n_workers=0, **where) as cluster:
         command = [sys.executable, "-m", "dask", "worker", cluster.scheduler_address]
         flags = ["--nthreads=1", "--no-nanny", "--no-dashboard", "--host=127.0.0.1"]

@@ -51,7 +51,9 @@ class _OnAer:
 
     def _counts(self, circuit: QuantumCircuit, values: Array, shots: int) -> list[dict[str, int]]:
         options = {"shots": shots, "seed_simulator": draw_seed(self._rng)}
-        return [data["counts"] for data in bound_results(self._simulator, circuit, values, **options)]
+        return [
+            data["counts"] for data in bound_results(self._simulator, circuit, values, **options)
+        ]
 
     def _job(self, run_pub: Any, pubs: Iterable[Any], shots: int) -> PrimitiveJob:
         job = PrimitiveJob(lambda: PrimitiveResult([run_pub(*pub, shots=shots) for pub in pubs]))
@@ -80,7 +82,9 @@ class AerEstimator(_OnAer, BaseEstimatorV2):
     def run(self, pubs: Iterable[Any], *, precision: float) -> PrimitiveJob:
         return self._job(self._run_pub, pubs, math.ceil(precision**-2))
 
-    def _run_pub(self, circuit: QuantumCircuit, column: Any, values: Array, *, shots: int) -> PubResult:
+    def _run_pub(
+        self, circuit: QuantumCircuit, column: Any, values: Array, *, shots: int
+    ) -> PubResult:
         z = np.array([string.paulis.z[0] for (string,) in column])
         qubits, measured = np.flatnonzero(z.any(axis=0)).tolist(), circuit.copy()
         measured.add_register(ClassicalRegister(len(qubits)))

@@ -93,7 +93,9 @@ class Runner(ABC):
         return self.problem.observables.bases(n_qubits, qubit_wise=self._qubit_wise)
 
     @abstractmethod
-    def evaluate(self, gate_angles: Array, request: Request, rng: np.random.Generator) -> Evaluation:
+    def evaluate(
+        self, gate_angles: Array, request: Request, rng: np.random.Generator
+    ) -> Evaluation:
         """The values for each row of `gate_angles`, shape (B, G)."""
 
     def run(self, angles: Angles, request: Request, rng: np.random.Generator) -> Evaluation:

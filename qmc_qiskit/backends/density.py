@@ -33,7 +33,9 @@ class DensityRunner(TranspiledRunner):
         super().__init__(name, problem, options, target)
         self._connect = connect
 
-    def evaluate(self, gate_angles: Array, request: Request, rng: np.random.Generator) -> Evaluation:
+    def evaluate(
+        self, gate_angles: Array, request: Request, rng: np.random.Generator
+    ) -> Evaluation:
         checks.fits_in_memory(
             32 << 2 * self.transpiled.n_active,
             f"The density matrix of {self.transpiled.n_active} qubits",

@@ -98,7 +98,9 @@ def _on_aer(device: BackendV2) -> BackendV2:
 
     if not _is_simulated(device) or isinstance(device, AerSimulator):
         return device
-    return AerSimulator(noise_model=noise.NoiseModel.from_backend(device), max_parallel_experiments=0)
+    return AerSimulator(
+        noise_model=noise.NoiseModel.from_backend(device), max_parallel_experiments=0
+    )
 
 
 class BackendRunner(PrimitiveRunner):
@@ -115,7 +117,9 @@ class BackendRunner(PrimitiveRunner):
         super().__init__(name, problem, options, target)
         self._connect = connect
 
-    def evaluate(self, gate_angles: Array, request: Request, rng: np.random.Generator) -> Evaluation:
+    def evaluate(
+        self, gate_angles: Array, request: Request, rng: np.random.Generator
+    ) -> Evaluation:
         blocks = np.split(gate_angles, range(0, len(gate_angles), MAX_LOCAL_SETTINGS)[1:])
         evaluate = super().evaluate
         parts = [evaluate(block, request, rng) for block in blocks]

@@ -32,26 +32,27 @@ def differentiate(
 ) -> Evaluation:
     """Evaluate a block, with a pull-back through `gates` by parameter shift or SPSA."""
     n_rows, n_shared = len(angles.rows), len(angles.shared)
-    # Both have shape (rows or 1, shifts, gates): where to step, and what a difference is worth.
+    gate_angles = circuit.gate_angles(angles)
+    # Steps have shape (rows or 1, shifts, G).
     if method == "shift" or len(gates) <= 1:
-        steps = np.eye(len(gates))[None] * np.pi / 2
-        worth = steps / np.pi
+        size, steps = np.pi / 2, np.zeros((1, len(gates), gate_angles.shape[1]))
+        steps[0, np.arange(len(gates)), gates] = size
     else:
         # Each row takes a direction of its own, so the noise averages out over the batch.
-        size = SPSA_LENGTH / np.sqrt(len(gates))
-        steps = size * rng.choice([-1.0, 1.0], size=(n_rows, 1, len(gates)))
-        worth = steps / (2 * size * np.sin(size))
-    settings = np.repeat(circuit.gate_angles(angles)[:, None], 1 + 2 * steps.shape[1], axis=1)
-    settings[:, 1::2, gates] += steps
-    settings[:, 2::2, gates] -= steps
+        size, steps = SPSA_LENGTH / np.sqrt(len(gates)), np.zeros_like(gate_angles)[:, None]
+        steps[:, 0, gates] = size * rng.choice([-1.0, 1.0], size=(n_rows, len(gates)))
+    offsets = np.zeros((len(steps), 1 + 2 * steps.shape[1], steps.shape[2]))
+    offsets[:, 1::2], offsets[:, 2::2] = steps, -steps
+    settings = gate_angles[:, None] + offsets
     result = evaluate(settings.reshape(n_rows * settings.shape[1], -1))
     values = result.values.reshape(*settings.shape[:2], -1)
-    change = values[:, 1::2] - values[:, 2::2]
+    # Exact for a single gate at any step size, since a value is a sinusoid of each angle.
+    change = (values[:, 1::2] - values[:, 2::2]) / (2 * size * np.sin(size))
 
     def pull_back(cotangent: Array) -> Angles:
-        by_gate = (np.einsum("nsk,nk->ns", change, cotangent)[:, None] @ worth)[:, 0]
+        by_gate = (np.einsum("nsk,nk->ns", change, cotangent)[:, None] @ steps)[:, 0]
         by_slot = np.zeros((n_shared + angles.rows.shape[1], n_rows))
-        np.add.at(by_slot, circuit.gate_slots[gates], by_gate.T)
+        np.add.at(by_slot, circuit.gate_slots, by_gate.T)
         return Angles(by_slot[:n_shared].sum(axis=1), by_slot[n_shared:].T)
 
     errors = result.standard_errors

@@ -98,7 +98,9 @@ def _backend_of(primitive: Any) -> Any:
 
 def _never_samples(primitive: Any) -> bool:
     from_aer = _library(primitive) == "qiskit_aer" and _derives_from(primitive, "EstimatorV2")
-    return from_aer or _derives_from(primitive, "StatevectorEstimator", "QMLEstimator", "QMLSampler")
+    return from_aer or _derives_from(
+        primitive, "StatevectorEstimator", "QMLEstimator", "QMLSampler"
+    )
 
 
 def _reseeded(primitive: Any, rng: np.random.Generator) -> Any:

@@ -85,7 +85,9 @@ class PrimitiveRunner(TranspiledRunner):
         paulis = isinstance(self.problem.observables, PauliSet)
         return "estimator" if paulis and not needs_counts else "sampler"
 
-    def evaluate(self, gate_angles: Array, request: Request, rng: np.random.Generator) -> Evaluation:
+    def evaluate(
+        self, gate_angles: Array, request: Request, rng: np.random.Generator
+    ) -> Evaluation:
         inverse, calibration_ids = self._calibrated(rng) if self.problem.mitigation else (None, ())
         size, kind = self.settings_per_job(request), self.kind(request)
         blocks = np.split(gate_angles, range(size, len(gate_angles), size))
@@ -170,9 +172,7 @@ class PrimitiveRunner(TranspiledRunner):
             measured = self.transpiled.measured_qubits
             qubits = sorted(set().union(*measured))
             width = self.transpiled.circuits[0].num_qubits
-            circuits = mitigation.calibration_circuits(
-                qubits, width, self.target
-            )
+            circuits = mitigation.calibration_circuits(qubits, width, self.target)
             settings = np.outer([0, 1], np.add(qubits, 1))
             shots = mitigation.CALIBRATION_SHOTS
             job = Job("sampler", [(c,) for c in circuits], shots, 2 * shots, settings)

@@ -47,7 +47,9 @@ class StatevectorRunner(Runner):
         _, states = simulator.run(angles, readout, keep=True)
         return simulator.to_statevectors(states, len(angles.rows))
 
-    def evaluate(self, gate_angles: Array, request: Request, rng: np.random.Generator) -> Evaluation:
+    def evaluate(
+        self, gate_angles: Array, request: Request, rng: np.random.Generator
+    ) -> Evaluation:
         parts, block = [], self._by_basis[0][0].block_rows
         for start in range(0, len(gate_angles), block):
             angles = Angles(np.empty(0), np.ascontiguousarray(gate_angles[start : start + block]))

@@ -5,7 +5,7 @@ After this step every parameterised gate has an angle of its own and obeys the t
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from qiskit import QuantumCircuit, transpile
@@ -19,6 +19,8 @@ from qmc_qiskit.storage import digest
 ROTATIONS = ("rx", "ry", "rz")
 _BASIS = (*ROTATIONS, "cx")
 _IGNORED = ("barrier", "delay")
+
+Angle: TypeAlias = float | ParameterExpression
 
 
 class Gate(NamedTuple):
@@ -80,9 +82,6 @@ class LoweredCircuit:
         """A hash that is equal for equal circuits in any process."""
         names = [(p.name, column) for p, column in self.angles.columns.items()]
         return digest(self.n_qubits, self.gates, names, [str(e) for e in self.angles.slots])
-
-
-Angle = float | ParameterExpression
 
 
 def _unrolled(circuit: QuantumCircuit) -> tuple[list[tuple[str, tuple[int, ...], Angle]], Angle]:

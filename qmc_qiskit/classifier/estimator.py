@@ -271,7 +271,9 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
                 if getattr(self, "_state", None) is before or fit.model.description.billed:
                     raise
                 self.interrupted_ = True
-                warnings.warn("Training was interrupted; the weights reached are kept.", stacklevel=3)
+                warnings.warn(
+                    "Training was interrupted; the weights reached are kept.", stacklevel=3
+                )
         return self
 
     @contextlib.contextmanager
@@ -284,8 +286,7 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
         except BaseException:
             state = getattr(self, "_state", None)
             if state is None or state is before.get("_state") or state.steps == start:
-                vars(self).clear()
-                vars(self).update(before)
+                self.__dict__ = before
             raise
 
     def _prepare(self, X: Any, y: Any, sample_weight: Any, classes: Any, *, partial: bool) -> Fit:

@@ -172,7 +172,11 @@ class Fit:
         return compute_sample_weight(weights, y) if weights else np.ones(len(y))
 
     def _initial_parameters(self, seed: int) -> Array:
-        rng, wanted, size = stream(seed, "weights"), self.clf.initial_weights, self.model.circuit.n_weights
+        rng, wanted, size = (
+            stream(seed, "weights"),
+            self.clf.initial_weights,
+            self.model.circuit.n_weights,
+        )
         if wanted is None:
             weights = rng.uniform(0, 2 * np.pi, size)
         elif isinstance(wanted, str):
@@ -205,7 +209,9 @@ class Fit:
         """Hashes by name, for the checkpoint and the journal. Other fits need none."""
         if self.clf.checkpoint is None and not self.model.description.billed:
             return {}
-        settings = {k: v for k, v in self.clf.get_params(deep=False).items() if k not in _INCIDENTAL}
+        settings = {
+            k: v for k, v in self.clf.get_params(deep=False).items() if k not in _INCIDENTAL
+        }
         if not isinstance(settings["random_state"], numbers.Integral):
             settings["random_state"] = None
         if len(self.schedule.shots) > 1:

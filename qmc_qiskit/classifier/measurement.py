@@ -120,7 +120,8 @@ class Measurement:
                 "observables": set_from_json(fields["observables"]),
                 "job_ids": tuple(fields["job_ids"]),
                 "layout": fields["layout"] and tuple(fields["layout"]),
-                "counts": tuple(Outcomes.of_entries(r, b, w, n_rows) for r, b, w in entries) or None,
+                "counts": tuple(Outcomes.of_entries(r, b, w, n_rows) for r, b, w in entries)
+                or None,
             }
             return cls(**fields)
 

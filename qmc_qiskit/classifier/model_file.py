@@ -33,7 +33,7 @@ def save(clf: "QuantumClassifier", path: storage.PathLike) -> None:
     circuit, names = structure.model.circuit, getattr(clf, "feature_names_in_", None)
     state, arrays = clf._state.to_stored()
     arrays |= {f"scaling_{key}": value for key, value in vars(structure.scaling).items()}
-    header = {
+    header: dict[str, Any] = {
         "settings": _settings(clf),
         "classes": labels_to_json(structure.classes),
         "feature_names": names,

@@ -48,7 +48,9 @@ def jobs(
             np.savez_compressed(partial, **arrays)
         say(f"Wrote {path}.")
     _list([job for job in journal.jobs() if job["budget"] == name and job["state"] != "unsent"])
-    print(f"Budget {name!r}: {journal.left(name):,.1f} of {journal.budget(name):,g} QPU seconds left.")
+    print(
+        f"Budget {name!r}: {journal.left(name):,.1f} of {journal.budget(name):,g} QPU seconds left."
+    )
 
 
 def _tracker(journal: "Journal", job: dict[str, Any]) -> "Tracker":
@@ -69,7 +71,9 @@ def _list(records: list[dict[str, Any]]) -> None:
             "kind": job["kind"],
             "state": job["state"],
             "executions": f"{job['executions']:,}",
-            "QPU seconds": f"{job['reserved']:g} held" if job["charged"] is None else job["charged"],
+            "QPU seconds": f"{job['reserved']:g} held"
+            if job["charged"] is None
+            else job["charged"],
         }
         for job in records
     ]

@@ -46,7 +46,9 @@ def predict(
         X = read_images(files, images.image_size_)
     else:
         clf, files = QuantumClassifier.load(model), []
-        X = _features(clf, data, given(sep=sep, decimal=decimal, encoding=encoding, skip_rows=skip_rows))
+        X = _features(
+            clf, data, given(sep=sep, decimal=decimal, encoding=encoding, skip_rows=skip_rows)
+        )
     clf.set_params(random_state=seed, **given(backend=backend, shots=shots, mitigation=mitigation))
     if dry_run:
         print(clf.estimate(X, confidence=confidence))
@@ -61,7 +63,7 @@ def predict(
     frame = result.to_frame()
     if files:
         frame.insert(0, "file", [path.relative_to(data).as_posix() for path in files])
-    write_csv(frame, sys.stdout, float_format="%.6g")
+    write_csv(frame, sys.stdout.buffer, float_format="%.6g")
     say(result)
 
 

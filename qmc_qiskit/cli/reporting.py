@@ -27,7 +27,14 @@ def without_traceback(command: Callable[..., None]) -> Callable[..., None]:
                 sys.stdout.flush()
         except BaseException as error:
             owners.note_outcome(succeeded=False)
-            expected = (ValueError, OSError, MemoryError, ImportError, ArithmeticError, BackendError)
+            expected = (
+                ValueError,
+                OSError,
+                MemoryError,
+                ImportError,
+                ArithmeticError,
+                BackendError,
+            )
             if isinstance(error, BrokenPipeError) or not isinstance(error, expected):
                 raise
             say(f"Error: {error}")

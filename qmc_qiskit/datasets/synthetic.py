@@ -46,7 +46,7 @@ def tetrominoes(n_rows: int = 400, *, n_classes: int = 5, seed: int = 0) -> tupl
     y = _labels(np.ones(n_classes), n_rows, rng)
     images = rng.uniform(0, 0.1, (n_rows, 4, 4))
     for image, label in zip(images, y, strict=True):
-        cells = np.argwhere(np.rot90(shapes[label], rng.integers(4)))
+        cells = np.argwhere(np.rot90(shapes[label], int(rng.integers(4))))
         cells += rng.integers(4 - cells.max(axis=0))
         image[tuple(cells.T)] = rng.uniform(0.7, 1, 4)
     return images.reshape(n_rows, 16), y

@@ -58,10 +58,10 @@ class Table:
             raise ValueError(f"--sep must be one character or 'tab', got {sep!r}.")
         reader = csv.reader(lines, delimiter=sep, skipinitialspace=True)
         try:
-            rows = {reader.line_num + skip_rows: [c.strip() for c in row] for row in reader}
+            rows = [(reader.line_num + skip_rows, [cell.strip() for cell in row]) for row in reader]
         except csv.Error as error:
             raise ValueError(f"{path}, line {reader.line_num + skip_rows}: {error}.") from None
-        filled = {line: row for line, row in rows.items() if any(row)}
+        filled = {line: row for line, row in rows if any(row)}
         return cls(path, _frame(path, filled), sep, decimal)
 
     def labels(self, column: str) -> Array:
@@ -94,7 +94,9 @@ class Table:
         grouped = r"[-+]?[1-9]\d{0,2}MARK\d{3}"
         for mark in ".,":
             unsure = matching(grouped.replace("MARK", re.escape(mark)))
-            if (matching(rf"[-+\u2212]?\d*{re.escape(mark)}\d+([eE][-+]?\d+)?") & ~unsure).any(axis=None):
+            if (matching(rf"[-+\u2212]?\d*{re.escape(mark)}\d+([eE][-+]?\d+)?") & ~unsure).any(
+                axis=None
+            ):
                 return mark
         problem = "may have a decimal mark or a thousands separator. Say which with --decimal"
         marks = "[.,]" if self.separator == ";" else ","

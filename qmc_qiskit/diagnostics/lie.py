@@ -56,7 +56,9 @@ class LieAlgebra:
         """
         terms = as_pauli_sum(observable)
         moved = terms.paulis.evolve(self.frame, frame="h")
-        weights = dict(zip(_coded(moved).tolist(), terms.coeffs * (-1j) ** moved.phase, strict=True))
+        weights = dict(
+            zip(_coded(moved).tolist(), terms.coeffs * (-1j) ** moved.phase, strict=True)
+        )
         if set(weights) - {0, *np.concatenate(self.blocks).tolist()}:
             raise ValueError("Equation 9 needs an observable that lies within the algebra.")
         total = 0.0

@@ -91,7 +91,9 @@ def plateau_scan(
     n_classes = 3 if paulis else len(np.unique(y))
     y, rows = checks.class_indices(y, len(X), n_classes), []
     for width, depth in itertools.product(n_qubits or [X.shape[1]], n_layers):
-        circuit = reuploading_circuit(width, depth, entanglement=entanglement, n_features=X.shape[1])
+        circuit = reuploading_circuit(
+            width, depth, entanglement=entanglement, n_features=X.shape[1]
+        )
         sets = [
             PauliSet.xyz(k, width) if paulis else ProjectorSet(n_classes, k)
             for k in sorted(set(localities))

@@ -19,7 +19,9 @@ def as_pauli_sum(operator: Any) -> SparsePauliOp:
     """A Pauli label, a Qiskit operator or a state vector (as its density matrix) as a sum."""
     if isinstance(operator, str | Pauli | SparsePauliOp):
         return SparsePauliOp(operator).simplify(atol=0, rtol=0)
-    array = np.asarray(operator.data if isinstance(operator, Statevector | DensityMatrix) else operator)
+    array = np.asarray(
+        operator.data if isinstance(operator, Statevector | DensityMatrix) else operator
+    )
     checks.count("The state's number of qubits", len(array).bit_length() - 1, 1, MAX_STATE_QUBITS)
     matrix = np.outer(array, array.conj()) if array.ndim == 1 else array
     return SparsePauliOp.from_operator(matrix, atol=0, rtol=0)

@@ -89,5 +89,7 @@ class ImageClassifier(QuantumClassifier):
         return ConvolutionalEncoder
 
     def _scaling(self, X: Array, kind: type[Encoder]) -> Scaling:
-        common = Scaling.fit(X.reshape(-1, 1), self.angle_range, self.feature_range, standardise=True)
+        common = Scaling.fit(
+            X.reshape(-1, 1), self.angle_range, self.feature_range, standardise=True
+        )
         return Scaling(*(np.repeat(part, X.shape[1]) for part in vars(common).values()))

@@ -25,7 +25,9 @@ class QuantumLayer(torch.nn.Module):
         self.model, size = model, model.circuit.n_weights
         if weights is None:
             weights = 2 * np.pi * torch.rand(size, dtype=torch.float64).numpy()
-        self.weights = torch.nn.Parameter(torch.tensor(checks.finite_array("weights", weights, (size,))))
+        self.weights = torch.nn.Parameter(
+            torch.tensor(checks.finite_array("weights", weights, (size,)))
+        )
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
         rows = inputs.reshape(-1, inputs.shape[-1])

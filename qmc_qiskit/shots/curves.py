@@ -103,7 +103,7 @@ def _figures(
     if truth is not None:
         runs["accuracy"] = (predicted == truth).mean(axis=1)
         runs["macro_f1"] = [macro_f1(truth, run, n_classes) for run in predicted]
-    figures = {}
+    figures: dict[str, Any] = {}
     for name, sample in runs.items():
         low, high = np.percentile(sample, [2.5, 97.5])
         figures |= {name: np.mean(sample), f"{name}_low": low, f"{name}_high": high}

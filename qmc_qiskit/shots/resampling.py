@@ -38,7 +38,9 @@ class Resampler:
         for index, (basis, outcomes) in enumerate(zip(bases, result.outcomes, strict=True)):
             inverse = result.inverse_readout[index] if result.inverse_readout else None
             # Outcomes that score alike are one.
-            scores, merged = np.unique(basis.scores(outcomes.bits, inverse), axis=0, return_inverse=True)
+            scores, merged = np.unique(
+                basis.scores(outcomes.bits, inverse), axis=0, return_inverse=True
+            )
             table = np.zeros((len(outcomes), len(scores)), outcomes.weights.dtype)
             entries = outcomes.weights.tocoo()
             np.add.at(table, (entries.row, merged.ravel()[entries.col]), entries.data)

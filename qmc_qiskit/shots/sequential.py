@@ -91,8 +91,8 @@ def pairwise_wins(
         high[:, basis.classes], basis_of[list(basis.classes)] = part.weights @ scored, index
         for column, k in enumerate(basis.classes):
             both[:, k, basis.classes] = part.weights @ (scored * scored[:, [column]])
-    k, j = np.nonzero(basis_of[:, None] < basis_of)
-    both[:, k, j] = both[:, j, k] = rng.hypergeometric(high[:, k], shots - high[:, k], high[:, j])
+    a, b = np.nonzero(basis_of[:, None] < basis_of)
+    both[:, a, b] = both[:, b, a] = rng.hypergeometric(high[:, a], shots - high[:, a], high[:, b])
     return high[:, :, None] - both
 
 

@@ -17,7 +17,7 @@ from qmc_qiskit.circuits import Gate
 
 @dataclass
 class Frame:
-    """Qubit q reads `parity(i & reads[q])` at stored index i, and X on it maps i to `i ^ flips[q]`."""
+    """At stored index i, qubit q reads `parity(i & reads[q])`. X maps i to `i ^ flips[q]`."""
 
     flips: list[int]
     reads: list[int]

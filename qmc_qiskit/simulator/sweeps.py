@@ -1,7 +1,7 @@
 """The kernels: forward to the observables' values, and back to the angles' gradients.
 
-The sweeps work on the *groups* `start` to `stop`. A group is the rows that share vectors: one per lane
-for a small circuit, a single row for a wide one. No result depends on how groups are dealt out.
+The sweeps work on the *groups* `start` to `stop`. A group is the rows that share vectors: one per
+lane for a small circuit, one in all for a wide one. No result depends on how groups are dealt out.
 """
 
 import numpy as np

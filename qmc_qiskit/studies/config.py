@@ -87,7 +87,9 @@ class ModelConfig(Section):
         if isinstance(self.backend, dict):
             backend: Any = resolve_backend(given["backend"].pop("name", None))
             for key in given["backend"]:
-                checks.choice("A backend option", key, [f.name for f in dataclasses.fields(backend)])
+                checks.choice(
+                    "A backend option", key, [f.name for f in dataclasses.fields(backend)]
+                )
             given["backend"] = dataclasses.replace(backend, **given["backend"])
         return given
 

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -17,10 +18,10 @@ def draw(table: pd.DataFrame, study: StudyConfig, folder: Path) -> Iterator[Path
     """Write the config's figures or, if it has none, test F1 against the last axis."""
     specs, axes = study.figures, list(study.grid)
     if not specs and axes and "test_f1" in table:
-        lines, panels, *_ = [*axes[:-1], None, None]
-        specs = [FigureConfig(name="test_f1", x=axes[-1], y=["test_f1"], lines=lines, panels=panels)]
+        others: Any = {"lines": axes[0], "panels": axes[1:-1]} if len(axes) > 1 else {}
+        specs = [FigureConfig(name="test_f1", x=axes[-1], y=["test_f1"], **others)]
     for spec in specs:
-        for column in filter(None, [spec.x, *spec.y, spec.lines, spec.panels]):
+        for column in filter(None, [spec.x, *spec.y, spec.lines, *spec.panels]):
             checks.choice(f"A column of the figure {spec.name!r}", column, table.columns)
         path = folder / f"{Path(spec.name).name}.png"
         with storage.replacing(path) as partial:
@@ -29,24 +30,24 @@ def draw(table: pd.DataFrame, study: StudyConfig, folder: Path) -> Iterator[Path
 
 
 def _figure(table: pd.DataFrame, spec: FigureConfig, title: str) -> Figure:
-    parts = list(table.groupby(spec.panels, sort=False)) if spec.panels else [("", table)]
+    parts = list(table.groupby(spec.panels, sort=False)) if spec.panels else [((), table)]
     panels = list(itertools.product(spec.y, parts))
     n_columns = 2 if len(panels) == 4 else min(len(panels), MAX_COLUMNS)
     n_rows = -(-len(panels) // n_columns)
     figure = Figure((3.9 * n_columns + 1.6, 3.2 * n_rows + 0.3), layout="constrained")
-    first = {}
+    first: dict[str, Any] = {}
     for index, (y, (name, part)) in enumerate(panels):
         ax = figure.add_subplot(n_rows, n_columns, index + 1, sharey=first.get(y))
         first.setdefault(y, ax)
         plots.bands(part, spec.x, y, lines=spec.lines, ax=ax, legend=False)
-        ax.set_title(plots.literal(name))
+        ax.set_title(plots.literal(", ".join(map(str, name))))
         if spec.log_x:
             ax.set_xscale("log")
         if y in spec.log_y:
             ax.set_yscale("log")
     if spec.lines:
         handles = figure.axes[0].get_legend_handles_labels()
-        place = {"loc": "outside right center", "frameon": False}
+        place: Any = {"loc": "outside right center", "frameon": False}
         figure.legend(*handles, title=plots.axis_label(spec.lines), **place)
     figure.suptitle(plots.literal(title))
     return figure

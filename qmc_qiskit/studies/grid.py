@@ -28,19 +28,20 @@ class Settings(Section):
 
     task: str = "train"
     measure: list[str] = []  # noqa: RUF012
+    device: str | None = None
     data: DataConfig
     model: ModelConfig = ModelConfig()
     plateau: PlateauConfig = PlateauConfig()
 
 
 class FigureConfig(Section):
-    """`[[figures]]`: one panel per `y` and per value of `panels`, one line per value of `lines`."""
+    """`[[figures]]`: a panel per `y` and combination of `panels`, a line per value of `lines`."""
 
     name: str
     x: str
     y: list[str]
     lines: str | None = None
-    panels: str | None = None
+    panels: list[str] = []  # noqa: RUF012
     log_x: bool = False
     log_y: list[str] = []  # noqa: RUF012
 
@@ -106,9 +107,13 @@ def _apply(changes: dict[str, Any], content: dict[str, Any], path: Path) -> None
         section, _, name = key.rpartition(".")
         if key in ("data", "model", "plateau") and isinstance(value, dict):
             content[key] |= value
+        elif key == "device":
+            content[key] = value
         elif section in ("data", "model", "plateau"):
             content[section][name] = value
         elif key in (known := {**DataConfig.model_fields, **ModelConfig.model_fields}):
             content["model" if key in ModelConfig.model_fields else "data"][key] = value
         else:
-            raise ValueError(f"{path}: grid key {key!r} is no setting.{checks.suggestion(key, known)}")
+            raise ValueError(
+                f"{path}: grid key {key!r} is no setting.{checks.suggestion(key, known)}"
+            )

@@ -121,9 +121,11 @@ def _check(cell: Cell, *, on_cluster: bool) -> None:
     checks.choice("task", cell.settings.task, TASKS)
     for name in cell.settings.measure:
         checks.choice("measure", name, MEASURES)
-    backend = resolve_backend(cell.settings.model.parameters().get("backend", "aer"))
-    if on_cluster and backend.billed:
-        raise ValueError("A cluster study refuses IBM backends: the budget is kept on this machine.")
+    names = cell.settings.model.parameters().get("backend", "aer"), cell.settings.device or "aer"
+    if any(resolve_backend(name).billed for name in names) and on_cluster:
+        raise ValueError(
+            "A cluster study refuses IBM backends: the budget is kept on this machine."
+        )
 
 
 def _key(cell: Cell, data_hash: str) -> str:
@@ -131,7 +133,7 @@ def _key(cell: Cell, data_hash: str) -> str:
     settings = cell.settings
     parameters = QuantumClassifier(**settings.model.parameters()).get_params()
     parameters["backend"] = repr(resolve_backend(parameters["backend"]))
-    rest = settings.model_dump(exclude={"data", "model"})
+    rest = settings.model_dump(exclude={"data", "model"}, exclude_none=True)
     content = (plain(parameters), rest, settings.data.test_size, data_hash, cell.seed)
     return storage.digest(NUMERICS, *content)[:32]
 

@@ -10,6 +10,7 @@ from qmc_qiskit.classifier import QuantumClassifier
 from qmc_qiskit.diagnostics import neural_collapse, plateau_scan
 from qmc_qiskit.encoding import Scaling
 from qmc_qiskit.losses import resolve_loss
+from qmc_qiskit.shots import shot_curves
 from qmc_qiskit.studies.data import Data, baseline_f1
 from qmc_qiskit.studies.grid import Settings
 
@@ -44,11 +45,28 @@ MEASURES: dict[str, Callable[[QuantumClassifier, Data, Data], Figures]] = {
 }
 
 
-def _train(settings: Settings, data: Data, seed: int) -> list[Figures]:
+def _fitted(settings: Settings, data: Data, seed: int) -> tuple[QuantumClassifier, Data, Data]:
     train, test = data.split(settings.data.test_size, seed)
     clf = data.classifier(settings.model.parameters() | {"random_state": seed}).fit(*train)
     if clf.interrupted_:
         raise KeyboardInterrupt
+    return clf, train, test
+
+
+def _curves(settings: Settings, data: Data, seed: int) -> list[Figures]:
+    """Shot curves on the test rows, on the training backend and then on `device`."""
+    clf, _, test = _fitted(settings, data, seed)
+    rows = []
+    for noise, backend in {"ideal": clf.backend, "device noise": settings.device}.items():
+        if backend is not None:
+            table = shot_curves(clf.set_params(backend=backend), *test, seed=seed)
+            table = table[["total_shots", "agreement", "accuracy", "macro_f1"]]
+            rows += [{"noise": noise} | row for row in table.to_dict("records")]
+    return rows
+
+
+def _train(settings: Settings, data: Data, seed: int) -> list[Figures]:
+    clf, train, test = _fitted(settings, data, seed)
     figures = _scores(clf, train, "train") | _scores(clf, test, "test")
     figures["total_shots"] = int(clf.history_["total_shots"].iloc[-1])
     for name in settings.measure:
@@ -74,5 +92,6 @@ def _plateau(settings: Settings, data: Data, seed: int) -> list[Figures]:
 
 TASKS: dict[str, Callable[[Settings, Data, int], list[Figures]]] = {
     "train": _train,
+    "curves": _curves,
     "plateau": _plateau,
 }

@@ -57,7 +57,9 @@ class Schedule:
         """All evaluations from `first_epoch` on, if the fit does not stop early."""
         size = min(self.batch_size or n_rows, n_rows)
         work = []
-        for request, epochs in Counter(map(self.request_at, range(first_epoch, self.epochs))).items():
+        for request, epochs in Counter(
+            map(self.request_at, range(first_epoch, self.epochs))
+        ).items():
             work += [
                 Work(size, request, epochs * (n_rows // size)),
                 Work(n_rows % size, request, epochs),

@@ -65,6 +65,8 @@ def minimize(
 
     with contextlib.suppress(_StopError):
         result = copy.deepcopy(optimizer).minimize(
-            fun, state.parameters.copy(), jac=lambda point: np.copy(at(point, True)[1])  # type: ignore[arg-type]
+            fun,
+            state.parameters.copy(),
+            jac=lambda point: np.copy(at(point, True)[1]),  # type: ignore[arg-type]
         )
         at(result.x, False)

@@ -116,7 +116,9 @@ class Journal:
                         (owners.me(), row["id"]),
                     )
                     layout = json.loads(row["layout"])
-                    return Call(row["id"], int(row["seed"]), row["device"], layout and tuple(layout))
+                    return Call(
+                        row["id"], int(row["seed"]), row["device"], layout and tuple(layout)
+                    )
         return None
 
     def begin(self, key: str, call: Call, seconds: float, *place: str | None) -> Call:
@@ -124,7 +126,7 @@ class Journal:
         with self._transaction() as db:
             row = (key, owners.me(), str(call.seed), *place, call.device, json.dumps(call.layout))
             query = "INSERT INTO calls VALUES (NULL, ?, 'running', ?, ?, ?, ?, ?, ?, ?, 0)"
-            call_id = db.execute(query, row).lastrowid
+            call_id: Any = db.execute(query, row).lastrowid
             self._promise(db, call_id, seconds)
         return call._replace(id=call_id)
 
@@ -218,7 +220,9 @@ class Journal:
         if needed and math.ceil(needed) > left:
             raise self._refusal(db, call["budget"], needed, left)
 
-    def _refusal(self, db: sqlite3.Connection, name: str, seconds: float, left: float) -> BudgetError:
+    def _refusal(
+        self, db: sqlite3.Connection, name: str, seconds: float, left: float
+    ) -> BudgetError:
         total = self._budget(db, name)
         which = "" if name == "default" else f" --name {name}"
         return BudgetError(
@@ -252,7 +256,9 @@ class Journal:
 
     def _jobs(self, condition: str, *values: Any) -> list[dict[str, Any]]:
         with self._transaction() as db:
-            return [dict(row) for row in db.execute(f"{_JOBS} {condition} ORDER BY jobs.id", values)]
+            return [
+                dict(row) for row in db.execute(f"{_JOBS} {condition} ORDER BY jobs.id", values)
+            ]
 
     def _close_finished(self) -> None:
         if self.path.exists():

@@ -152,6 +152,10 @@ class RuntimeRunner(PrimitiveRunner):
         from qiskit_ibm_runtime.executor_sampler.prepare import prepare as for_sampler
 
         pubs = self.pubs(kind, np.ones((n_settings, len(self.problem.circuit.gate_slots))))
-        prepare, size = (for_sampler, shots) if kind == "sampler" else (for_estimator, precision(shots))
-        program, _ = prepare(pubs, self.settings.primitive_options(kind), size, backend=self._device)
+        prepare, size = (
+            (for_sampler, shots) if kind == "sampler" else (for_estimator, precision(shots))
+        )
+        program, _ = prepare(
+            pubs, self.settings.primitive_options(kind), size, backend=self._device
+        )
         return program.shots * sum(item.size() for item in program.items)

@@ -122,5 +122,3 @@ class IBMRuntime(Transpiling, Backend):
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "service": None}
-
-

@@ -65,8 +65,14 @@ class Tracker:
             status = remote.status()
             if job["state"] == "submitted" and remote.in_final_state():
                 state = {"DONE": "done", "CANCELLED": "cancelled"}.get(status, "failed")
-                reason = " ".join(str(remote.error_message()).lower().split()) if state == "failed" else ""
-                self._set(job, state="overlong" if any(map(reason.count, _OVER_TIME_LIMIT)) else state)
+                reason = (
+                    " ".join(str(remote.error_message()).lower().split())
+                    if state == "failed"
+                    else ""
+                )
+                self._set(
+                    job, state="overlong" if any(map(reason.count, _OVER_TIME_LIMIT)) else state
+                )
                 job["reason"] = reason
             if job["charged"] is None and remote.in_final_state():
                 # A usage that is still pending reads as 0, and is not free.
@@ -86,7 +92,9 @@ class Tracker:
             for job in jobs:
                 with contextlib.suppress(BackendError):
                     self.refresh(job)
-            if not patiently or not any(j["state"] == "done" and j["charged"] is None for j in jobs):
+            if not patiently or not any(
+                j["state"] == "done" and j["charged"] is None for j in jobs
+            ):
                 return
             time.sleep(ACCOUNTING_SECONDS)
 
@@ -164,7 +172,9 @@ class Tracker:
         text = f"Job {job['job_id']} on {job['device']}: {status.lower()}"
         if status == "QUEUED":
             with talking(self.service, "read the queue"):
-                text += f", {self.service.backend(job['device']).status().pending_jobs} in the queue"
+                text += (
+                    f", {self.service.backend(job['device']).status().pending_jobs} in the queue"
+                )
         print(text, file=sys.stderr)
 
     def _set(self, job: Record, **columns: Any) -> None:

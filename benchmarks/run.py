@@ -1,0 +1,105 @@
+"""Times loss plus gradient beside the peers: python benchmarks/run.py [--only TEXT]
+
+Each measurement has a process of its own. A result that differs from `"native"` stops the run.
+"""
+
+import argparse
+import json
+import resource
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+RESULTS = Path(__file__).parents[1] / "docs" / "results" / "benchmark.json"
+OURS = ("native", "native, 1 thread", "native, float32")
+# Rows to time on, per workload, in the order of WORKLOADS. 0 is all of them and None is not run.
+ROWS = {
+    **dict.fromkeys(OURS, (0, 0, 0, 0, 0, 0)),
+    "aer": (0, 0, 2048, 32, 4, 0),
+    "Aer forward only": (0, 0, 2048, 32, 4, 0),
+    "PennyLane jax.jit": (0, 0, 2048, 8, 1, 0),
+    "lightning.qubit": (32, 0, 16, 4, 1, 16),
+    "Qulacs": (2048, 0, 512, 16, 1, 0),
+    "sQUlearn": (32, 0, 16, 2, 1, 8),
+    "EstimatorQNN": (2, 2, 1, None, None, None),
+    "native, shots": (None, 0, None, None, None, None),
+    "aer, shots": (None, 0, None, None, None, None),
+    "EstimatorQNN, shots": (None, 2, None, None, None, None),
+}
+SECONDS, MIN_REPEATS = 1.5, 3
+
+
+def timed(function):
+    """The first call, which includes any compiling, and the median of later ones."""
+    start = time.perf_counter()
+    result = function()
+    first, times = time.perf_counter() - start, []
+    while len(times) < MIN_REPEATS or sum(times) < SECONDS:
+        start = time.perf_counter()
+        function()
+        times.append(time.perf_counter() - start)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    return result, {"first_s": first, "median_s": statistics.median(times), "peak_mib": peak}
+
+
+def measure(name, workload_name):
+    import numpy as np
+    from contenders import CONTENDERS
+    from workloads import WORKLOADS
+
+    workload = WORKLOADS[workload_name]
+    n_rows = ROWS[name][list(WORKLOADS).index(workload_name)] or workload.n_rows
+    X, y, weights = workload.data(n_rows)
+    step = CONTENDERS[name](workload, X, y)
+    result, figures = timed(lambda: step(weights))
+    if result is not None:
+        loss, gradient = CONTENDERS["native"](workload, X, y)(weights)
+        figures["error"] = max(abs(result[0] - loss), np.abs(result[1] - gradient).max())
+        allowed = 1.0 if "shots" in name else 1e-4 if "float32" in name else 1e-9
+        if not figures["error"] < allowed:
+            raise SystemExit(f"{name} differs from native by {figures['error']:.2g}.")
+    return {key: float(value) for key, value in figures.items()} | {"rows": n_rows}
+
+
+def cases():
+    from fits import FITS
+    from scaling import SIZES
+    from workloads import WORKLOADS
+
+    for index, workload in enumerate(WORKLOADS):
+        yield from ((name, workload) for name, rows in ROWS.items() if rows[index] is not None)
+    yield from ((name, "iris fit") for name in FITS)
+    yield from ((name, "scaling") for name in SIZES)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", default="", help="repeat only the cases whose name has this text")
+    parser.add_argument("--case", nargs=2, help=argparse.SUPPRESS)
+    arguments = parser.parse_args()
+    if arguments.case:
+        from fits import FITS
+        from scaling import scaled
+
+        name, workload = arguments.case
+        other = {"iris fit": lambda: FITS[name](), "scaling": lambda: scaled(name)}
+        figures = timed(other[workload]())[1] if workload in other else measure(name, workload)
+        print(json.dumps(figures))
+        return
+    from report import report
+
+    results = json.loads(RESULTS.read_text()) if RESULTS.exists() else {}
+    for case in cases():
+        if arguments.only in (key := " | ".join(case)):
+            command = [sys.executable, __file__, "--case", *case]
+            output = subprocess.run(command, stdout=subprocess.PIPE, check=True, text=True).stdout
+            results[key] = json.loads(output.splitlines()[-1])
+            print(key, results[key], file=sys.stderr)
+            RESULTS.write_text(json.dumps(results, indent=1) + "\n")
+    print(report(results))
+
+
+if __name__ == "__main__":
+    main()

@@ -2,12 +2,15 @@ import copy
 import os
 
 import pytest
+import stand_in
 from sklearn.datasets import load_iris
 
 from qmc_qiskit import QuantumClassifier
 
 ON_HARDWARE = bool(os.environ.get("QMC_QISKIT_TEST_DEVICE"))
 os.environ["MPLBACKEND"] = "Agg"
+# The test workers inherit this, and so do not fight over the cores.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 
 def pytest_collection_modifyitems(items):
@@ -32,6 +35,15 @@ def isolated(tmp_path, monkeypatch):
     connect.cache_clear()
     yield
     assert not loopback.REFUSED
+
+
+@pytest.fixture
+def ibm(monkeypatch):
+    """A stand-in for IBM Quantum, with the environment pointing at it."""
+    with stand_in.StandIn() as service:
+        for name, value in service.environment.items():
+            monkeypatch.setenv(name, value)
+        yield service
 
 
 @pytest.fixture(scope="session")

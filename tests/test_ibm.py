@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import stand_in
 from numpy.testing import assert_allclose, assert_array_equal
 from qiskit.primitives import BitArray
 from qiskit_ibm_runtime import QiskitRuntimeService, SamplerV2
@@ -32,14 +31,6 @@ from qmc_qiskit.shots import plan_shots, shot_curves
 
 ROWS = np.array([[0.1, 0.2], [1.4, 0.3], [0.2, 1.5], [1.3, 1.2]])
 LABELS = [0, 1, 1, 0]
-
-
-@pytest.fixture
-def ibm(monkeypatch):
-    with stand_in.StandIn() as service:
-        for name, value in service.environment.items():
-            monkeypatch.setenv(name, value)
-        yield service
 
 
 def fitted(backend="ibm_calm", observables="projector", **settings):

@@ -91,7 +91,7 @@ class QuantumModel:
         """The values with their standard errors and job ids and, on request, the outcomes."""
         X, weights = self._checked(X, weights)
         request = self.request(outcomes=outcomes)
-        with self.call((X, weights, request), [Work(len(X), request)]) as seed:
+        with self.call((X, weights, request.shots), [Work(len(X), request)]) as seed:
             return self.evaluate(X, weights, request, np.random.default_rng(seed))
 
     def states(self, X: ArrayLike, weights: ArrayLike) -> Array:
@@ -161,7 +161,7 @@ class QuantumModel:
         def pull_back(cotangent: ArrayLike) -> tuple[Array, Array | None]:
             cotangent = checks.finite_array("cotangent", cotangent, values.shape)
             pulled = [
-                self._pulled(X[rows], weights, part, cotangent[rows])
+                self._pulled(X[rows], weights, part, cotangent[rows], inputs)
                 for rows, part in zip(blocks, parts, strict=True)
             ]
             by_weight, by_input = zip(*pulled, strict=True)
@@ -189,7 +189,7 @@ class QuantumModel:
                 for row, k in np.ndindex(len(block), n_classes):
                     cotangent = np.zeros((len(block), n_classes))
                     cotangent[row, k] = 1
-                    pulled = self._pulled(block, weights, part, cotangent)
+                    pulled = self._pulled(block, weights, part, cotangent, inputs)
                     by_weight[start + row, k], by_input[start + row, k] = pulled[0], pulled[1][row]
         return by_weight, by_input if inputs else None
 
@@ -270,7 +270,9 @@ class QuantumModel:
             values[rows] = part.values
             losses, cotangent = loss(part.values, y[rows])
             total += float(np.dot(losses, shares[rows]))
-            pulled = self._pulled(X[rows], weights, part, cotangent * shares[rows, None])
+            pulled = self._pulled(
+                X[rows], weights, part, cotangent * shares[rows, None], request.inputs
+            )
             by_weight += pulled[0]
             if by_input is not None:
                 by_input[rows] = pulled[1]
@@ -278,10 +280,12 @@ class QuantumModel:
         return Gradients(total, by_weight, by_input, values)
 
     def _pulled(
-        self, X: Array, weights: Array, part: Evaluation, cotangent: Array
+        self, X: Array, weights: Array, part: Evaluation, cotangent: Array, inputs: bool
     ) -> tuple[Array, Array]:
         assert part.pull_back is not None
-        return self.circuit.lowered.angles.pull_back(X, weights, part.pull_back(cotangent))
+        return self.circuit.lowered.angles.pull_back(
+            X, weights, part.pull_back(cotangent), inputs=inputs
+        )
 
     def _blocks(self, n_rows: int, request: Request) -> list[slice]:
         size = self.runner.block_rows(request)

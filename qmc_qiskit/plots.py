@@ -61,10 +61,19 @@ def bands(
     columns `<y>_low` and `<y>_high` if the table has them.
     """
     ax = _axes(ax)
-    groups = list(table.groupby(lines, sort=False)) if lines else [(None, table)]
+    # A categorical column keeps its lines' styles in a panel that lacks some of them.
+    names = table[lines].dtype.categories if lines and table[lines].dtype == "category" else None
+    groups = [(None, table)]
+    if lines:
+        groups = [
+            (n, table[table[lines] == n])
+            for n in (table[lines].unique() if names is None else names)
+        ]
     numeric = pd.api.types.is_numeric_dtype(table[x])
     places = {name: place for place, name in enumerate(table[x].unique())}
     for index, (name, part) in enumerate(groups):
+        if part.empty:
+            continue
         at = part.groupby(x, sort=numeric)
         mean = at[y].mean()
         if f"{y}_low" in table:

@@ -29,6 +29,7 @@ class FileFormatError(ValueError):
 @contextlib.contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
     """Yield a temporary path that replaces `path` only if the block ends without an error."""
+    check_writable(path)
     target = Path(path).resolve()
     partial = target.with_name(f".{uuid.uuid4().hex}{target.suffix}")
     try:
@@ -45,8 +46,8 @@ def replacing(path: PathLike) -> Iterator[Path]:
 def check_writable(path: PathLike) -> None:
     """Fail now, and not after the work is done, if a file cannot be written at `path`."""
     target = Path(path)
-    if target.is_dir():
-        raise IsADirectoryError(f"Cannot write {target}: it is a folder.")
+    if target.exists() and not target.is_file():
+        raise OSError(f"Cannot write {target}: it is a folder or a special file.")
     if not target.parent.is_dir() or not os.access(target.parent, os.W_OK):
         raise OSError(f"Cannot write {target}: {target.parent} is not a writable folder.")
 
@@ -97,6 +98,13 @@ def read_archive(
             f"{path} is not a qmc_qiskit {kind} file, or is truncated or damaged "
             f"({type(error).__name__}: {error})."
         ) from error
+
+
+def kind_of(path: PathLike) -> str | None:
+    """The kind of one of our files, or `None` for any other."""
+    with contextlib.suppress(Exception), zipfile.ZipFile(path) as archive:
+        return json.loads(archive.read("header.json"))["kind"].partition("qmc_qiskit.")[2] or None
+    return None
 
 
 def digest(*parts: Any) -> str:

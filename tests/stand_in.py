@@ -84,6 +84,7 @@ class StandIn:
     Attributes:
         endings: The state of the n-th job, where that is not `COMPLETED`.
         replies: For the next submissions: (HTTP status, whether the job is created anyway).
+        blind_searches: How many of the next searches find nothing, as if the index lagged.
         queues: The devices, with the length of their queue.
     """
 
@@ -96,6 +97,7 @@ class StandIn:
     accounting_pending: bool = False
     refuse_sessions: bool = False
     refuse_results: bool = False
+    blind_searches: int = 0
     jobs_per_session: float = math.inf
 
     def __enter__(self):
@@ -196,6 +198,9 @@ class StandIn:
         return {"id": self.jobs[-1].id, "backend": request["backend"]}
 
     def _search(self, query):
+        if self.blind_searches:
+            self.blind_searches -= 1
+            return {"jobs": [], "count": 0}
         tagged = [j.summary() for j in self.jobs if set(query["tags"]) <= set(j.request["tags"])]
         return {"jobs": tagged[int(query.get("offset", [0])[0]) :], "count": len(tagged)}
 

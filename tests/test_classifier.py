@@ -1,9 +1,13 @@
 """The estimator's contract, its labels, its encodings and its defaults."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from qiskit import QuantumCircuit
+from qiskit.circuit import ParameterVector
 from qiskit.circuit.library import real_amplitudes, z_feature_map
 from scipy.special import softmax
 from sklearn import datasets
@@ -234,3 +238,13 @@ def test_a_bad_setting_is_named_and_loses_nothing(iris, trained, setting):
     with pytest.raises(ValueError, match=next(iter(setting))):
         clf.set_params(**setting).fit(iris[0][:, :3], iris[1])
     assert_array_equal(clf.set_params(**good).expectations(iris[0]), before)
+
+
+def test_expressions_at_their_edge_and_through_a_pickle():
+    """arccos has no slope at 1, which angle encoding never needs; pickling reorders a product."""
+    x, w, qc = ParameterVector("x", 2), ParameterVector("w", 1), QuantumCircuit(2)
+    qc.ry(w[0] * x[0].arccos(), 0)
+    qc.ry(2 * ((np.pi - x[0]) * (np.pi - x[1])), 1)
+    X, y = datasets.make_moons(20, random_state=0)
+    clf = quick(circuit=ModelCircuit(qc, inputs=x, weights=w), angle_range=(0, 1)).fit(X, y)
+    assert_allclose(pickle.loads(pickle.dumps(clf)).expectations(X), clf.expectations(X))

@@ -1,9 +1,10 @@
 import io
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
-from support import ROOT, cli, run_script
+from support import ROOT, cli, quick, run_script
 
 from qmc_qiskit import Measurement, QuantumClassifier
 from qmc_qiskit.datasets.tables import Table
@@ -65,6 +66,8 @@ def test_tables_as_people_save_them(text, options):
         ("Field notes,,\n" + CLEAN, "--skip-rows"),
         ("a;kind\n1,234;x\n2,500;y\n", "thousands separator"),
         ("a;kind\n1.234;x\n2,5;y\n", "line 2, column 'a'"),
+        (CLEAN.replace("1,NA", '1,"NA'), "line 3: a quote opens here"),
+        (CLEAN.replace("NA", '"'), "line 2: a quote opens here"),
         ("", "needs a header"),
     ],
 )
@@ -110,7 +113,7 @@ def test_shots_confidence_and_dry_runs():
     priced = cli("predict", "m.qmc", "d.csv", "--backend", "ibm_manila", "--dry-run").stdout
     assert "executions      4,096" in priced
     assert (
-        "jobs            200"
+        "jobs            201"
         in cli("train", "d.csv", "--target", "kind", "--shots", 8, "--dry-run").stdout
     )
 
@@ -155,6 +158,24 @@ def test_the_output_is_checked_before_training():
     assert (
         "not overwritten" in cli("train", write(CLEAN), "--target", "kind", "--out", "d.csv").stderr
     )
+
+
+def test_only_a_model_is_overwritten(trained, iris):
+    np.savez("arrays.npz", a=1)
+    trained().measure(iris[0]).save("paid.qmc")
+    for name in ("arrays.npz", "paid.qmc"):
+        assert "not overwritten" in cli("train", "iris", "--out", name).stderr
+
+
+def test_a_model_from_arrays(iris):
+    quick().fit(iris[0], 1_000_001.0 + iris[1]).save("m.qmc")
+    pd.DataFrame(iris[0][:3]).to_csv("d.csv", index=False)
+    assert (
+        predictions("m.qmc", "d.csv")["prediction"].str.fullmatch(r"100000\d\.0").tolist()
+        == [True] * 3
+    )
+    np.savetxt("d.csv", iris[0][:3], delimiter=",")
+    assert "Add a header" in cli("predict", "m.qmc", "d.csv").stderr
 
 
 def test_ctrl_c_saves_beside_the_old_model(monkeypatch):

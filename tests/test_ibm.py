@@ -26,6 +26,7 @@ from qmc_qiskit import (
     reuploading_circuit,
 )
 from qmc_qiskit.backends.ibm import tracking
+from qmc_qiskit.backends.ibm.account import connect
 from qmc_qiskit.backends.primitives import Finished
 from qmc_qiskit.shots import plan_shots, shot_curves
 
@@ -210,8 +211,61 @@ def test_timeout_and_lost_connection_reattach(ibm, capsys):
     cli("jobs", "--fetch", "job-0")
     assert np.load("job-0.npz")["bits0"].shape == (4, 1024, 1)
     ibm.refuse_results = True
-    assert clf.measure(ROWS).job_ids == ("job-0",)
+    assert clf.measure(ROWS, counts=True).job_ids == ("job-0",)
     assert len(ibm.jobs) == 1
+
+
+def test_a_warm_start_near_the_budget_resumes_in_the_same_process(ibm):
+    Journal().set_budget(9)
+    ibm.endings = {1: QUEUED}
+    settings = {"warm_start": True, "shots": 32, "epochs": 4, "batch_size": None}
+    clf = fitted(IBMRuntime("ibm_calm", timeout=0), **settings)
+    with pytest.raises(TimeoutError):
+        clf.fit(ROWS, LABELS)
+    with pytest.raises(TimeoutError):
+        clf.fit(ROWS, LABELS)
+    ibm.jobs[1].state = COMPLETED
+    assert (len(clf.fit(ROWS, LABELS).history_), len(ibm.jobs)) == (5 + 4, 4)
+
+
+def test_a_pool_that_ends_its_workers_leaves_no_old_shots(ibm):
+    code = """
+        import multiprocessing
+        from test_ibm import ROWS, fitted
+
+        with multiprocessing.get_context("fork").Pool(1) as pool:
+            print(*pool.apply(fitted().measure, [ROWS]).job_ids)
+    """
+    assert run_script(code).stdout == "job-0\n"
+    assert fitted().measure(ROWS).job_ids == ("job-1",)
+
+
+def test_a_call_on_a_vanished_device_can_be_given_up(ibm):
+    ibm.endings = {0: QUEUED}
+    backend = IBMRuntime(timeout=0)
+    with pytest.raises(TimeoutError):
+        fitted(backend).predict(ROWS)
+    del ibm.queues["ibm_calm"]
+    connect.cache_clear()
+    with pytest.raises(BackendError, match="find ibm_calm"):
+        fitted(backend).predict(ROWS)
+    cli("jobs", "--forget", "job-0")
+    assert fitted(backend).measure(ROWS).backend == "ibm_busy"
+
+
+def test_estimator_options_are_never_dropped(ibm):
+    clf = fitted(IBMRuntime("ibm_calm", estimator_options={"resilience_level": 2}), "pauli")
+    with pytest.raises(ValueError, match="would not apply"):
+        clf.measure(ROWS, counts=True)
+    assert not ibm.jobs
+
+
+def test_a_duplicate_that_shows_up_late_is_counted(ibm):
+    ibm.replies, ibm.blind_searches = [(502, True)], 1
+    fitted().predict(ROWS)
+    cli("jobs")
+    assert ibm.charged == 6
+    assert_accounts_agree(ibm)
 
 
 def test_a_duplicate_from_a_502_is_cancelled(ibm):

@@ -70,6 +70,7 @@ SAMPLING = [
     Primitives(sampler=aer_primitives.SamplerV2(seed=1)),
     Primitives(estimator=primitives.BackendEstimatorV2(backend=AerSimulator(seed_simulator=1))),
     Primitives(sampler=runtime.SamplerV2(FakeManilaV2())),
+    Primitives(sampler=aer_primitives.SamplerV2.from_backend(FakeManilaV2())),
     BasicSimulator(),
 ]
 

@@ -11,9 +11,10 @@ import pytest
 from sklearn.metrics import f1_score
 from support import cli, quick
 
-from qmc_qiskit.studies import run_study, runner
+from qmc_qiskit.studies import figures, run_study, runner
 from qmc_qiskit.studies.config import DataConfig
 from qmc_qiskit.studies.data import load_data
+from qmc_qiskit.studies.grid import FigureConfig
 
 STUDY = """
 seeds = 2
@@ -94,16 +95,27 @@ def test_a_failed_cell_loses_no_other():
         (STUDY + "n_layer = [1]", {}, "Did you mean 'n_layers'"),
         (STUDY + "epochs = ['x']", {}, "model.epochs cannot be"),
         (STUDY.replace("native", "ibm_fez"), {"scheduler": "127.0.0.1:1"}, "refuses IBM"),
-        (
-            STUDY + "[[figures]]\nname = 'f'\nx = 'seed'\ny = ['testf1']",
-            {},
-            "Did you mean 'test_f1'",
-        ),
+        (STUDY + "device = ['fake_manila']", {}, "'train' does not use device"),
+        ("task = 'plateau'" + STUDY, {}, "does not use epochs, observables"),
+        (STUDY + "seed = [1, 2]", {}, "data.seed"),
     ],
 )
 def test_refusals(text, options, message):
     with pytest.raises(ValueError, match=message):
         study(text, **options)
+
+
+def test_a_faulty_figure_is_reported_beside_the_table():
+    result = study(STUDY + "[[figures]]\nname = 'f'\nx = 'seed'\ny = ['testf1']")
+    assert len(result.table) == 4
+    assert "Did you mean 'test_f1'" in result.failures[0][1]
+
+
+def test_lines_keep_their_style_in_a_panel_that_lacks_one():
+    table = pd.DataFrame({"line": list("abb"), "panel": list("ppq"), "x": 1, "y": 0.5})
+    spec = FigureConfig(name="f", x="x", y=["y"], lines="line", panels=["panel"])
+    both, one = figures._figure(table, spec, "").axes
+    assert one.lines[0].get_color() == both.lines[1].get_color() != both.lines[0].get_color()
 
 
 def test_a_cluster_gives_the_local_table_though_a_worker_dies():

@@ -1,11 +1,14 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from qiskit_aer.noise import NoiseModel, depolarizing_error
 from qiskit_machine_learning import optimizers
 from sklearn.metrics import f1_score
 from support import quick, run_script
 
-from qmc_qiskit import CrossEntropy, QuantumClassifier
+from qmc_qiskit import Aer, CrossEntropy, QuantumClassifier
 from qmc_qiskit.training.metrics import macro_f1
 
 
@@ -168,3 +171,49 @@ def test_progress_goes_to_standard_error(iris, capsys):
     out, err = capsys.readouterr()
     assert out == ""
     assert "5/5" in err
+
+
+def test_a_checkpoint_tells_noise_models_and_losses_apart(iris):
+    def weighted(values, y, costs):
+        return values @ costs, np.tile(costs, (len(y), 1))
+
+    noise = NoiseModel()
+    noise.add_all_qubit_quantum_error(depolarizing_error(0.3, 2), "cx")
+    clf = quick(
+        checkpoint="c.qmc", backend="aer", epochs=1, loss=partial(weighted, costs=np.ones(3))
+    )
+    clf.fit(*iris).set_params(
+        backend=Aer(noise_model=noise), loss=partial(weighted, costs=np.zeros(3))
+    )
+    with pytest.raises(ValueError, match="differs in: loss, backend"):
+        clf.fit(*iris)
+
+
+def test_warm_starts_go_on_through_one_checkpoint(iris):
+    clf = quick(checkpoint="c.qmc", warm_start=True).fit(*iris).fit(*iris)
+    assert_array_equal(clf.weights_, quick(epochs=10).fit(*iris).weights_)
+
+
+def test_ctrl_c_before_the_first_step_keeps_the_old_model(iris, trained):
+    def interrupted(values, y):
+        raise KeyboardInterrupt
+
+    clf = trained(loss=interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        clf.fit(*iris)
+    assert_array_equal(clf.weights_, trained().weights_)
+
+
+def test_class_weights_count_across_partial_fits(iris):
+    def after(class_weight):
+        clf = quick(angle_range=None, class_weight=class_weight)
+        for rows in np.arange(150).reshape(3, 50):
+            clf.partial_fit(iris[0][rows], iris[1][rows], classes=[0, 1, 2])
+        return clf.weights_
+
+    assert np.abs(after({0: 100}) - after(None)).max() > 0.01
+
+
+def test_other_optimizers_refuse_early_stopping(iris):
+    with pytest.raises(ValueError, match="early_stopping would end it"):
+        quick(optimizer=optimizers.COBYLA(), early_stopping=True).fit(*iris)

@@ -1,4 +1,4 @@
-"""Draws the paper's figures 2 to 5: python configs/paper/plot_data_sets.py [--solar-cells FILE.png]"""
+"""Draws the paper's figures 2 to 5, the data sets, into docs/results/."""
 
 import argparse
 from pathlib import Path

@@ -27,6 +27,11 @@ class Aer(Backend):
     def name(self) -> str:
         return "aer"
 
+    @property
+    def identity(self) -> Any:
+        errors = self.noise_model.to_dict(serializable=True)["errors"] if self.noise_model else []
+        return self.name, [{k: v for k, v in error.items() if k != "id"} for error in errors]
+
     def runner(self, problem: Problem, *, sampled: bool) -> Runner:
         from qiskit_aer import AerSimulator
 

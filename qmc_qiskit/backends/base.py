@@ -213,6 +213,11 @@ class Backend(ABC):
     def name(self) -> str: ...
 
     @property
+    def identity(self) -> Any:
+        """As JSON, what about this backend shapes results. Checkpoints and the journal hash it."""
+        return self.name
+
+    @property
     def default_shots(self) -> int | None:
         """What `shots=None` means here."""
         return None

@@ -67,6 +67,10 @@ class Device(Transpiling, Backend):
         return self.device if isinstance(self.device, str) else self.device.name
 
     @property
+    def identity(self) -> Any:
+        return self.name, self.placing, self.exact
+
+    @property
     def default_shots(self) -> int | None:
         return None if self.exact else DEFAULT_SHOTS
 

@@ -1,6 +1,7 @@
 """The `"native"` backend: the project's compiled simulator."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -30,6 +31,10 @@ class Native(Backend):
     @property
     def name(self) -> str:
         return "native"
+
+    @property
+    def identity(self) -> Any:
+        return self.name, self.dtype
 
     def runner(self, problem: Problem, *, sampled: bool) -> Runner:
         from qmc_qiskit.simulator import Simulator

@@ -92,7 +92,7 @@ def _derives_from(primitive: Any, *names: str) -> bool:
 
 
 def _backend_of(primitive: Any) -> Any:
-    backend = getattr(primitive, "backend", None)
+    backend = getattr(primitive, "backend", None) or getattr(primitive, "_backend", None)
     return backend() if callable(backend) else backend
 
 

@@ -42,6 +42,11 @@ class Transpiling:
             qubits = tuple(checks.count("layout", qubit, 0) for qubit in self.layout)
             object.__setattr__(self, "layout", qubits)
 
+    @property
+    def placing(self) -> tuple[Any, ...]:
+        """These options as JSON."""
+        return self.layout, self.optimization_level, self.pass_manager is None, self.qubit_wise
+
 
 @dataclass(frozen=True, eq=False)
 class Transpiled:

@@ -124,8 +124,10 @@ class AngleMap:
             rows = np.hstack([X, self._per_row(X, weights)])
         return Angles(shared, rows)
 
-    def pull_back(self, X: Array, weights: Array, gradient: Angles) -> tuple[Array, Array]:
-        """Map the slots' gradient to the gradients for the weights (W,) and the inputs (N, D)."""
+    def pull_back(
+        self, X: Array, weights: Array, gradient: Angles, *, inputs: bool
+    ) -> tuple[Array, Array]:
+        """Map the slots' gradient to that of the weights (W,) and, if wanted, inputs (N, D)."""
         n_weights, n_inputs = len(weights), X.shape[1]
         by_weight, by_input = gradient.shared[:n_weights], gradient.rows[:, :n_inputs]
         if self._shared.size:
@@ -133,5 +135,7 @@ class AngleMap:
             by_weight = by_weight + more
         if self._per_row.size:
             more, more_input = self._per_row.pull_back(X, weights, gradient.rows[:, n_inputs:])
-            by_weight, by_input = by_weight + more, by_input + _finite(more_input)
+            by_weight = by_weight + more
+            if inputs:
+                by_input = by_input + _finite(more_input)
         return by_weight, by_input

@@ -62,11 +62,13 @@ class ModelCircuit:
                 raise ValueError(f"These parameters are {fault}: {names}.")
 
     def __getstate__(self) -> dict[str, Any]:
-        return {key: value for key, value in vars(self).items() if key != "lowered"}
+        # Pickling can reorder the terms of an expression, which would change a fresh fingerprint.
+        return {**vars(self), "lowered": self.lowered.fingerprint}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         self.lowered = LoweredCircuit(self._circuit, self.inputs, self.weights)
+        self.lowered.fingerprint = state["lowered"]
 
     def __deepcopy__(self, memo: object) -> "ModelCircuit":
         return self

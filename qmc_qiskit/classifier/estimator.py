@@ -1,10 +1,10 @@
 """`QuantumClassifier`."""
 
-import contextlib
 import copy
+import functools
 import math
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -221,14 +221,20 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
         return measure(self, inputs, seed, confidence, counts)
 
     def estimate(
-        self, X: ArrayLike, y: ArrayLike | None = None, *, confidence: float | None = None
+        self,
+        X: ArrayLike,
+        y: ArrayLike | None = None,
+        *,
+        confidence: float | None = None,
+        then_predict: int = 0,
     ) -> Estimate:
         """The cost of `predict(X)` or, with `y`, of `fit(X, y)`. Nothing is submitted.
 
         With `confidence` it is the cost of a sequential measurement in which no row stops early.
+        `then_predict` adds to a fit the prediction of so many rows.
         """
         if y is not None:
-            return copy.copy(self)._prepare(X, y, None, None, partial=False).estimate()
+            return copy.copy(self)._prepare(X, y, None, None, partial=False).estimate(then_predict)
         work: list[Work] = workload(self.model_, len(self.encode(X)), confidence, False)
         return self.model_.runner.estimate(work)
 
@@ -261,33 +267,23 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
         return pd.DataFrame(self._state.history)
 
     def _train(self, X: Any, y: Any, sample_weight: Any, classes: Any, *, partial: bool) -> Self:
-        with self._restoring():
-            fit = self._prepare(X, y, sample_weight, classes, partial=partial)
-            before = getattr(self, "_state", None)
-            try:
-                fit.run(lambda state: self._adopt(fit.structure, state))
-            except KeyboardInterrupt:
-                # On a billed backend the script must not go on to spend more.
-                if getattr(self, "_state", None) is before or fit.model.description.billed:
-                    raise
-                self.interrupted_ = True
-                warnings.warn(
-                    "Training was interrupted; the weights reached are kept.", stacklevel=3
-                )
-        return self
-
-    @contextlib.contextmanager
-    def _restoring(self) -> Iterator[None]:
-        """A fit that fails before its first step leaves the classifier as it was."""
-        before = dict(vars(self))
-        start = before["_state"].steps if "_state" in before and self.warm_start else 0
+        before, fit = dict(vars(self)), None
         try:
-            yield
-        except BaseException:
-            state = getattr(self, "_state", None)
-            if state is None or state is before.get("_state") or state.steps == start:
+            fit = self._prepare(X, y, sample_weight, classes, partial=partial)
+            fit.run(functools.partial(self._adopt, fit.structure))
+        except BaseException as error:
+            # A fit that ends before its first step leaves the classifier as it was. So does a
+            # billed one that the next call would build on: it resumes only from the same start.
+            goes_on = partial or self.warm_start
+            if fit is None or not fit.advanced or (goes_on and fit.model.description.billed):
                 self.__dict__ = before
-            raise
+                raise
+            self.interrupted_ = isinstance(error, KeyboardInterrupt)
+            # On a billed backend the script must not go on to spend more.
+            if not self.interrupted_ or fit.model.description.billed:
+                raise
+            warnings.warn("Training was interrupted; the weights reached are kept.", stacklevel=3)
+        return self
 
     def _prepare(self, X: Any, y: Any, sample_weight: Any, classes: Any, *, partial: bool) -> Fit:
         warm = hasattr(self, "classes_") and (partial or self.warm_start)

@@ -94,7 +94,10 @@ class Fit:
         self.model = clf._configured(structure.model)
         self.loss = resolve_loss(clf.loss, clf.temperature, clf.penalty)
         weight = sample_weight * self._class_weights(y)
-        self.rows = Rows(X, y, checks.row_weights(weight, len(y)) / weight.mean())
+        # One batch of many keeps its weights as they are, or it could not outweigh another.
+        self.rows = Rows(
+            X, y, weight if partial else checks.row_weights(weight, len(y)) / weight.mean()
+        )
         self.schedule = self._schedule()
         self.adam = not hasattr(clf.optimizer, "minimize")
         if self.adam:
@@ -104,24 +107,37 @@ class Fit:
                 f"{type(clf.optimizer).__name__} cannot resume and its cost is not known ahead, so "
                 "it refuses checkpoints, partial_fit and IBM backends. Use optimizer='adam'."
             )
+        elif clf.early_stopping:
+            raise ValueError(
+                f"{type(clf.optimizer).__name__} tries many points that are no better, so "
+                "early_stopping would end it at once. Use its maxiter, or optimizer='adam'."
+            )
         if clf.callback is not None and not callable(clf.callback):
             raise ValueError(f"callback must be callable, got {clf.callback!r}.")
         if not self.model.circuit.n_weights + structure.encoder.n_weights:
             raise ValueError("The circuit has no weights, so there is nothing to train.")
         self.n_validation = int(self._held_out_counts().sum())
+        self._state: TrainingState | None = None
 
-    def estimate(self) -> Estimate:
+    @property
+    def advanced(self) -> bool:
+        """Whether any training has been done."""
+        start = self.previous.progress if self.previous else (0, 0)
+        return self._state is not None and self._state.progress != start
+
+    def estimate(self, then_predict: int) -> Estimate:
         if not self.adam:
             raise ValueError("Only a fit with optimizer='adam' can be priced.")
         n_rows = len(self.rows.y) - self.n_validation
-        return self.model.runner.estimate(self.schedule.workload(n_rows, self.n_validation))
+        total = self.model.runner.estimate(self.schedule.workload(n_rows, self.n_validation))
+        return total + self.model.estimate(then_predict) if then_predict else total
 
     def run(self, adopt: Callable[[TrainingState], None]) -> None:
         """Train. `adopt` is given the live state once nothing can refuse the fit any more."""
         clf, fingerprint = self.clf, self._fingerprint()
         use_checkpoint = clf.checkpoint is not None and not self.partial
         checkpoint = Checkpoint(clf.checkpoint, fingerprint) if use_checkpoint else None
-        state = checkpoint.load() if checkpoint else None
+        state = checkpoint.load(self.previous) if checkpoint else None
         before = len(self.previous.history) if self.previous else 0
         done = len(state.history) - before if state else 0
         if done > self.schedule.epochs:
@@ -134,6 +150,7 @@ class Fit:
             state = state or TrainingState.start(seed, self._initial_parameters(seed))
             if not workload or not workload[0].request.shots:
                 self.model.runner.block_rows(self.schedule.request)  # Refuses what cannot fit.
+            self._state = state
             adopt(state)
             with self._reporting(state, done, checkpoint) as on_epoch:
                 rows, validation = self._split(state.seed)
@@ -217,7 +234,7 @@ class Fit:
         if len(self.schedule.shots) > 1:
             settings["epochs"] = self.schedule.epochs
         return {name: digest(plain(value)) for name, value in settings.items()} | {
-            "backend": self.model.description.name,
+            "backend": digest(self.model.description.identity),
             "data": digest(self.rows, self.structure.classes.astype(str)),
             "starting weights": digest(self.previous and self.previous.parameters),
         }

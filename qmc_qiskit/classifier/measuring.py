@@ -36,7 +36,7 @@ def measure(
     checks.positive("temperature", temperature)
     work = workload(model, len(inputs), confidence, counts)
     request, decided = work[0].request, None
-    identity = (inputs, weights, model.request(outcomes=counts), confidence)
+    identity = (inputs, weights, model.request(), confidence)
     with model.call(identity, work, seed) as seed:
         rng = stream(seed, "shots")
         if confidence is None:

@@ -1,5 +1,7 @@
 """What the settings and the data make of a classifier: its encoding, circuit and observables."""
 
+import functools
+import inspect
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -87,8 +89,13 @@ def plain(value: Any) -> Any:
         return [plain(item) for item in value]
     if isinstance(value, str | int | float | None):
         return value
-    # A loss of the user's: its class and its plain attributes, never its address.
-    fields = {k: v for k, v in getattr(value, "__dict__", {}).items() if np.isscalar(v)}
+    if isinstance(value, functools.partial):
+        return [*plain(value.func), plain(value.args), plain(value.keywords)]
+    # A loss of the user's: its name and the numbers that it holds, never its address.
+    held = dict(getattr(value, "__dict__", {}))
+    if inspect.isfunction(value):
+        held |= inspect.getclosurevars(value).nonlocals
+    fields = {k: v for k, v in held.items() if np.isscalar(v) or isinstance(v, np.ndarray)}
     return [getattr(value, "__qualname__", type(value).__qualname__), plain(fields)]
 
 

@@ -18,6 +18,7 @@ def jobs(
     name: Annotated[str, Option(help="Which budget.")] = "default",
     cancel: Annotated[str | None, Option(metavar="JOB", help="Cancel a job.")] = None,
     retry: Annotated[str | None, Option(metavar="JOB", help="Let a cancelled job rerun.")] = None,
+    forget: Annotated[str | None, Option(metavar="JOB", help="Give up a job's whole call.")] = None,
     fetch: Annotated[
         str | None, Option(metavar="JOB", help="Keep a job's result in the journal and in JOB.npz.")
     ] = None,
@@ -36,18 +37,23 @@ def jobs(
         _tracker(journal, job).cancel(job)
     if retry is not None:
         journal.release(retry)
-    try:
-        for job in journal.unsettled():
+    if forget is not None:
+        journal.forget(forget)
+    problems = set()
+    for job in journal.unsettled():
+        try:
             _tracker(journal, job).refresh(job)
-    except BackendError as error:
-        say(f"Showing the last known states. {error}")
+        except BackendError as error:
+            problems.add(str(error).partition("\n")[0])
+    for problem in sorted(problems):
+        say(f"Showing the last known state. {problem}")
     if fetch is not None:
         job = journal.job(fetch)
         arrays: Any = journal.result(job["id"]) or _tracker(journal, job).result(job)
         with replacing(path := Path(f"{fetch}.npz").name) as partial:
             np.savez_compressed(partial, **arrays)
         say(f"Wrote {path}.")
-    _list([job for job in journal.jobs() if job["budget"] == name and job["state"] != "unsent"])
+    _list([job for job in journal.jobs() if job["budget"] == name])
     print(
         f"Budget {name!r}: {journal.left(name):,.1f} of {journal.budget(name):,g} QPU seconds left."
     )
@@ -65,7 +71,7 @@ def _list(records: list[dict[str, Any]]) -> None:
 
     rows = [
         {
-            "job": job["job_id"] or "?",
+            "job": job["job_id"] or job["tag"],
             "submitted": time.strftime("%Y-%m-%d %H:%M", time.localtime(job["created"])),
             "device": job["device"],
             "kind": job["kind"],

@@ -1,5 +1,6 @@
 """`qmc-qiskit predict`."""
 
+import re
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -60,7 +61,7 @@ def predict(
     result = clf.measure(X, confidence=confidence, counts=save is not None)
     if save is not None:
         result.save(save)
-    frame = result.to_frame()
+    frame = result.to_frame().astype({"prediction": str})
     if files:
         frame.insert(0, "file", [path.relative_to(data).as_posix() for path in files])
     write_csv(frame, sys.stdout.buffer, float_format="%.6g")
@@ -79,4 +80,7 @@ def _features(clf: "QuantumClassifier", path: Path, dialect: dict[str, Any]) -> 
             f"The model was trained without column names, so {path} must hold exactly its "
             f"{clf.n_features_in_} features, in order. It has {len(columns)} columns."
         )
+    numbered = columns == [str(index) for index in range(len(columns))]
+    if not numbered and all(re.fullmatch(r"[-+]?[\d.,]+([eE][-+]?\d+)?", name) for name in columns):
+        raise ValueError(f"{path} begins with a row of numbers. Add a header line above it.")
     return table.numbers(columns).to_numpy()

@@ -1,6 +1,5 @@
 """`qmc-qiskit train`."""
 
-import zipfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -53,8 +52,7 @@ def train(
     clf = data.classifier({"random_state": 0, "verbose": True} | config.model.parameters())
     rows, held_out = data.split(config.data.test_size, clf.random_state)
     if dry_run:
-        print(clf.estimate(*rows))
-        print(f"Scoring the {len(held_out.y)} held-out rows afterwards is one more prediction.")
+        print(clf.estimate(*rows, then_predict=len(held_out.y)))
         return
     out = _checked_output(out)
     if plots is not None:
@@ -88,12 +86,13 @@ def _config(source: Path, data: dict[str, Any], model: dict[str, Any]) -> "Train
 
 
 def _checked_output(out: Path | None) -> Path:
-    from qmc_qiskit.storage import check_writable
+    from qmc_qiskit.storage import check_writable, kind_of
 
     if out is None:
         raise ValueError("Say where to save the model, with --out MODEL.qmc.")
     check_writable(out)
-    if out.exists() and out.stat().st_size and out.suffix != ".qmc" and not zipfile.is_zipfile(out):
+    kind = kind_of(out) or ("model" if out.suffix == ".qmc" else "other")
+    if out.exists() and out.stat().st_size and not kind.endswith("model"):
         raise ValueError(f"{out} exists and is no model file, so it is not overwritten.")
     return out
 

@@ -1,5 +1,6 @@
 """Images as arrays of shape (N, size, size), grey, from 0 to 1."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -18,7 +19,8 @@ def image_files(folder: PathLike) -> list[Path]:
     """The images in and below a folder, sorted, without hidden ones."""
     files = sorted(
         path
-        for path in Path(folder).rglob("*")
+        for parent, _, names in os.walk(folder, followlinks=True)
+        for path in (Path(parent, name) for name in names)
         if path.suffix.lower() in SUFFIXES
         and not any(part.startswith(".") for part in path.relative_to(folder).parts)
     )
@@ -28,13 +30,17 @@ def image_files(folder: PathLike) -> list[Path]:
 
 
 def read_images(files: Sequence[PathLike], size: int = IMAGE_SIZE) -> Array:
-    """Read image files, as grey and resized."""
+    """Read image files, as grey on white, and resized."""
     images = np.empty((len(files), checks.count("size", size, 8, 1024), size))
     for index, path in enumerate(files):
         try:
             with Image.open(path) as file:
                 white = 65535 if file.mode.startswith("I") else 1 if file.mode == "F" else 255
-                grey = ImageOps.exif_transpose(file).convert("F")
+                image = ImageOps.exif_transpose(file)
+                if image.has_transparency_data:
+                    paper = Image.new("RGBA", image.size, "white")
+                    image, white = Image.alpha_composite(paper, image.convert("RGBA")), 255
+                grey = image.convert("F")
         except (OSError, Image.DecompressionBombError) as error:
             raise ValueError(f"{path} cannot be read as an image: {error}") from error
         images[index] = np.asarray(grey.resize((size, size), Image.Resampling.BILINEAR)) / white

@@ -58,10 +58,12 @@ class Table:
             raise ValueError(f"--sep must be one character or 'tab', got {sep!r}.")
         reader = csv.reader(lines, delimiter=sep, skipinitialspace=True)
         try:
-            rows = [(reader.line_num + skip_rows, [cell.strip() for cell in row]) for row in reader]
+            rows = [(reader.line_num + skip_rows, row) for row in reader]
         except csv.Error as error:
             raise ValueError(f"{path}, line {reader.line_num + skip_rows}: {error}.") from None
-        filled = {line: row for line, row in rows if any(row)}
+        _refuse_open_quotes(path, rows, sep)
+        stripped = {line: [cell.strip() for cell in row] for line, row in rows}
+        filled = {line: row for line, row in stripped.items() if any(row)}
         return cls(path, _frame(path, filled), sep, decimal)
 
     def labels(self, column: str) -> Array:
@@ -137,6 +139,19 @@ def _sniff(lines: list[str]) -> str:
         return csv.Sniffer().sniff("".join(sample), candidates).delimiter
     except csv.Error:
         return candidates[0]
+
+
+def _refuse_open_quotes(path: Path, rows: list[tuple[int, list[str]]], sep: str) -> None:
+    """A quoted cell may hold line breaks, but not text that looks like whole rows."""
+    start, width = 1, next((len(row) for _, row in rows if any(row)), 1)
+    for end, row in rows:
+        spanning = [cell for cell in row if "\n" in cell.rstrip()]
+        if any(cell.count(sep) >= width - 1 for cell in spanning):
+            raise ValueError(
+                f"{path}, line {start}: a quote opens here and swallows the rows below it. Remove "
+                'it, or write it as "" inside a quoted cell.'
+            )
+        start = end + 1
 
 
 def _frame(path: Path, rows: dict[int, list[str]]) -> pd.DataFrame:

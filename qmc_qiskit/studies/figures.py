@@ -30,6 +30,8 @@ def draw(table: pd.DataFrame, study: StudyConfig, folder: Path) -> Iterator[Path
 
 
 def _figure(table: pd.DataFrame, spec: FigureConfig, title: str) -> Figure:
+    if spec.lines:
+        table = table.astype({spec.lines: pd.CategoricalDtype(table[spec.lines].unique())})
     parts = list(table.groupby(spec.panels, sort=False)) if spec.panels else [((), table)]
     panels = list(itertools.product(spec.y, parts))
     n_columns = 2 if len(panels) == 4 else min(len(panels), MAX_COLUMNS)
@@ -46,8 +48,9 @@ def _figure(table: pd.DataFrame, spec: FigureConfig, title: str) -> Figure:
         if y in spec.log_y:
             ax.set_yscale("log")
     if spec.lines:
-        handles = figure.axes[0].get_legend_handles_labels()
+        pairs = (zip(*ax.get_legend_handles_labels(), strict=True) for ax in figure.axes)
+        handles = {label: handle for pair in pairs for handle, label in pair}
         place: Any = {"loc": "outside right center", "frameon": False}
-        figure.legend(*handles, title=plots.axis_label(spec.lines), **place)
+        figure.legend(handles.values(), handles, title=plots.axis_label(spec.lines), **place)
     figure.suptitle(plots.literal(title))
     return figure

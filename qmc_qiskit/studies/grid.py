@@ -39,7 +39,7 @@ class FigureConfig(Section):
 
     name: str
     x: str
-    y: list[str]
+    y: list[str] = pydantic.Field(min_length=1)
     lines: str | None = None
     panels: list[str] = []  # noqa: RUF012
     log_x: bool = False
@@ -84,6 +84,8 @@ def cells(config: StudyConfig, path: Path) -> Iterator[Cell]:
     n_cells = config.seeds * math.prod(map(len, config.grid.values()))
     if not 0 < n_cells <= MAX_CELLS:
         raise ValueError(f"{path} has {n_cells:,} cells; a study takes 1 to {MAX_CELLS:,}.")
+    if "seed" in config.grid:
+        raise ValueError(f'{path}: repeats are set by `seeds`. The data\'s seed is "data.seed".')
     axes = [
         list(axis.items()) if isinstance(axis, dict) else [(value, {name: value}) for value in axis]
         for name, axis in config.grid.items()

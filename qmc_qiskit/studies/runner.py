@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
+from concurrent.futures import BrokenExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -21,7 +22,7 @@ from qmc_qiskit.encoding import OutOfRangeWarning
 from qmc_qiskit.studies.data import Data, load_data
 from qmc_qiskit.studies.figures import draw
 from qmc_qiskit.studies.grid import Cell, cells, read_study
-from qmc_qiskit.studies.tasks import MEASURES, TASKS, Figures
+from qmc_qiskit.studies.tasks import TASKS, Figures, check_task
 
 CELL_FORMAT = 1
 # Raise this when a release changes what a cell computes, so that no stale cell is reused.
@@ -37,7 +38,7 @@ class StudyResult:
     Attributes:
         table: The grid's axes, `seed` and the figures, with a row per cell (per locality, for
             plateaus).
-        failures: The labels and the error of each cell that failed.
+        failures: The labels and the error of each cell or figure that failed.
         files: The table and figures that were written.
         n_reused: How many cells an earlier run had finished.
     """
@@ -109,7 +110,11 @@ def run_study(
     if rows:
         with storage.replacing(folder / "table.csv") as partial:
             write_csv(table, partial, float_format="%.6g")
-        files = [folder / "table.csv", *draw(table, study, folder)]
+        files.append(folder / "table.csv")
+        try:
+            files += draw(table, study, folder)
+        except ValueError as error:
+            failures.append(({"figures": path.name}, str(error)))
     return StudyResult(table, failures, files, len(stored) - len(todo))
 
 
@@ -118,9 +123,7 @@ def _source(cell: Cell) -> str:
 
 
 def _check(cell: Cell, *, on_cluster: bool) -> None:
-    checks.choice("task", cell.settings.task, TASKS)
-    for name in cell.settings.measure:
-        checks.choice("measure", name, MEASURES)
+    check_task(cell.settings)
     names = cell.settings.model.parameters().get("backend", "aer"), cell.settings.device or "aer"
     if any(resolve_backend(name).billed for name in names) and on_cluster:
         raise ValueError(
@@ -151,7 +154,14 @@ def _locally(todo: dict[str, Cell], data: dict[str, Data], jobs: int) -> Iterato
         jobs if len(todo) > 1 else 1, return_as="generator_unordered", batch_size=1
     )
     compute = joblib.delayed(_compute)
-    return parallel(compute(key, cell, data[_source(cell)]) for key, cell in todo.items())
+    left = set(todo)
+    try:
+        for outcome in parallel(compute(k, cell, data[_source(cell)]) for k, cell in todo.items()):
+            left.remove(outcome[0])
+            yield outcome
+    except BrokenExecutor:
+        reason = "A worker process died, perhaps for lack of memory. Run again, with fewer jobs."
+        yield from ((key, reason) for key in left)
 
 
 def _on_cluster(todo: dict[str, Cell], data: dict[str, Data], address: str) -> Iterator[Outcome]:

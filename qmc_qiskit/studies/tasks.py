@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import f1_score
 
+from qmc_qiskit import checks
 from qmc_qiskit.classifier import QuantumClassifier
 from qmc_qiskit.diagnostics import neural_collapse, plateau_scan
 from qmc_qiskit.encoding import Scaling
@@ -88,6 +89,34 @@ def _plateau(settings: Settings, data: Data, seed: int) -> list[Figures]:
         **settings.plateau.model_dump(),
     )
     return list(table.to_dict("records"))
+
+
+_PLATEAU_KEYS = {
+    "angle_range",
+    "backend",
+    "entanglement",
+    "feature_range",
+    "loss",
+    "n_layers",
+    "n_qubits",
+    "penalty",
+    "temperature",
+}
+
+
+def check_task(settings: Settings) -> None:
+    """Refuse what the task would ignore, since the table would still be labelled with it."""
+    task = checks.choice("task", settings.task, TASKS)
+    for name in settings.measure:
+        checks.choice("measure", name, MEASURES)
+    owners = {"measure": "train", "device": "curves", "plateau": "plateau"}
+    unused = [
+        key for key in settings.model_dump(exclude_defaults=True) if owners.get(key, task) != task
+    ]
+    if task == "plateau":
+        unused += sorted(set(settings.model.model_dump(exclude_none=True)) - _PLATEAU_KEYS)
+    if unused:
+        raise ValueError(f"The task {task!r} does not use {', '.join(unused)}.")
 
 
 TASKS: dict[str, Callable[[Settings, Data, int], list[Figures]]] = {

@@ -22,7 +22,7 @@ TOLERANCE = 1e-4
 
 
 class Rows(NamedTuple):
-    """Scaled features (N, m), class indices (N,), and row weights (N,) whose mean is 1."""
+    """Scaled features (N, m), class indices (N,), and row weights (N,)."""
 
     X: Array
     y: Array

@@ -52,6 +52,11 @@ class TrainingState:
         streams = {name: stream(seed, name) for name in ("shuffle", "shots", "ties")}
         return cls(seed, parameters, zeros, zeros, parameters, streams)
 
+    @property
+    def progress(self) -> tuple[int, int]:
+        """Adam's steps, and epochs."""
+        return self.steps, len(self.history)
+
     def resumed(self) -> "TrainingState":
         """A copy for a further fit, which starts its early stopping afresh."""
         state = copy.copy(self)
@@ -99,12 +104,15 @@ class Checkpoint:
         self._pending: tuple[dict[str, Any], dict[str, Array]] | None = None
         self._written = -math.inf
 
-    def load(self) -> TrainingState | None:
+    def load(self, previous: TrainingState | None) -> TrainingState | None:
+        """The state to resume. A file that the warm start `previous` has grown out of is none."""
         if not self.path.exists():
             return None
         with storage.read_archive(self.path, "checkpoint", CHECKPOINT_FORMAT) as (header, arrays):
             state = TrainingState.from_stored(header["state"], arrays, len(arrays["parameters"]))
-            changed = [k for k, v in self.fingerprint.items() if header["fingerprint"].get(k) != v]
+            changed = [k for k, v in header["fingerprint"].items() if self.fingerprint.get(k) != v]
+        if previous is not None and previous.history[: len(state.history)] == state.history:
+            return None
         if changed:
             raise ValueError(
                 f"The checkpoint {self.path} belongs to another fit, which differs in: "

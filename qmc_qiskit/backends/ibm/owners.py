@@ -1,5 +1,6 @@
 """Which process a journal record belongs to, and whether that process ended well."""
 
+import functools
 import multiprocessing
 import multiprocessing.util
 import os
@@ -8,23 +9,40 @@ from collections.abc import Callable
 
 import psutil
 
-# A process's start time, as the system reports it, wanders a little when the clock is set.
-_START_TOLERANCE = 2.0
+_START_TOLERANCE = 1.0
 _failed: set[int] = set()
 _registered: set[tuple[int, str]] = set()
 
 
 def me() -> str:
-    """This process. The start time tells it from a later one with the same number."""
-    return f"{os.getpid()} {psutil.Process().create_time()}"
+    return _name(os.getpid())
 
 
-def is_alive(owner: str) -> bool:
-    pid, started = owner.split()
+def my_parent() -> str | None:
+    """The process that this one is a worker of, if any."""
+    parent = multiprocessing.parent_process()
+    return _name(os.getppid()) if parent is not None and parent.pid == os.getppid() else None
+
+
+@functools.cache
+def _name(pid: int) -> str:
+    """The start time tells a process from a later one with the same number."""
+    return " ".join(map(str, (pid, *_start(psutil.Process(pid)))))
+
+
+def _start(process: psutil.Process) -> tuple[float, float]:
+    """By the calendar and since boot. Setting the clock moves one, depending on the system."""
+    return process.create_time(), process.create_time() - psutil.boot_time()
+
+
+def is_alive(owner: str | None) -> bool:
+    if owner is None:
+        return False
+    pid, *started = owner.split()
     try:
         process = psutil.Process(int(pid))
-        same = abs(process.create_time() - float(started)) < _START_TOLERANCE
-        return same and process.status() != psutil.STATUS_ZOMBIE
+        gaps = [abs(now - float(then)) for now, then in zip(_start(process), started, strict=True)]
+        return min(gaps) < _START_TOLERANCE and process.status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
 
@@ -39,8 +57,7 @@ def at_clean_exit(name: str, action: Callable[[], None]) -> None:
 
     def finish() -> None:
         crashed = hasattr(sys, "last_value") and not hasattr(sys, "ps1")
-        parent = multiprocessing.parent_process()
-        orphaned = parent is not None and parent.pid != os.getppid()
+        orphaned = multiprocessing.parent_process() is not None and my_parent() is None
         if not (crashed or orphaned or os.getpid() in _failed):
             action()
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -19,12 +20,14 @@ from qmc_qiskit.backends.base import (
 )
 from qmc_qiskit.backends.ibm import owners
 from qmc_qiskit.backends.ibm.account import NoAccountError
-from qmc_qiskit.backends.ibm.journal import Call, Journal
+from qmc_qiskit.backends.ibm.calls import Call, Placement
+from qmc_qiskit.backends.ibm.journal import Journal, close_at_clean_exit
 from qmc_qiskit.backends.ibm.submitting import Submitter
 from qmc_qiskit.backends.ibm.tracking import Tracker
 from qmc_qiskit.backends.primitives import Finished, Job, PrimitiveRunner, precision
 from qmc_qiskit.backends.results import Estimate
 from qmc_qiskit.backends.transpiling import Transpiled, transpile
+from qmc_qiskit.observables import PauliSet
 from qmc_qiskit.storage import digest
 
 if TYPE_CHECKING:
@@ -59,6 +62,16 @@ class RuntimeRunner(PrimitiveRunner):
             total = replace(total, depth=None, two_qubit_gates=None)
         return replace(total, backend=self.name, billed=True, note=self._note)
 
+    def kind(self, request: Request) -> str:
+        kind = super().kind(request)
+        paulis = isinstance(self.problem.observables, PauliSet)
+        if paulis and kind == "sampler" and self.settings.estimator_options:
+            raise ValueError(
+                "Raw counts, sequential measurement and mitigation='readout' run through the "
+                "Sampler, so estimator_options would not apply. Use one or the other."
+            )
+        return kind
+
     def seconds(self, jobs: int, executions: int) -> float:
         gap = SESSION_GAP_SECONDS * (self.settings.mode == "session")
         return jobs * (JOB_SECONDS + gap) + executions * self._execution_seconds
@@ -75,28 +88,25 @@ class RuntimeRunner(PrimitiveRunner):
 
     @contextlib.contextmanager
     def call(self, key: Callable[[], str], workload: Sequence[Work], seed: int) -> Iterator[int]:
-        settings, journal = self.settings, Journal(self.settings.journal)
-        options = settings.estimator_options, settings.sampler_options, settings.max_executions
-        placing = settings.layout, settings.optimization_level, settings.qubit_wise
-        full_key = digest(key(), settings.name, placing, repr(options))
+        settings, journal, finished = self.settings, Journal(self.settings.journal), False
+        close_at_clean_exit(journal.path)
         owners.note_outcome(succeeded=False)
-        call, finished = journal.claim(full_key), False
+        call = Call.open(journal, digest(key(), settings.identity), seed, settings.budget)
         try:
-            if call is not None:
-                self._choose_device(call=call)
+            if call.placement is not None:
+                self._return_to(call.placement)
             elif self._device is None or self._note:
                 self._choose_device()
             tracker = Tracker(journal, self._device.service)
             tracker.settle(settings.budget)
-            if call is None:
-                place = settings.budget, settings.account, self._device._instance
-                new = Call(0, seed, self.name, self.layout)
-                call = journal.begin(full_key, new, self.estimate(workload).qpu_seconds, *place)
-            else:
-                journal.resume(call, settings.budget)
+            if call.placement is None:
+                seconds, here = (
+                    self.estimate(workload).qpu_seconds,
+                    Placement(self.name, self.layout),
+                )
+                call.start(here, settings.account, self._device._instance, seconds)
             price = functools.partial(self.seconds, 1)
-            submitter = Submitter(settings, tracker, call, self._device, price)
-            self._active.append(submitter)
+            self._active.append(Submitter(settings, tracker, call, self._device, price))
             try:
                 with super().call(key, workload, seed):
                     yield call.seed
@@ -105,21 +115,28 @@ class RuntimeRunner(PrimitiveRunner):
             finished = True
         finally:
             owners.note_outcome(succeeded=finished)
-            if call is not None:
-                journal.end(call, finished=finished)
+            call.end(finished=finished)
 
     def execute(self, jobs: list[Job], rng: np.random.Generator) -> list[Finished]:
         if not self._active:
             raise BackendError("Hardware jobs can only be submitted inside a journalled call.")
         return self._active[-1].execute(jobs)
 
-    def _choose_device(self, *, call: Call | None = None, offline_too: bool = False) -> None:
+    def _return_to(self, placement: Placement) -> None:
+        print(f"Going on with an interrupted call on {placement.device}.", file=sys.stderr)
+        if self._device is None or self._note or (self.name, self.layout) != placement:
+            self._choose_device(placement)
+        if self.layout != placement.layout:
+            raise BackendError(
+                f"That call ran on the layout {placement.layout}, but the pass manager now gives "
+                f"{self.layout}. Give it that layout, or see qmc-qiskit jobs --forget."
+            )
+
+    def _choose_device(self, placement: Placement | None = None, offline_too: bool = False) -> None:
         """Connect to the device: that of an interrupted call, on its layout, or else our own."""
-        if call and self._device and not self._note and (self.name, self.layout) == call[2:]:
-            return
         settings, self._note = self.settings, ""
         try:
-            name = call.device if call else settings.device
+            name = placement.device if placement else settings.device
             self._device = settings.find_device(name, self.problem.circuit.n_qubits)
             self.name = self._device.name
         except NoAccountError:
@@ -130,8 +147,9 @@ class RuntimeRunner(PrimitiveRunner):
             basis = f"the snapshot {self._device.name}" if self._device else "IBM's usual timings"
             self._note = f"No IBM account is set up, so this rests on {basis}."
         self.target = getattr(self._device, "target", None)
-        pinned = call is not None and settings.pass_manager is None
-        self.options = replace(settings, layout=call.layout) if call and pinned else settings
+        self.options = settings
+        if placement and settings.pass_manager is None:
+            self.options = replace(settings, layout=placement.layout)
         for cached in ("transpiled", "_diagonal_strings", "_execution_seconds"):
             vars(self).pop(cached, None)
 

@@ -12,6 +12,7 @@ from qmc_qiskit.backends.base import (
 )
 from qmc_qiskit.backends.devices import Device, fake_device, fake_devices
 from qmc_qiskit.backends.ibm.account import NoAccountError, connect, talking
+from qmc_qiskit.backends.ibm.journal import close_at_clean_exit
 from qmc_qiskit.backends.ibm.runner import RuntimeRunner
 from qmc_qiskit.backends.transpiling import DEFAULT_SHOTS, Transpiling
 from qmc_qiskit.storage import PathLike
@@ -65,6 +66,7 @@ class IBMRuntime(Transpiling, Backend):
                     "Shots and time limits come from `shots` and the budget, and a private job "
                     f"could not be recovered: remove {sorted(ours) or 'environment.private'}."
                 )
+        close_at_clean_exit(self.journal)
         if self.service is not None and self.instance is None:
             # So that a pickled copy, which connects anew, bills the same instance or none.
             object.__setattr__(self, "instance", self.service.active_account().get("instance"))
@@ -79,15 +81,22 @@ class IBMRuntime(Transpiling, Backend):
         return self.device or "ibm_least_busy"
 
     @property
+    def identity(self) -> Any:
+        options = self.estimator_options, self.sampler_options
+        return (
+            self.name,
+            self.account,
+            self.instance,
+            self.placing,
+            self.max_executions,
+            repr(options),
+        )
+
+    @property
     def default_shots(self) -> int | None:
         return DEFAULT_SHOTS
 
     def runner(self, problem: Problem, *, sampled: bool) -> Runner:
-        if problem.mitigation and self.estimator_options:
-            raise ValueError(
-                "mitigation='readout' runs through the Sampler, so estimator_options would not "
-                "apply. Use one or the other."
-            )
         return RuntimeRunner(self, problem)
 
     def without_shot_noise(self) -> Backend:

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 from qmc_qiskit.backends.base import BackendError
 from qmc_qiskit.backends.ibm.account import talking
-from qmc_qiskit.backends.ibm.journal import BudgetError, Call
-from qmc_qiskit.backends.ibm.tracking import Record, Tracker
+from qmc_qiskit.backends.ibm.calls import Call
+from qmc_qiskit.backends.ibm.journal import BudgetError, Record
+from qmc_qiskit.backends.ibm.tracking import Tracker
 from qmc_qiskit.backends.primitives import Finished, Job
 from qmc_qiskit.storage import digest
 
@@ -81,7 +82,7 @@ class Submitter:
 
     def _attached(self, job: Job, step: str, *, whole_limit: bool) -> Record:
         """The record of this step: an earlier submission if it can serve, or else a new one."""
-        record = self.journal.latest(self.call, step)
+        record = self.call.latest(step)
         if record is not None and record["state"] in ("submitting", "unsent"):
             self.tracker.locate(record)
         elif record is not None and record["state"] == "submitted":
@@ -93,17 +94,17 @@ class Submitter:
         seconds = self.price(job.executions)
         limit, least = time_limit(seconds), seconds
         if record is not None and record["state"] == "overlong":
-            limit = least = min(2 * max(record["time_limit"], seconds), MAX_JOB_SECONDS)
+            limit = least = min(2 * max(record["reserved"], seconds), MAX_JOB_SECONDS)
         self._check_device(job, seconds)
         mode = self._execution_mode()
         held = (0, 0) if self._session is not None else (limit if whole_limit else least, limit)
         try:
-            record = self.journal.reserve(self.call, step, job.kind, job.executions, seconds, *held)
+            record = self.call.reserve(step, job.kind, job.executions, seconds, *held)
         except BudgetError:
             # Jobs that have ended may still hold their whole limit.
             self.tracker.settle(self.settings.budget, patiently=not whole_limit)
-            record = self.journal.reserve(self.call, step, job.kind, job.executions, seconds, *held)
-        self._submit(job, record, mode, record["time_limit"] or math.ceil(limit))
+            record = self.call.reserve(step, job.kind, job.executions, seconds, *held)
+        self._submit(job, record, mode, record["reserved"] or math.ceil(limit))
         return record
 
     def _submit(self, job: Job, record: Record, mode: Any, limit: int) -> None:
@@ -147,11 +148,11 @@ class Submitter:
             with talking(self.tracker.service, "open a batch"):
                 self._mode = Batch(self.device)
         elif self._mode is None and self.settings.mode == "session":
-            need = max(self.journal.outstanding(self.call), self.price(0))
-            record = self.journal.reserve(self.call, "", "session", 0, need, need, 2 * need + 10)
+            need = max(self.call.outstanding(), self.price(0))
+            record = self.call.reserve("", "session", 0, need, need, 2 * need + 10)
             try:
                 with talking(self.tracker.service, "open a session (the Open plan has none)"):
-                    self._mode = Session(self.device, max_time=record["time_limit"])
+                    self._mode = Session(self.device, max_time=record["reserved"])
             except BackendError:
                 self.journal.update(record["id"], state="unsent", charged=0)
                 raise

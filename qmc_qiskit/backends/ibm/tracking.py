@@ -8,7 +8,7 @@ from typing import Any
 from qmc_qiskit.backends.base import BackendError
 from qmc_qiskit.backends.ibm import owners
 from qmc_qiskit.backends.ibm.account import talking
-from qmc_qiskit.backends.ibm.journal import Journal
+from qmc_qiskit.backends.ibm.journal import Journal, Record
 from qmc_qiskit.backends.primitives import result_arrays
 from qmc_qiskit.checks import Array
 
@@ -16,8 +16,6 @@ FIRST_POLL_SECONDS, LAST_POLL_SECONDS = 0.05, 10.0
 ACCOUNTING_POLLS, ACCOUNTING_SECONDS = 10, 3.0
 # The client's text for a job that IBM stopped at its time limit.
 _OVER_TIME_LIMIT = ("error code 1305", "maximum execution time")
-
-Record = dict[str, Any]
 
 
 class Tracker:
@@ -32,21 +30,16 @@ class Tracker:
 
     def locate(self, job: Record) -> None:
         """Find out by its tag whether a submission arrived, and cancel any extra copies."""
-        from qiskit_ibm_runtime.exceptions import RuntimeInvalidStateError
-
+        found = self._tagged(job)
+        # A copy that has already started is the one to keep, as it is being paid for.
+        rank = {"DONE": 0, "RUNNING": 1, "CANCELLED": 3, "ERROR": 3}
         with talking(self.service, "look a job up"):
-            found = self.service.jobs(limit=None, job_tags=[job["tag"]], descending=False)
-            # A copy that has already started is the one to keep, as it is being paid for.
             if len(found) > 1:
-                rank = {"DONE": 0, "RUNNING": 1, "CANCELLED": 3, "ERROR": 3}
                 found.sort(key=lambda remote: rank.get(remote.status(), 2))
-            if found:
-                self._set(job, job_id=found[0].job_id())
-                self._remote[job["job_id"]] = found[0]
-            for extra in found[1:]:
-                self.journal.add_duplicate(job, extra.job_id())
-                with contextlib.suppress(RuntimeInvalidStateError):
-                    extra.cancel()
+        if found:
+            self._set(job, job_id=found[0].job_id())
+            self._remote[job["job_id"]] = found[0]
+            self._cancel_copies(job, found)
         if job["job_id"]:
             self._set(job, state="submitted", charged=None)
         else:
@@ -56,25 +49,26 @@ class Tracker:
         """Record a job's state and, once IBM has counted it, its cost. Returns IBM's status."""
         if job["kind"] == "session":
             return self._refresh_session(job)
-        if job["state"] == "submitting" and not _in_progress(job):
+        if job["state"] in ("submitting", "unsent") and not _in_progress(job):
             self.locate(job)
-        if job["job_id"] is None or job["state"] == "submitting":
+        if job["state"] in ("submitting", "unsent"):
             return job["state"]
         with talking(self.service, f"follow job {job['job_id']}"):
             remote = self._at_ibm(job)
             status = remote.status()
-            if job["state"] == "submitted" and remote.in_final_state():
-                state = {"DONE": "done", "CANCELLED": "cancelled"}.get(status, "failed")
-                reason = (
-                    " ".join(str(remote.error_message()).lower().split())
-                    if state == "failed"
-                    else ""
+            if status not in remote.JOB_FINAL_STATES:
+                return status
+            if job["state"] == "submitted":
+                # The search may not have shown a copy so soon after the submission.
+                self._cancel_copies(job, self._tagged(job))
+                job["reason"] = " ".join((remote.error_message() or "").lower().split())
+                failure = (
+                    "overlong" if any(map(job["reason"].count, _OVER_TIME_LIMIT)) else "failed"
                 )
                 self._set(
-                    job, state="overlong" if any(map(reason.count, _OVER_TIME_LIMIT)) else state
+                    job, state={"DONE": "done", "CANCELLED": "cancelled"}.get(status, failure)
                 )
-                job["reason"] = reason
-            if job["charged"] is None and remote.in_final_state():
+            if job["charged"] is None:
                 # A usage that is still pending reads as 0, and is not free.
                 usage = remote.metrics().get("usage", {})
                 if usage.get("status", "pending") != "pending":
@@ -161,6 +155,20 @@ class Tracker:
         if details["state"] == "closed" and details["usage_time"] is not None:
             self._set(job, state="done", charged=details["usage_time"])
         return details["state"]
+
+    def _tagged(self, job: Record) -> list[Any]:
+        with talking(self.service, "look a job up"):
+            return self.service.jobs(limit=None, job_tags=[job["tag"]], descending=False)
+
+    def _cancel_copies(self, job: Record, found: list[Any]) -> None:
+        from qiskit_ibm_runtime.exceptions import RuntimeInvalidStateError
+
+        for copy in found:
+            if copy.job_id() != job["job_id"]:
+                self.journal.add_duplicate(job, copy.job_id())
+                ended = contextlib.suppress(RuntimeInvalidStateError)
+                with talking(self.service, "cancel a duplicate"), ended:
+                    copy.cancel()
 
     def _at_ibm(self, job: Record) -> Any:
         """The client's object for a job. Making one downloads the device's calibration."""

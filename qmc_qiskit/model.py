@@ -44,6 +44,14 @@ class Gradients(NamedTuple):
     values: Array
 
 
+class _Binding(NamedTuple):
+    settings: tuple[Any, ...]
+    backend: Backend
+    sampled: bool
+    mitigation: str | None
+    runner: Runner
+
+
 class QuantumModel:
     """Scores rows with one observable per class. Its only state is its random stream.
 
@@ -80,7 +88,7 @@ class QuantumModel:
         self.backend, self.shots = backend, shots
         self.mitigation, self.gradient = mitigation, gradient
         self.rng = np.random.default_rng(seed)
-        self._bound: tuple[tuple[Any, ...], Backend, Runner] | None = None
+        self._bound: _Binding | None = None
         self._bind()
 
     def expectations(self, X: ArrayLike, weights: ArrayLike) -> Array:
@@ -210,18 +218,18 @@ class QuantumModel:
 
     @property
     def runner(self) -> Runner:
-        return self._bind()[1]
+        return self._bind().runner
 
     @property
     def description(self) -> Backend:
         """What `backend` stands for."""
-        return self._bind()[0]
+        return self._bind().backend
 
     def request(
         self, *, gradient: bool = False, inputs: bool = False, outcomes: bool = False
     ) -> Request:
         """What the present settings ask of the runner."""
-        backend, runner = self._bind()
+        backend, runner = self.description, self.runner
         shots, method = self.shots or backend.default_shots, None
         if gradient:
             method = checks.choice("gradient", self.gradient, ["auto", "shift", "spsa"])
@@ -297,28 +305,23 @@ class QuantumModel:
             checks.finite_array("weights", weights, (self.circuit.n_weights,)),
         )
 
-    def _bind(self) -> tuple[Backend, Runner]:
+    def _bind(self) -> _Binding:
         """The runner is kept, with its transpiled circuits, until a setting calls for another."""
-        settings = (self.backend, self.shots, self.mitigation)
-        if self._bound is None or self._bound[0] != settings:
-            if self.shots is not None:
-                checks.count("shots", self.shots, 1, MAX_EXECUTIONS)
-            checks.choice("mitigation", self.mitigation, [None, "readout"])
-            backend = resolve_backend(self.backend)
-            sampled = bool(self.shots or backend.default_shots)
-            if self._bound is not None and self._serves(backend, sampled):
-                runner = self._bound[2]
-            else:
-                problem = Problem(self.circuit.lowered, self.observables, self.mitigation)
-                runner = backend.runner(problem, sampled=sampled)
-            self._bound = settings, backend, runner
-        return self._bound[1:]
-
-    def _serves(self, backend: Backend, sampled: bool) -> bool:
-        assert self._bound is not None
-        (_, shots, mitigation), before, _ = self._bound
-        was_sampled = bool(shots or before.default_shots)
-        return (before, was_sampled, mitigation) == (backend, sampled, self.mitigation)
+        settings, before = (self.backend, self.shots, self.mitigation), self._bound
+        if before is not None and before.settings == settings:
+            return before
+        if self.shots is not None:
+            checks.count("shots", self.shots, 1, MAX_EXECUTIONS)
+        checks.choice("mitigation", self.mitigation, [None, "readout"])
+        backend = resolve_backend(self.backend)
+        sampled = bool(self.shots or backend.default_shots)
+        if before is not None and before[1:-1] == (backend, sampled, self.mitigation):
+            runner = before.runner
+        else:
+            problem = Problem(self.circuit.lowered, self.observables, self.mitigation)
+            runner = backend.runner(problem, sampled=sampled)
+        self._bound = _Binding(settings, backend, sampled, self.mitigation, runner)
+        return self._bound
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "backend": storable(self.backend), "_bound": None}

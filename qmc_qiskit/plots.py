@@ -1,5 +1,6 @@
 """Plot helpers. Each draws on `ax`, or on a new one, and returns it."""
 
+import itertools
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -69,6 +70,7 @@ def bands(
             (n, table[table[lines] == n])
             for n in (table[lines].unique() if names is None else names)
         ]
+    styles = _styles([name for name, _ in groups])
     numeric = pd.api.types.is_numeric_dtype(table[x])
     places = {name: place for place, name in enumerate(table[x].unique())}
     for index, (name, part) in enumerate(groups):
@@ -81,7 +83,7 @@ def bands(
         else:
             half = (stats.t.ppf(0.975, at[y].count() - 1) * at[y].sem()).fillna(0)
             low, high = np.maximum(mean - half, at[y].min()), np.minimum(mean + half, at[y].max())
-        style = _style(name, index, len(groups))
+        style = styles[index]
         if numeric:
             ax.plot(mean.index, mean, label=literal(name), markersize=4, **style)
             ax.fill_between(mean.index, low, high, color=style["color"], alpha=0.18, linewidth=0)
@@ -96,7 +98,7 @@ def bands(
     ax.set(xlabel=axis_label(x), ylabel=axis_label(y))
     ax.grid(alpha=0.25)
     if lines and legend:
-        ax.legend(frameon=False)
+        ax.legend(title=axis_label(lines), frameon=False)
     return ax
 
 
@@ -126,13 +128,15 @@ def decision_regions(
     """
     ax, frame = _axes(ax), pd.DataFrame(X)
     shown = frame.iloc[:, list(features)].to_numpy()
-    grid = np.meshgrid(*np.linspace(shown.min(axis=0), shown.max(axis=0), resolution).T)
+    margin = 0.03 * np.ptp(shown, axis=0)
+    ends = shown.min(axis=0) - margin, shown.max(axis=0) + margin
+    grid = np.meshgrid(*np.linspace(*ends, resolution).T)
     points = np.tile(frame.median().to_numpy(), (resolution**2, 1))
     points[:, list(features)] = np.reshape(grid, (2, -1)).T
     rows = pd.DataFrame(points, columns=frame.columns) if isinstance(X, pd.DataFrame) else points
     model = clf.model_.on("native")
     regions = model.expectations(clf.encode(rows), clf.weights_).argmax(axis=1)
-    styles = [_style(None, k, len(clf.classes_)) for k in range(len(clf.classes_))]
+    styles = _styles([None] * len(clf.classes_))
     colours = ListedColormap([style["color"] for style in styles])
     limits: dict[str, Any] = {"vmin": -0.5, "vmax": len(styles) - 0.5}
     ax.pcolormesh(*grid, regions.reshape(grid[0].shape), cmap=colours, alpha=0.2, **limits)
@@ -146,8 +150,8 @@ def scatter(points: ArrayLike, y: ArrayLike, ax: Axes | None = None, classes: An
     """Points of shape (N, 2), with one colour and marker per class."""
     ax, points, y = _axes(ax), np.asarray(points), np.asarray(y)
     classes = np.unique(y) if classes is None else classes
-    for k, label in enumerate(classes):
-        style = _style(None, k, len(classes)) | {"linewidths": 0, "s": 16 if len(y) < 1000 else 5}
+    for label, style in zip(classes, _styles([None] * len(classes)), strict=True):
+        style |= {"linewidths": 0, "s": 16 if len(y) < 1000 else 5}
         ax.scatter(points[y == label, 0], points[y == label, 1], label=literal(label), **style)
     ax.legend(markerscale=1.5, framealpha=0.8)
     return ax
@@ -189,16 +193,16 @@ def _heat_map(table: Any, labels: Any, number: str, ax: Axes | None) -> Axes:
     return ax
 
 
-def _style(name: object, index: int, total: int) -> dict[str, Any]:
-    """The paper's model types always get the same colour. Numbers get a ramp."""
-    name = _SAME_AS.get(str(name), name)
-    marker = MARKERS[index % len(MARKERS)]
-    if name in MODEL_TYPES:
-        index = MODEL_TYPES.index(name)
-        return {"color": COLOURS[index], "marker": MARKERS[index]}
-    if isinstance(name, int | float | np.number) or total > len(COLOURS):
-        return {"color": colormaps["viridis"](0.9 * index / max(total - 1, 1)), "marker": marker}
-    return {"color": COLOURS[_CONTRASTING[index]], "marker": marker}
+def _styles(names: list[Any]) -> list[dict[str, Any]]:
+    """The paper's model types always get the same colour and marker. Numbers get a ramp."""
+    types = [_SAME_AS.get(str(name), name) for name in names]
+    taken = {name: MODEL_TYPES.index(name) for name in types if name in MODEL_TYPES}
+    if len(names) > len(COLOURS) or all(isinstance(n, int | float | np.number) for n in names):
+        ramp = colormaps["viridis"](np.linspace(0, 0.9, len(names)))
+        return [{"color": c, "marker": m} for c, m in zip(ramp, itertools.cycle(MARKERS))]
+    spare = (index for index in _CONTRASTING if index not in taken.values())
+    indices = [taken[name] if name in taken else next(spare) for name in types]
+    return [{"color": COLOURS[index], "marker": MARKERS[index]} for index in indices]
 
 
 def _axes(ax: Axes | None) -> Axes:

@@ -80,7 +80,7 @@ def load(kind: type["QuantumClassifier"], path: storage.PathLike) -> Any:
 
         clf.n_features_in_ = encoder.n_features
         if header["feature_names"] is not None:
-            names = np.array([str(name) for name in header["feature_names"]], dtype=object)
+            names = np.array(list(dict.fromkeys(map(str, header["feature_names"]))), dtype=object)
             clf.feature_names_in_ = names.reshape(encoder.n_features)
         n_parameters = circuit.n_weights + encoder.n_weights
         state = TrainingState.from_stored(header["state"], arrays, n_parameters)

@@ -30,9 +30,10 @@ def draw(table: pd.DataFrame, study: StudyConfig, folder: Path) -> Iterator[Path
 
 
 def _figure(table: pd.DataFrame, spec: FigureConfig, title: str) -> Figure:
-    if spec.lines:
-        table = table.astype({spec.lines: pd.CategoricalDtype(table[spec.lines].unique())})
-    parts = list(table.groupby(spec.panels, sort=False)) if spec.panels else [((), table)]
+    # As categories, lines and panels keep the order of the config.
+    grouping = filter(None, [spec.lines, *spec.panels])
+    table = table.astype({name: pd.CategoricalDtype(table[name].unique()) for name in grouping})
+    parts = list(table.groupby(spec.panels, observed=True)) if spec.panels else [((), table)]
     panels = list(itertools.product(spec.y, parts))
     n_columns = 2 if len(panels) == 4 else min(len(panels), MAX_COLUMNS)
     n_rows = -(-len(panels) // n_columns)

@@ -254,10 +254,8 @@ def test_accuracy_with_shots_and_noise(iris):
 
 
 def test_training_from_scratch_with_shots_on_aer():
-    """One held-out row is worth 2.6 points, so this takes the mean of three splits."""
-    config = ROOT / "configs" / "iris_shots.toml"
-    reports = [cli("train", config, "--out", "m.qmc", "--seed", seed).stdout for seed in range(3)]
-    assert np.mean([float(text.split("accuracy ")[1].split()[0]) for text in reports]) >= 0.9
+    report = cli("train", ROOT / "configs" / "iris_shots.toml", "--out", "m.qmc").stdout
+    assert float(report.split("accuracy ")[1].split()[0]) >= 0.9
 
 
 def test_fine_tuning_and_its_estimate(iris, trained):

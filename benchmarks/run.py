@@ -1,6 +1,6 @@
 """Times loss plus gradient beside the peers: python benchmarks/run.py [--only TEXT]
 
-Each measurement has a process of its own. A result that differs from `"native"` stops the run.
+Each measurement has a process of its own. One whose result differs from `"native"` fails.
 """
 
 import argparse
@@ -91,14 +91,20 @@ def main():
     from report import report
 
     results = json.loads(RESULTS.read_text()) if RESULTS.exists() else {}
+    failed = []
     for case in cases():
         if arguments.only in (key := " | ".join(case)):
             command = [sys.executable, __file__, "--case", *case]
-            output = subprocess.run(command, stdout=subprocess.PIPE, check=True, text=True).stdout
-            results[key] = json.loads(output.splitlines()[-1])
-            print(key, results[key], file=sys.stderr)
+            done = subprocess.run(command, stdout=subprocess.PIPE, text=True)
+            if done.returncode:
+                results.pop(key, None)
+                failed.append(key)
+            else:
+                results[key] = json.loads(done.stdout.splitlines()[-1])
+            print(key, results.get(key, "failed"), file=sys.stderr)
             RESULTS.write_text(json.dumps(results, indent=1) + "\n")
     print(report(results))
+    sys.exit(f"Failed: {failed}" if failed else 0)
 
 
 if __name__ == "__main__":

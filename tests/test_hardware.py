@@ -1,4 +1,4 @@
-"""Opt-in, and billed (about 7 QPU seconds): QMC_QISKIT_TEST_DEVICE=ibm_fez pytest -n0"""
+"""Opt-in, and billed (about 6 QPU seconds): QMC_QISKIT_TEST_DEVICE=ibm_fez pytest -n0"""
 
 import os
 

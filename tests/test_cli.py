@@ -64,6 +64,7 @@ def test_tables_as_people_save_them(text, options):
         (CLEAN + "1,2,3,NA\n", "line 6 has 4 cells"),
         ("Field notes\n" + CLEAN, "--skip-rows"),
         ("Field notes,,\n" + CLEAN, "--skip-rows"),
+        ("Notes, May\n" + CLEAN.replace(",", ";").replace(".", ","), "--skip-rows"),
         ("a;kind\n1,234;x\n2,500;y\n", "thousands separator"),
         ("a;kind\n1.234;x\n2,5;y\n", "line 2, column 'a'"),
         (CLEAN.replace("1,NA", '1,"NA'), "line 3: a quote opens here"),

@@ -3,7 +3,6 @@
 import csv
 import io
 import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -158,13 +157,12 @@ def _frame(path: Path, rows: dict[int, list[str]]) -> pd.DataFrame:
     if len(rows) < 2:
         raise ValueError(f"{path} needs a header and at least one row of data.")
     (first, header), *body = rows.items()
-    usual = Counter(len(row) for _, row in body).most_common(1)[0][0]
     for line, row in body:
         if any(row[len(header) :]) or any(header[len(row) :]):
-            hint = "If that line is a title, use --skip-rows; else see --sep and --decimal."
+            hint = "If a title comes first, use --skip-rows; else see --sep and --decimal."
             raise ValueError(
                 f"{path}, line {line} has {len(row)} cells, but the header on line {first} has "
-                f"{len(header)}. {hint if len(row) == usual else ''}".strip()
+                f"{len(header)}. {hint if line == body[0][0] else ''}".strip()
             )
     cells = [(row + [""] * len(header))[: len(header)] for _, row in body]
     frame = pd.DataFrame(cells, index=[line for line, _ in body], columns=header, dtype=str)

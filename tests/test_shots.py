@@ -158,11 +158,12 @@ def test_a_plan_holds_under_real_sampling(iris, trained):
 
 
 def test_a_plan_says_what_it_cannot_do(iris, trained):
+    # Qubit 0 always reads 1, so class 0 can never win.
     stuck = NoiseModel()
     stuck.add_readout_error([[0, 1], [0, 1]], [0])
     hopeless = plan_shots(trained(), iris[0], backend=Aer(noise_model=stuck))
     assert hopeless.shots is None
-    assert hopeless.flipped_rows.tolist() == list(range(50, 150))
+    assert hopeless.flipped_rows.tolist() == list(range(50))
     assert "no count reaches" in repr(hopeless)
     wide = quick(n_qubits=18, n_layers=2, epochs=1).fit(iris[0][::50], iris[1][::50])
     with pytest.raises(BackendError, match="No exact reference"):

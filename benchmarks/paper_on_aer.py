@@ -1,7 +1,7 @@
 """Repeats one full-size cell of each paper study on `"aer"`, beside the stored native result.
 
-The cells use the smooth losses. Cross entropy at T = 0.01 amplifies rounding so much that two
-correct runs part ways.
+The trained cells use the smoothest losses, since a long fit amplifies rounding and two correct
+runs can part ways.
 """
 
 from pathlib import Path

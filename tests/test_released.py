@@ -1,0 +1,47 @@
+"""What the first release stored opens whole, and its unfinished calls pay for nothing twice."""
+
+import gzip
+import json
+import os
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from released_calls import CALLS, DATA
+from stand_in import COMPLETED, Submitted
+
+from qmc_qiskit.interop import ImageClassifier
+from qmc_qiskit.studies import run_study
+
+UNFINISHED = json.loads(gzip.decompress((DATA / "format_1_unfinished.json.gz").read_bytes()))
+
+
+@pytest.mark.filterwarnings("ignore:.*outside the training range")
+@pytest.mark.parametrize("name", CALLS)
+def test_an_unfinished_call_goes_on_where_it_stopped(ibm, name):
+    shutil.copy(DATA / "format_1_unfinished.sqlite", os.environ["QMC_QISKIT_JOURNAL"])
+    for index, job in enumerate(UNFINISHED["jobs"]):
+        ibm.jobs.append(Submitted(f"job-{index}", job["request"], COMPLETED, job["result"]))
+    result, wanted = CALLS[name](), UNFINISHED["calls"][name]
+    assert len(ibm.jobs) - len(UNFINISHED["jobs"]) == wanted["further_jobs"]
+    if not wanted["further_jobs"]:
+        assert_allclose(result, wanted["result"], atol=1e-12)
+
+
+@pytest.mark.parametrize("name", ["train", "device", "curves", "plateau"])
+def test_a_study_keeps_all_its_cells(name):
+    folder = shutil.copytree(DATA / "format_1_study" / name, name)
+    stored, cells = pd.read_csv(f"{folder}/table.csv"), os.listdir(f"{folder}/cells")
+    result = run_study(DATA / "format_1_study" / f"{name}.toml", folder, jobs=1)
+    assert result.n_reused == len(cells)
+    pd.testing.assert_frame_equal(pd.read_csv(f"{folder}/table.csv"), stored)
+
+
+def test_an_image_model_predicts_as_it_did():
+    clf = ImageClassifier.load(DATA / "format_1_image_model.qmc")
+    wanted = json.loads((DATA / "format_1_image_model.json").read_text())
+    images = np.random.default_rng(0).random((12, 16, 16))
+    assert_allclose(clf.expectations(images), wanted, atol=1e-5)
+    assert clf.classes_.tolist() == list("abc")

@@ -202,6 +202,10 @@ class Runner(ABC):
         """
         yield seed
 
+    def resumes(self, key: Callable[[], str]) -> bool:
+        """Whether a call with this key would go on with paid work that was cut short."""
+        return False
+
 
 class Backend(ABC):
     """A description of where to run. It holds no connection and does not change."""

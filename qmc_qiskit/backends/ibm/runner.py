@@ -117,6 +117,13 @@ class RuntimeRunner(PrimitiveRunner):
             owners.note_outcome(succeeded=finished)
             call.end(finished=finished)
 
+    def resumes(self, key: Callable[[], str]) -> bool:
+        identity = digest(key(), self.settings.identity)
+        calls = Journal(self.settings.journal).select(
+            "key = ? AND calls.state != 'closed'", identity
+        )
+        return bool(calls)
+
     def execute(self, jobs: list[Job], rng: np.random.Generator) -> list[Finished]:
         if not self._active:
             raise BackendError("Hardware jobs can only be submitted inside a journalled call.")

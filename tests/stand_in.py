@@ -1,15 +1,17 @@
 """A local HTTP service that the real qiskit-ibm-runtime client takes for IBM Quantum.
 
-Its replies are inferred from what the client reads. It shows how we and the client behave, and
-nothing about IBM's own validation. Jobs run on Aer without noise.
+Its replies follow IBM's guides and what the client reads. It shows how we and the client behave,
+and nothing about IBM's own validation. Jobs run on Aer without noise.
 """
 
+import functools
 import json
 import math
 import re
 import threading
 import time
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
@@ -18,7 +20,7 @@ import jwt
 from ibm_quantum_schemas.common import CompressedTensorModel
 from ibm_quantum_schemas.executor.version_2_0 import QuantumProgramResultModel
 from qiskit_aer import AerSimulator
-from qiskit_ibm_runtime.fake_provider import FakeManilaV2
+from qiskit_ibm_runtime.fake_provider import FakeFez, FakeManilaV2
 from qiskit_ibm_runtime.fake_provider.executor.run_quantum_program import run_quantum_program
 from qiskit_ibm_runtime.options_models.simulator import SimulatorOptions
 from qiskit_ibm_runtime.quantum_program.params_converters import QUANTUM_PROGRAM_PARAMS_CONVERTERS
@@ -30,6 +32,13 @@ FAILED = {"status": "Failed", "reason": "injected fault", "reason_code": 1}
 CANCELLED = {"status": "Cancelled"}
 OVERLONG = {"status": "Cancelled", "reason": "limit reached", "reason_code": 1305}
 QUEUED = {"status": "Queued"}
+# The two ways in which a queued job ends when its batch or session reaches its time limit.
+EXPIRED_CANCELLED = {"status": "Cancelled"}
+EXPIRED_FAILED = {"status": "Failed", "reason": "session closed"}
+# Every other device is a copy of the 5-qubit Manila.
+SNAPSHOTS = {"ibm_heron": FakeFez}
+OPEN_PLAN_BATCH_SECONDS = 600
+UNITS_PER_SECOND = 0.016667
 
 
 @dataclass
@@ -37,6 +46,7 @@ class Submitted:
     id: str
     request: dict
     state: dict
+    created: float
     result: str | None = None
 
     def __post_init__(self):
@@ -53,6 +63,10 @@ class Submitted:
         used = math.floor(2 + 0.00035 * self.executions)
         return used if self.state is COMPLETED else int(self.state is FAILED)
 
+    @property
+    def expired(self):
+        return self.state is EXPIRED_CANCELLED or self.state is EXPIRED_FAILED
+
     def summary(self):
         return {
             "id": self.id,
@@ -68,7 +82,10 @@ class Submitted:
         for item in self.program.items:
             if hasattr(item, "samplex"):
                 item.samplex.finalize()
-        outputs = run_quantum_program(AerSimulator(), self.program, SimulatorOptions())
+        # The Estimator measures every qubit of the device, so Aer cannot drop the idle ones.
+        wide = self.role == "estimator_v2" and self.request["backend"] in SNAPSHOTS
+        simulator = AerSimulator(method="matrix_product_state" if wide else "automatic")
+        outputs = run_quantum_program(simulator, self.program, SimulatorOptions())
         tensors = [{k: CompressedTensorModel.from_numpy(v) for k, v in o.items()} for o in outputs]
         return QuantumProgramResultModel(
             data=[{"results": results, "metadata": {}} for results in tensors],
@@ -85,20 +102,36 @@ class StandIn:
         endings: The state of the n-th job, where that is not `COMPLETED`.
         replies: For the next submissions: (HTTP status, whether the job is created anyway).
         blind_searches: How many of the next searches find nothing, as if the index lagged.
-        queues: The devices, with the length of their queue.
+        queues: The devices, with the length of their queue. "ibm_heron" has 156 qubits.
+        rep_delays: A device's repetition delay in microseconds, where that is not 250.
+        paused: The devices that queue jobs but run none.
+        usage_fields: Whether usage is given in "seconds", in resource "units", or in both.
+        empty_results: How many of the next results are a 204.
+        session_seconds: What a closed session reports as its usage; it may be `None`.
+        per_minute: The most submissions in one minute of `clock`. Others get a 429.
+        clock: The time in seconds, which passes only when a test moves it.
     """
 
     jobs: list = field(default_factory=list)
     sessions: list = field(default_factory=list)
     endings: dict = field(default_factory=dict)
     replies: list = field(default_factory=list)
-    queues: dict = field(default_factory=lambda: {"ibm_calm": 1, "ibm_busy": 50})
+    queues: dict = field(default_factory=lambda: {"ibm_calm": 1, "ibm_busy": 50, "ibm_heron": 99})
+    rep_delays: dict = field(default_factory=dict)
+    paused: tuple = ()
+    usage_fields: tuple = ("seconds", "units")
     quota_left: int = 10**6
     accounting_pending: bool = False
     refuse_sessions: bool = False
     refuse_results: bool = False
     blind_searches: int = 0
     jobs_per_session: float = math.inf
+    refuse_metrics: bool = False
+    empty_results: int = 0
+    session_seconds: int | None = 17
+    per_minute: float = math.inf
+    clock: float = 0.0
+    rate_limited: int = 0
 
     def __enter__(self):
         self.server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
@@ -127,6 +160,9 @@ class StandIn:
     @property
     def charged(self):
         return sum(job.charge for job in self.jobs)
+
+    def sleep(self, seconds):
+        self.clock += seconds
 
     def answer(self, verb, path, query, body):
         routes = {
@@ -163,36 +199,57 @@ class StandIn:
         }
 
     def _devices(self):
-        online = {"status": {"name": "online"}, "qubits": 5}
-        return {
-            "devices": [online | {"name": k, "queue_length": n} for k, n in self.queues.items()]
-        }
+        devices = [
+            {
+                "name": name,
+                "status": {"name": "paused" if name in self.paused else "online"},
+                "qubits": _snapshot(name, "configuration")["n_qubits"],
+                "queue_length": length,
+            }
+            for name, length in self.queues.items()
+        ]
+        return {"devices": devices}
 
     def _device(self, name, part):
         if part == "status":
-            return {"state": True, "status": "active", "length_queue": self.queues[name]}
-        file = (
-            FakeManilaV2.conf_filename if part == "configuration" else FakeManilaV2.props_filename
-        )
-        return json.loads(Path(FakeManilaV2.dirname, file).read_text()) | {"backend_name": name}
+            status = "maintenance" if name in self.paused else "active"
+            return {"state": True, "status": status, "length_queue": self.queues[name]}
+        reply = _snapshot(name, part) | {"backend_name": name}
+        if part == "configuration" and name in self.rep_delays:
+            delay = self.rep_delays[name]
+            reply |= {"default_rep_delay": delay, "rep_delay_range": [0, 2 * delay]}
+        return reply
 
     def _usage(self):
-        return {
-            "usage_limit_seconds": 10**6,
-            "usage_consumed_seconds": 10**6 - self.quota_left,
-            "usage_limit_reached": self.quota_left == 0,
-        }
+        reply = {"usage_limit_reached": self.quota_left == 0}
+        for shape, suffix, rate in (("seconds", "seconds", 1), ("units", "ru", UNITS_PER_SECOND)):
+            if shape in self.usage_fields:
+                reply[f"usage_limit_{suffix}"] = 10**6 * rate
+                reply[f"usage_consumed_{suffix}"] = (10**6 - self.quota_left) * rate
+        return reply
+
+    def _in_units(self, seconds):
+        """The resource-unit fields of a job's or session's usage."""
+        if "units" not in self.usage_fields:
+            return {}
+        units = {"value": seconds * UNITS_PER_SECOND, "unit": "resource_units"}
+        details = [units | {"metric": {"id": "qpu", "value": seconds}}] if seconds else []
+        return units | {"details": details}
 
     def _submit(self, request):
+        if sum(job.created > self.clock - 60 for job in self.jobs) >= self.per_minute:
+            self.rate_limited += 1
+            return _error(429, "too many requests")
         status, created = self.replies.pop(0) if self.replies else (200, True)
-        if session := request.get("session_id"):
-            earlier = [job for job in self.jobs if job.request.get("session_id") == session]
-            if len(earlier) >= self.jobs_per_session:
-                self.sessions[-1]["state"] = "closed"
+        if request.get("session_id"):
+            session = self._session_of(request)
+            if len(self._jobs_in(session)) >= self.jobs_per_session:
+                self._close(session, after=session["max_ttl"])
+            if session["state"] == "closed":
                 return _error(409, "the session has been closed")
         if created:
             state = self.endings.get(len(self.jobs), COMPLETED)
-            self.jobs.append(Submitted(f"job-{len(self.jobs)}", request, state))
+            self.jobs.append(Submitted(f"job-{len(self.jobs)}", request, state, self.clock))
         if status != 200:
             return _error(status, f"refused a request from {TOKEN}")
         return {"id": self.jobs[-1].id, "backend": request["backend"]}
@@ -212,28 +269,75 @@ class StandIn:
             job.state = CANCELLED
             return 204, ""
         if part == "metrics":
-            pending = self.accounting_pending or job.state is QUEUED
-            usage = {"status": "pending" if pending else "complete"}
-            return {"usage": usage | {"qpu_charge_time_seconds": 0 if pending else job.charge}}
+            return _error(408, "connection lost") if self.refuse_metrics else self._metrics(job)
         if part == "results":
             if self.refuse_results:
                 return _error(408, "connection lost")
+            if self.empty_results:
+                self.empty_results -= 1
+                return 204, ""
             job.result = job.result or (job.run() if job.state is COMPLETED else "none")
             return job.result
         return job.summary()
 
+    def _metrics(self, job):
+        pending = self.accounting_pending or job.state is QUEUED
+        seconds = 0 if pending else job.charge
+        usage = {"status": "pending" if pending else "complete"} | self._in_units(seconds)
+        if "seconds" in self.usage_fields:
+            usage["qpu_charge_time_seconds"] = seconds
+        times = {"created": _time(0)}
+        if job.expired:
+            session = self._session_of(job.request)
+            self._close(session, after=session["max_ttl"])
+            times["finished"] = _time(session["max_ttl"])
+        elif job.state is not QUEUED:
+            times |= {"running": _time(1) if job.charge else None, "finished": _time(5)}
+        return {"usage": usage, "timestamps": times}
+
     def _open(self, request):
         if self.refuse_sessions and request["mode"] == "dedicated":
             return _error(400, "this plan has no sessions")
-        session = {"id": f"session-{len(self.sessions)}", "state": "active", "elapsed_time": 17}
-        self.sessions.append(request | session | {"backend_name": request["backend"]})
+        session = {"id": f"session-{len(self.sessions)}", "state": "active"}
+        defaults = {"max_ttl": OPEN_PLAN_BATCH_SECONDS, "backend_name": request["backend"]}
+        self.sessions.append(defaults | request | session)
         return session
 
     def _session(self, verb, index):
-        if verb == "GET":
-            return self.sessions[int(index)] | {"accepting_jobs": True}
-        self.sessions[int(index)]["state"] = "closed"
-        return 204, ""
+        session = self.sessions[int(index)]
+        if verb != "GET":
+            self._close(session, after=20)
+            return 204, ""
+        closed, used = session["state"] == "closed", bool(self._jobs_in(session))
+        reply = session | {"accepting_jobs": not closed, "started_at": _time(0) if used else None}
+        seconds = self.session_seconds if closed and used else None
+        if "seconds" in self.usage_fields:
+            reply["elapsed_time"] = seconds
+        if seconds is not None:
+            reply["usage"] = self._in_units(seconds) or None
+        return reply
+
+    def _close(self, session, after):
+        if session["state"] != "closed":
+            session.update(state="closed", closed_at=_time(after))
+
+    def _session_of(self, request):
+        return self.sessions[int(request["session_id"].removeprefix("session-"))]
+
+    def _jobs_in(self, session):
+        return [job for job in self.jobs if job.request.get("session_id") == session["id"]]
+
+
+@functools.cache
+def _snapshot(name, part):
+    fake = SNAPSHOTS.get(name, FakeManilaV2)
+    file = fake.conf_filename if part == "configuration" else fake.props_filename
+    return json.loads(Path(fake.dirname, file).read_text())
+
+
+def _time(seconds):
+    """A timestamp, counted from the start of a job's batch or session."""
+    return datetime.fromtimestamp(1_800_000_000 + seconds, UTC).isoformat().replace("+00:00", "Z")
 
 
 def _error(status, message):

@@ -46,8 +46,8 @@ class Submitted:
     id: str
     request: dict
     state: dict
-    created: float
     result: str | None = None
+    created: float = 0.0
 
     def __post_init__(self):
         converter = QUANTUM_PROGRAM_PARAMS_CONVERTERS[self.request["params"]["schema_version"]]
@@ -249,7 +249,7 @@ class StandIn:
                 return _error(409, "the session has been closed")
         if created:
             state = self.endings.get(len(self.jobs), COMPLETED)
-            self.jobs.append(Submitted(f"job-{len(self.jobs)}", request, state, self.clock))
+            self.jobs.append(Submitted(f"job-{len(self.jobs)}", request, state, created=self.clock))
         if status != 200:
             return _error(status, f"refused a request from {TOKEN}")
         return {"id": self.jobs[-1].id, "backend": request["backend"]}

@@ -7,7 +7,6 @@ import pytest
 from support import ROOT, cli, quick, run_script
 
 from qmc_qiskit import Measurement, QuantumClassifier
-from qmc_qiskit.datasets.tables import Table
 from qmc_qiskit.training import Trainer
 
 CLEAN = "a,b,kind\n0.5,1.25,NA\n0.75,1,NA\n3.5,-2,007\n4,-2.5,007\n"
@@ -25,36 +24,10 @@ def predictions(*arguments):
 
 
 @pytest.mark.parametrize(
-    ("text", "options"),
-    [
-        ("\ufeff" + CLEAN, {}),
-        (CLEAN.replace(",", ";").replace(".", ","), {}),
-        (CLEAN.replace(",", ";"), {}),
-        (CLEAN.replace(",", "\t"), {}),
-        (CLEAN.replace("\n", "\r\n"), {}),
-        ("\n" + CLEAN.replace("NA\n", "NA\n\n,,\n"), {}),
-        (CLEAN.replace(",", " , "), {}),
-        (CLEAN.replace("\n", ",\n"), {}),
-        (CLEAN.replace("1.25", '"1.25"').replace("kind", '"kind"'), {}),
-        ("Field notes, 2026\n\n" + CLEAN, {"skip_rows": 2}),
-    ],
-)
-def test_tables_as_people_save_them(text, options):
-    table = Table.read(write(text), **options)
-    assert table.labels("kind").tolist() == ["NA", "NA", "007", "007"]
-    assert table.numbers(["b", "a"]).to_numpy().tolist() == [
-        [1.25, 0.5],
-        [1, 0.75],
-        [-2, 3.5],
-        [-2.5, 4],
-    ]
-
-
-@pytest.mark.parametrize(
     ("text", "message"),
     [
         (CLEAN.replace("0.75", ""), "line 3, column 'a': the cell is empty"),
-        (CLEAN.replace("-2.5", "n/a"), "line 5, column 'b': 'n/a' is not a finite number"),
+        (CLEAN.replace("-2.5", "n/a"), "line 5, column 'b': 'n/a' is a missing value"),
         (CLEAN.replace("-2.5", "inf"), "line 5, column 'b'"),
         (CLEAN.replace("1,NA", "1,"), "line 3, column 'kind': the cell is empty"),
         (CLEAN.replace("007", "NA"), "'kind' holds one class only"),
@@ -137,6 +110,14 @@ def test_shipped_configs(name):
         ("[model]\nobservables = 'projectors'", "Did you mean 'projector'?"),
         ("[model]\nbackend = {name = 'native', dtyp = 'float32'}", "Did you mean 'dtype'?"),
         ("[model]\nbackend = {name = 'fake_manila', layout = 3}", "layout"),
+        ("[model]\nbackend = {name = 'aer', noise_model = {p = 0.1}}", "takes a Python object"),
+        ("[model]\nbackend = {name = 'fake_manila', pass_manager = 'x'}", "takes a Python object"),
+        ("[model]\nbackend = {name = 'fake_manila', exact = 'no'}", "exact cannot be 'no'"),
+        ("[model]\nbackend = {name = 'native', dtype = 32}", "backend.dtype cannot be 32"),
+        ("[model]\nbackend = {name = 'ibm_fez', sampler_options = 3}", "options cannot be 3"),
+        ("[model]\nbackend = {name = 'ibm_fez', journal = 3}", "journal cannot be 3"),
+        ("[model]\nbackend = {dtype = 'float32'}", "model.backend needs a name"),
+        ("[model]\nfeature_range = 'max'", "model.feature_range cannot be 'max'"),
         ("imbalance = 0.5", "data.imbalance does not apply to iris"),
         ("[model", "not valid TOML"),
     ],

@@ -19,6 +19,14 @@ Sep = Annotated[str | None, Option(help="The separator, or 'tab'.", rich_help_pa
 Decimal = Annotated[str | None, Option(help="The decimal mark.", rich_help_panel=_TABLE)]
 Encoding = Annotated[str | None, Option(help="If not UTF-8.", rich_help_panel=_TABLE)]
 SkipRows = Annotated[int | None, Option(help="Lines above the header.", rich_help_panel=_TABLE)]
+Header = Annotated[
+    bool | None,
+    Option(
+        "--header/--no-header",
+        help="Whether the first row holds names. Without, they are column1, column2, ...",
+        rich_help_panel=_TABLE,
+    ),
+]
 
 
 def given(**options: Any) -> dict[str, Any]:

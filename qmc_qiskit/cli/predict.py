@@ -1,18 +1,14 @@
 """`qmc-qiskit predict`."""
 
-import re
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
 from qmc_qiskit.cli import options
 from qmc_qiskit.cli.options import given
 from qmc_qiskit.cli.reporting import say
-
-if TYPE_CHECKING:
-    from qmc_qiskit.classifier import QuantumClassifier
 
 
 def predict(
@@ -31,10 +27,11 @@ def predict(
     decimal: options.Decimal = None,
     encoding: options.Encoding = None,
     skip_rows: options.SkipRows = None,
+    header: options.Header = None,
 ) -> None:
     """Label each row. Writes CSV to standard output."""
     from qmc_qiskit.classifier import QuantumClassifier
-    from qmc_qiskit.datasets.tables import write_csv
+    from qmc_qiskit.datasets.tables import prediction_rows, read_table, write_aligned, write_csv
     from qmc_qiskit.storage import check_writable
 
     clf: QuantumClassifier
@@ -43,13 +40,16 @@ def predict(
         from qmc_qiskit.interop import ImageClassifier
 
         clf = images = ImageClassifier.load(model)
-        files = image_files(data)
+        table, files = None, image_files(data)
         X = read_images(files, images.image_size_)
     else:
-        clf, files = QuantumClassifier.load(model), []
-        X = _features(
-            clf, data, given(sep=sep, decimal=decimal, encoding=encoding, skip_rows=skip_rows)
-        )
+        clf = QuantumClassifier.load(model)
+        dialect = given(sep=sep, decimal=decimal, encoding=encoding, skip_rows=skip_rows)
+        table = read_table(data, header=header, **dialect)
+        if hasattr(clf, "feature_names_in_"):
+            X = prediction_rows(table, list(clf.feature_names_in_), clf.n_features_in_)
+        else:
+            X = prediction_rows(table, None, clf.n_features_in_).to_numpy()
     clf.set_params(random_state=seed, **given(backend=backend, shots=shots, mitigation=mitigation))
     if dry_run:
         print(clf.estimate(X, confidence=confidence))
@@ -62,25 +62,9 @@ def predict(
     if save is not None:
         result.save(save)
     frame = result.to_frame().astype({"prediction": str})
-    if files:
+    if table is None:
         frame.insert(0, "file", [path.relative_to(data).as_posix() for path in files])
-    write_csv(frame, sys.stdout.buffer, float_format="%.6g")
+        write_csv(frame, sys.stdout.buffer, float_format="%.6g")
+    else:
+        write_aligned(frame, table, sys.stdout.buffer, float_format="%.6g")
     say(result)
-
-
-def _features(clf: "QuantumClassifier", path: Path, dialect: dict[str, Any]) -> Any:
-    from qmc_qiskit.datasets.tables import Table
-
-    table = Table.read(path, **dialect)
-    if hasattr(clf, "feature_names_in_"):
-        return table.numbers(list(clf.feature_names_in_))
-    columns = list(table.cells.columns)
-    if len(columns) != clf.n_features_in_:
-        raise ValueError(
-            f"The model was trained without column names, so {path} must hold exactly its "
-            f"{clf.n_features_in_} features, in order. It has {len(columns)} columns."
-        )
-    numbered = columns == [str(index) for index in range(len(columns))]
-    if not numbered and all(re.fullmatch(r"[-+]?[\d.,]+([eE][-+]?\d+)?", name) for name in columns):
-        raise ValueError(f"{path} begins with a row of numbers. Add a header line above it.")
-    return table.numbers(columns).to_numpy()

@@ -23,6 +23,13 @@ def train(
     out: Annotated[Path | None, Option(help="The model file to write.")] = None,
     target: Annotated[str | None, Option(help="The column of labels.")] = None,
     ignore: Annotated[list[str] | None, Option(help="A column that is no feature.")] = None,
+    keep_counter: Annotated[
+        list[str] | None, Option(help="A column that looks like a row counter, but is a feature.")
+    ] = None,
+    distinct_labels: Annotated[
+        bool | None,
+        Option("--distinct-labels", help="Labels that look alike, such as a and A, differ."),
+    ] = None,
     observables: Annotated[str | None, Option(help="pauli, projector or noncommuting.")] = None,
     epochs: Annotated[int | None, Option(help="Passes over the rows.")] = None,
     test_size: Annotated[float | None, Option(help="The share held out; 0.25.")] = None,
@@ -37,15 +44,17 @@ def train(
     decimal: options.Decimal = None,
     encoding: options.Encoding = None,
     skip_rows: options.SkipRows = None,
+    header: options.Header = None,
 ) -> None:
     """Train a classifier, save it, and report how it does on held-out rows."""
     from qmc_qiskit.studies.data import load_data
 
-    table = given(sep=sep, decimal=decimal, encoding=encoding, skip_rows=skip_rows)
+    table = given(sep=sep, decimal=decimal, encoding=encoding, skip_rows=skip_rows, header=header)
+    columns = given(target=target, ignore=ignore, keep_counter=keep_counter)
     where = given(backend=backend, shots=shots, mitigation=mitigation, checkpoint=checkpoint)
     config = _config(
         source,
-        table | given(target=target, ignore=ignore, test_size=test_size),
+        table | columns | given(distinct_labels=distinct_labels, test_size=test_size),
         where | given(observables=observables, epochs=epochs, random_state=seed),
     )
     data = load_data(config.data)
@@ -57,15 +66,16 @@ def train(
     out = _checked_output(out)
     if plots is not None:
         plots.mkdir(parents=True, exist_ok=True)
-    if clf.fit(*rows).interrupted_:
-        clf.save(spare := out.with_suffix(".interrupted.qmc"))
-        say(f"Saved the weights reached as {spare}.")
-        raise typer.Exit(130)
+    try:
+        if clf.fit(*rows).interrupted_:
+            raise KeyboardInterrupt
+    except KeyboardInterrupt:
+        if getattr(clf, "interrupted_", False):
+            clf.save(spare := out.with_suffix(".interrupted.qmc"))
+            say(f"Saved the weights reached as {spare}.")
+        raise typer.Exit(130) from None
     clf.save(out)
-    print(
-        f"Saved {out}: {len(rows.y)} rows, {clf.n_features_in_} features, {len(clf.classes_)} "
-        f"classes, {clf.n_qubits_} qubits, {clf.encoding_} encoding."
-    )
+    _describe(clf, out, len(rows.y))
     predicted = _report(clf, rows, held_out) if len(held_out.y) else None
     if plots is not None:
         _write_plots(plots, clf, rows, held_out, predicted)
@@ -95,6 +105,15 @@ def _checked_output(out: Path | None) -> Path:
     if out.exists() and out.stat().st_size and not kind.endswith("model"):
         raise ValueError(f"{out} exists and is no model file, so it is not overwritten.")
     return out
+
+
+def _describe(clf: "QuantumClassifier", out: Path, n_rows: int) -> None:
+    print(
+        f"Saved {out}: {n_rows} rows, {clf.n_features_in_} features, {len(clf.classes_)} "
+        f"classes, {clf.n_qubits_} qubits, {clf.encoding_} encoding."
+    )
+    if hasattr(clf, "feature_names_in_"):
+        print(f"Features used: {', '.join(clf.feature_names_in_)}")
 
 
 def _report(clf: "QuantumClassifier", rows: "Data", held_out: "Data") -> Any:

@@ -9,6 +9,7 @@ from PIL import Image, ImageOps
 
 from qmc_qiskit import checks
 from qmc_qiskit.checks import Array
+from qmc_qiskit.datasets.labels import merge_unicode_forms
 from qmc_qiskit.storage import PathLike
 
 IMAGE_SIZE = 74
@@ -52,7 +53,8 @@ def read_image_folder(folder: PathLike, size: int = IMAGE_SIZE) -> tuple[Array, 
     files = image_files(folder)
     if loose := [path for path in files if path.parent == Path(folder)]:
         raise ValueError(f"{loose[0]} has no class. Put each image in a sub-folder named for it.")
-    return read_images(files, size), np.array([f.relative_to(folder).parts[0] for f in files])
+    labels = np.array([path.relative_to(folder).parts[0] for path in files])
+    return read_images(files, size), merge_unicode_forms(labels)
 
 
 def solar_cells(n_rows: int = 368, *, seed: int = 0) -> tuple[Array, Array]:

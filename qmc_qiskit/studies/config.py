@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeVar
 import pydantic
 
 from qmc_qiskit import checks
-from qmc_qiskit.backends import resolve_backend
+from qmc_qiskit.backends import Backend, resolve_backend
 from qmc_qiskit.observables import PauliSet, ProjectorSet
 from qmc_qiskit.storage import PathLike
 
@@ -29,10 +29,13 @@ class DataConfig(Section):
     test_size: float = pydantic.Field(0.25, ge=0, lt=1)
     target: str | None = None
     ignore: list[str] | None = None
+    keep_counter: list[str] | None = None
+    distinct_labels: bool | None = None
     sep: str | None = None
     decimal: str | None = None
     encoding: str | None = None
     skip_rows: int | None = None
+    header: bool | None = None
     size: int | None = None
     n_rows: int | None = None
     n_classes: int | None = None
@@ -61,7 +64,7 @@ class ModelConfig(Section):
     entanglement: str | list[list[int]] | None = None
     encoding: str | None = None
     angle_range: list[float] | Nothing | None = None
-    feature_range: list[float | list[float]] | None = None
+    feature_range: list[float | list[float]] | Literal["minmax"] | None = None
     backend: str | dict[str, Any] | None = None
     shots: int | list[int] | Nothing | None = None
     mitigation: str | None = None
@@ -85,13 +88,30 @@ class ModelConfig(Section):
         elif isinstance(self.observables, Projectors):
             given["observables"] = ProjectorSet(**given["observables"])
         if isinstance(self.backend, dict):
-            backend: Any = resolve_backend(given["backend"].pop("name", None))
-            for key in given["backend"]:
-                checks.choice(
-                    "A backend option", key, [f.name for f in dataclasses.fields(backend)]
-                )
-            given["backend"] = dataclasses.replace(backend, **given["backend"])
+            given["backend"] = _described_backend(**given["backend"])
         return given
+
+
+def _described_backend(name: Any = None, **options: Any) -> Backend:
+    """The backend that a table describes, with each option checked against its annotation."""
+    if name is None:
+        raise ValueError('model.backend needs a name, as in { name = "native", threads = 2 }.')
+    backend: Any = resolve_backend(name)
+    types = {field.name: field.type for field in dataclasses.fields(backend)}
+    strict = pydantic.ConfigDict(strict=True, arbitrary_types_allowed=True)
+    for key, value in options.items():
+        checks.choice("A backend option", key, types)
+        if types[key] is Any:
+            raise ValueError(
+                f"model.backend.{key} takes a Python object, which a config cannot describe. Set "
+                'it from Python or, for noise, name a fake device such as "fake_manila".'
+            )
+        try:
+            pydantic.TypeAdapter(types[key], config=strict).validate_python(value)
+        except pydantic.ValidationError as error:
+            wanted = error.errors()[0]["msg"]
+            raise ValueError(f"model.backend.{key} cannot be {value!r}. {wanted}.") from None
+    return dataclasses.replace(backend, **options)
 
 
 class TrainConfig(Section):

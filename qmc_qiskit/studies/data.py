@@ -1,7 +1,7 @@
 """From a `[data]` section to rows, their split, and a classifier that suits them."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,7 +15,8 @@ from sklearn.svm import SVC
 from qmc_qiskit import checks, datasets
 from qmc_qiskit.checks import Array
 from qmc_qiskit.classifier import QuantumClassifier
-from qmc_qiskit.datasets.tables import Table
+from qmc_qiskit.datasets.labels import refuse_lookalikes
+from qmc_qiskit.datasets.tables import read_table, training_rows
 from qmc_qiskit.studies.config import DataConfig
 
 # The baseline's time grows with the square of the rows.
@@ -85,34 +86,30 @@ def load_data(config: DataConfig) -> Data:
     return Data(*read(**options))
 
 
-def _folder(path: str, size: int = datasets.images.IMAGE_SIZE) -> tuple[Array, Array]:
-    return datasets.read_image_folder(path, size)
+def _folder(
+    path: str, size: int = datasets.images.IMAGE_SIZE, distinct_labels: bool = False
+) -> tuple[Array, Array]:
+    images, y = datasets.read_image_folder(path, size)
+    if not distinct_labels:
+        refuse_lookalikes(y, path)
+    return images, y
 
 
 def _table(
     path: str,
     target: str | None = None,
-    ignore: tuple[str, ...] = (),
+    ignore: Sequence[str] = (),
+    keep_counter: Sequence[str] = (),
+    distinct_labels: bool = False,
     sep: str | None = None,
     decimal: str | None = None,
-    encoding: str = "utf-8-sig",
+    encoding: str = "utf-8",
     skip_rows: int = 0,
+    header: bool | None = None,
 ) -> tuple[Any, Array]:
-    table = Table.read(path, sep=sep, decimal=decimal, encoding=encoding, skip_rows=skip_rows)
-    columns = list(table.cells.columns)
-    if target is None:
-        raise ValueError(f"Name the column of labels with --target. {path} has {columns}.")
-    y = table.labels(target)
-    for name in ignore:
-        checks.choice("A column to ignore", name, columns)
-    if len(set(y)) < 2:
-        raise ValueError(f"{path}: column {target!r} holds one class only, {str(y[0])!r}.")
-    if len(y) > 20 and len(set(y)) > len(y) / 2:
-        raise ValueError(
-            f"{path}: column {target!r} has {len(set(y))} different values in {len(y)} rows. The "
-            "target must hold classes, not measurements or identifiers."
-        )
-    features = [name for name in columns if name not in (target, *ignore)]
-    if not features:
-        raise ValueError(f"{path} has no feature columns beside {target!r}.")
-    return table.numbers(features), y
+    table = read_table(
+        path, sep=sep, decimal=decimal, encoding=encoding, skip_rows=skip_rows, header=header
+    )
+    return training_rows(
+        table, target, ignore=ignore, keep_counter=keep_counter, distinct_labels=distinct_labels
+    )

@@ -1,0 +1,136 @@
+"""A table whose cells are still text, and the look-up of its columns."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import pandas as pd
+
+from qmc_qiskit import checks
+
+NUMBER = r"[-+\u2212]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?"
+# No name, or the one that pandas or R's readr gives to a column that had none.
+UNNAMED = r"|Unnamed: \d+(?:\.\d+)*|\.\.\.\d+"
+
+
+@dataclass(frozen=True)
+class Table:
+    """The cells of a file, and what is known of how it was written.
+
+    Attributes:
+        path: The file, for messages.
+        cells: The rows that hold something, indexed by their line in the file.
+        separator: The character between cells.
+        decimal: The decimal mark, or `None` to tell it from the numbers.
+        header: Whether the user said that the first row holds names; `None` if they did not say.
+        empty_rows: The lines of rows that have cells, all of them empty.
+        blank_lines: The lines between rows that have no cells at all.
+        header_hint: Advice for messages, where the header seems to be further down.
+    """
+
+    path: Path
+    cells: pd.DataFrame
+    separator: str = ","
+    decimal: str | None = None
+    header: bool | None = None
+    empty_rows: Sequence[int] = ()
+    blank_lines: Sequence[int] = ()
+    header_hint: str = ""
+
+    @cached_property
+    def names(self) -> list[str]:
+        """The names of the columns, in order."""
+        return list(self.cells.columns)
+
+    def find(self, names: Sequence[str]) -> list[str]:
+        """Spell names as the header does, which may use another Unicode form.
+
+        Args:
+            names: The wanted columns.
+
+        Returns:
+            The header's spelling of each name.
+
+        Raises:
+            ValueError: Some columns are missing. The message names them all.
+        """
+        spellings = defaultdict(list)
+        for name in self.names:
+            spellings[_composed(name)].append(name)
+        if missing := [name for name in names if _composed(name) not in spellings]:
+            near = checks.suggestion(missing[0], set(self.names) - set(names))
+            raise ValueError(
+                f"{self.path} has no column {' or '.join(map(repr, missing))}.{near} "
+                f"{self.describe_header()}"
+            )
+        choices = [spellings[_composed(name)] for name in names]
+        return [n if n in found else found[0] for n, found in zip(names, choices, strict=True)]
+
+    def columns(self, names: Sequence[str]) -> pd.DataFrame:
+        """Select columns by name.
+
+        Args:
+            names: The wanted columns.
+
+        Returns:
+            Their cells, under the names as given.
+
+        Raises:
+            ValueError: Some columns are missing, have no name, or share one.
+        """
+        found = self.find(names)
+        faults = [
+            f"{self.path} has {count} columns named {name!r}."
+            for name, count in self.cells.columns.value_counts().items()
+            if count > 1 and name and name in found
+        ]
+        faults += [
+            f"{self.path}: column {position} has no name. Name it, or leave it out of training "
+            f"with --ignore ''. {self.header_hint}".strip()
+            for position, name in enumerate(self.names, 1)
+            if not name and name in found
+        ]
+        if faults:
+            raise ValueError("\n".join(faults))
+        return self.cells[found].set_axis(list(names), axis="columns")
+
+    def describe_header(self) -> str:
+        """Return sentences that list the columns and say what to do if they are wrong."""
+        if self.header_hint:
+            advice = self.header_hint
+        elif self.header_resembles_data():
+            advice = (
+                "That looks like a row of data. Add a header, or read the file with --no-header, "
+                f"which names the columns column1 to column{len(self.names)}."
+            )
+        else:
+            advice = "If those are wrong, see --skip-rows and --sep."
+        return f"Its columns are {self.names}. {advice}"
+
+    def header_resembles_data(self) -> bool:
+        """Return whether every numeric column has a number for a name, other than its position."""
+        named = [name for name in self.names if not re.fullmatch(UNNAMED, name)]
+        numbered = [[str(start + index) for index in range(len(named))] for start in (0, 1)]
+        if self.header is not None or named in numbered:
+            return False
+        over_numbers = [
+            name
+            for name, cells in self.cells.head(100).items()
+            if name and cells.str.fullmatch(NUMBER).all()
+        ]
+        return bool(over_numbers) and all(re.fullmatch(NUMBER, name) for name in over_numbers)
+
+    def quote(self, cells: pd.Series) -> str:
+        """Return the start of a message that points at the first of some cells of one column."""
+        text = cells.iloc[0]
+        what = repr(text[:40]) if text else "the cell"
+        more = f" (the first of {len(cells):,})" if len(cells) > 1 else ""
+        return f"{self.path}, line {cells.index[0]}, column {cells.name!r}: {what}{more}"
+
+
+def _composed(text: str) -> str:
+    return unicodedata.normalize("NFC", text)

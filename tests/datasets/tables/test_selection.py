@@ -1,0 +1,114 @@
+import unicodedata
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import datasets
+
+from qmc_qiskit.datasets.tables import prediction_rows, read_table, training_rows
+from qmc_qiskit.storage import digest
+
+
+@pytest.fixture
+def flowers(iris):
+    return pd.DataFrame(iris[0], columns=list("abcd")).assign(kind=iris[1])
+
+
+def features(frame, index=False, **options):
+    frame.to_csv("d.csv", index=index)
+    return "".join(training_rows(read_table("d.csv"), "kind", **options)[0].columns)
+
+
+def test_an_unnamed_index_is_no_feature(flowers):
+    assert features(flowers, index=True) == "abcd"
+    twice = pd.read_csv("d.csv").sample(frac=0.3, random_state=0)
+    assert features(twice) == features(twice, index=True) == "abcd"
+    assert features(twice, index=True, ignore=["", "Unnamed: 0"]) == "abcd"
+    assert features(twice, keep_counter=["Unnamed: 0"]) == "Unnamed: 0abcd"
+    assert features(twice[[*"abcd", "Unnamed: 0", "kind"]]) == "abcd"
+    assert features(pd.concat([flowers, flowers]), index=True) == "abcd"
+    assert features(flowers.rename(index="plant {}".format), index=True) == "abcd"
+
+
+@pytest.mark.parametrize("ignore", [[], ["Unnamed: 5"]])
+def test_an_unnamed_empty_column_is_no_feature(flowers, ignore):
+    assert features(flowers.assign(**{"Unnamed: 5": ""}), ignore=ignore) == "abcd"
+
+
+def test_a_measurement_without_a_name_is_not_dropped(flowers):
+    with pytest.raises(ValueError, match="column 1 has no name"):
+        features(flowers.rename(columns={"a": ""}))
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("Id", np.arange(1, 151)),
+        ("rownames", np.arange(1.0, 151)),
+        ("plant", np.arange(1500, 0, -10)),
+        ("plant", np.random.default_rng(0).permutation(200)[:150]),
+        ("plant", np.r_[1:100, 99:150]),
+        ("sample_id", np.arange(150) ** 2),
+        ("PassengerId", np.arange(150) ** 2),
+        ("id", np.arange(150) % 50),
+    ],
+)
+def test_a_named_counter_is_ignored_or_kept_on_purpose(flowers, name, values):
+    table = flowers.assign(**{name: values})
+    with pytest.raises(ValueError, match=f"column '{name}' numbers the rows"):
+        features(table)
+    assert features(table, ignore=[name]) == "abcd"
+    assert features(table, keep_counter=[name]) == "abcd" + name
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("month", np.arange(150) % 12),
+        ("age", np.sort(np.random.default_rng(0).integers(18, 90, 150))),
+        ("lipid", np.random.default_rng(0).permutation(10**5)[:150]),
+        ("price index", np.random.default_rng(0).permutation(10**5)[:150]),
+        ("site_id", np.arange(150) // 40),
+    ],
+)
+def test_whole_measurements_are_no_counters(flowers, name, values):
+    assert features(flowers.assign(**{name: values})) == "abcd" + name
+
+
+@pytest.mark.parametrize("load", [datasets.load_wine, datasets.load_digits])
+def test_real_tables_keep_every_feature(load):
+    X, y = load(return_X_y=True, as_frame=True)
+    assert features(X.assign(kind=y)) == "".join(X.columns)
+
+
+def test_faults_in_labels_and_features_come_together():
+    Path("d.csv").write_text("a,kind\nNA,x\n1,X\n2,y\n")
+    with pytest.raises(ValueError, match=r"(?s)several ways.*missing value"):
+        training_rows(read_table("d.csv"), "kind")
+
+
+def test_rows_hash_as_in_stored_study_cells():
+    """The digest is the first release's, for a table whose accents are all decomposed."""
+    Path("d.csv").write_text("a,b,kind\n0.1,7,e\u0301te\u0301\n1e-3,-2,007\n", "utf-8")
+    X, y = training_rows(read_table("d.csv"), "kind")
+    assert digest(np.asarray(X), y)[:16] == "d5a19b65883933df"
+
+
+@pytest.mark.parametrize(("model", "file"), [("NFC", "NFD"), ("NFD", "NFC"), ("NFD", "NFD")])
+def test_column_names_match_in_either_unicode_form(model, file):
+    Path("d.csv").write_text(unicodedata.normalize(file, "b,été\n1,2\n"), "utf-8")
+    name = unicodedata.normalize(model, "été")
+    X = prediction_rows(read_table("d.csv"), [name, "b"], 2)
+    assert X.to_dict("list") == {name: [2], "b": [1]}
+
+
+def test_all_missing_columns_are_named():
+    Path("d.csv").write_text("b\n1\n")
+    with pytest.raises(ValueError, match="no column 'a' or 'c'"):
+        prediction_rows(read_table("d.csv"), ["a", "b", "c"], 3)
+
+
+def test_a_model_without_names_skips_an_index():
+    pd.DataFrame([[5, 6], [7, 8]]).to_csv("d.csv")
+    assert prediction_rows(read_table("d.csv"), None, 2).to_numpy().tolist() == [[5, 6], [7, 8]]

@@ -104,9 +104,7 @@ def _sniff(lines: list[str]) -> str:
 
 def _header_hint(lines: list[str], skipped: int) -> str:
     """Advice, if the first line that is as wide as most rows is not the first with any text."""
-    sample = {index: line for index, line in enumerate(lines[:200]) if line.strip()}
-    # Quoted cells are masked, since they may hold separators.
-    masked = {index: re.sub(r'"[^"]*"', "quoted", line) for index, line in sample.items()}
+    masked = {index: _masked(line) for index, line in enumerate(lines[:200]) if line.strip()}
     layouts = [
         (n_lines, sep != ",", n_separators, sep)
         for sep in SEPARATORS
@@ -128,6 +126,12 @@ def _header_hint(lines: list[str], skipped: int) -> str:
                 f"notes, use --skip-rows {skipped + index}."
             )
     return ""
+
+
+def _masked(line: str) -> str:
+    """The line without the separators that lie inside quotes or serve as decimal commas."""
+    line = re.sub(r'"[^"]*"', "quoted", line)
+    return re.sub(r"(?<=\d),(?=\d)", ".", line) if ";" in line or "\t" in line else line
 
 
 def _rows(path: Path, lines: list[str], sep: str, skipped: int) -> Rows:

@@ -1,5 +1,7 @@
 """`qmc-qiskit train`."""
 
+import io
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -75,6 +77,9 @@ def train(
             say(f"Saved the weights reached as {spare}.")
         raise typer.Exit(130) from None
     clf.save(out)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # The report holds the user's names and labels, which the terminal may not have.
+        sys.stdout.reconfigure(errors="backslashreplace")
     _describe(clf, out, len(rows.y))
     predicted = _report(clf, rows, held_out) if len(held_out.y) else None
     if plots is not None:

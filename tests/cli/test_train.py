@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from support import cli
+from support import cli, run_script
 
 from qmc_qiskit import QuantumClassifier
 
@@ -57,6 +57,13 @@ def test_a_table_without_a_header_trains_on_every_row(flowers):
     assert "has no header" in cli("train", "d.csv", "--target", "k0", *FAST).stderr
     assert "150 rows" in cli("train", "d.csv", "--no-header", "--target", "column5", *FAST).stdout
     assert len(cli("predict", "m.qmc", "d.csv", "--no-header").stdout.splitlines()) == 151
+
+
+def test_the_report_survives_names_that_the_terminal_lacks(flowers):
+    flowers.rename(columns={"a": "\u957f"}).to_csv("d.csv", index=False)
+    arguments = ["train", "d.csv", "--target", "kind", *map(str, FAST)]
+    done = run_script(f"from qmc_qiskit.cli import app; app({arguments})", PYTHONIOENCODING="ascii")
+    assert "Features used: \\u957f, b" in done.stdout
 
 
 def test_ctrl_c_before_the_first_step_saves_nothing(monkeypatch):

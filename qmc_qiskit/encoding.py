@@ -1,8 +1,8 @@
 """From a table's features to a circuit's inputs: a frozen scaling, then a map that may train."""
 
 import warnings
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, fields
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,6 +11,10 @@ from qmc_qiskit import checks
 from qmc_qiskit.checks import Array
 
 PullBack = Callable[[Array], Array]
+
+OUTLIER_WIDTHS = 3
+OUTLIER_MARGIN = 0.2
+FEWEST_SKEWED_VALUES = 20
 
 
 class OutOfRangeWarning(UserWarning):
@@ -22,6 +26,10 @@ class Scaling:
     """`(clip(X, low, high) - origin) * factor + shift`, each of shape (m,).
 
     Angles are periodic, so without the clip an extreme value would wrap onto another class.
+
+    The origin tells three kinds of column apart. It is `low` for plain min-max, and the middle of
+    a range that leaves outliers out. For a skewed column it lies outside the range, and the
+    logarithm of the distance from it takes the place of the difference.
     """
 
     low: Array
@@ -32,7 +40,22 @@ class Scaling:
 
     @classmethod
     def fit(cls, X: Array, angle_range: Any, feature_range: Any, *, standardise: bool) -> "Scaling":
-        """Min-max scaling onto `angle_range`, or standardisation. No `angle_range` is none."""
+        """Learn the scaling of each column.
+
+        Args:
+            X: Shape (N, m). The training rows.
+            angle_range: The (start, stop) that each range is mapped onto. `None` scales nothing.
+            feature_range: A (low, high) pair, or `"minmax"` for each column's extremes. `None`
+                takes the extremes too, except where outliers or heavy skew would squeeze most rows
+                into a small part of the range.
+            standardise: Give each column mean 0 and deviation 1, in place of `angle_range`.
+
+        Returns:
+            The frozen scaling.
+
+        Raises:
+            ValueError: A range is not valid.
+        """
         zeros = np.zeros(X.shape[1])
         if angle_range is None:
             return cls(zeros - np.inf, zeros + np.inf, zeros, zeros + 1, zeros)
@@ -40,22 +63,57 @@ class Scaling:
         if start >= stop:
             raise ValueError(f"angle_range must rise, got {angle_range!r}.")
         low, high = _bounds(X, feature_range)
-        with np.errstate(over="ignore"):
-            width = np.where(high > low, high - low, np.inf)
-            if np.isinf(high - low).any():
-                raise ValueError("A feature spans more than a float64 can hold. Rescale it.")
-        if not standardise:
-            return cls(low, high, low, (stop - start) / width, zeros + start)
-        mean, deviation = zeros + 0.5, zeros + 12**-0.5
+        origin = low
         if feature_range is None:
-            unit = (X - low) / width
+            low, high, origin = np.transpose([_robust_range(column) for column in X.T]).copy()
+        unscaled = cls(low, high, origin, zeros + 1, zeros)
+        first, last = unscaled._positions(np.array([low, high]))
+        width = np.where(high > low, last - first, np.inf)
+        if not standardise:
+            factor = (stop - start) / width
+            return cls(low, high, origin, factor, start - first * factor)
+        mean, deviation = zeros + 0.5, zeros + 12**-0.5
+        if feature_range is None or isinstance(feature_range, str):
+            unit = (unscaled._positions(np.clip(X, low, high)) - first) / width
             mean, deviation = unit.mean(axis=0), np.where(high > low, unit.std(axis=0), 1)
-        return cls(low, high, low, 1 / (width * deviation), -mean / deviation)
+        return cls(low, high, origin, 1 / (width * deviation), -(mean + first / width) / deviation)
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Array], n_features: int) -> "Scaling":
+        """Read what `to_arrays` gave.
+
+        Args:
+            arrays: A file's arrays. Other keys are left alone.
+            n_features: The number of columns that the scaling must have.
+
+        Returns:
+            The scaling.
+
+        Raises:
+            ValueError: An array is missing, has the wrong shape or holds impossible values.
+        """
+        keys = [f"scaling_{field.name}" for field in fields(cls)]
+        if wrong := [key for key in keys if np.shape(arrays.get(key, ())) != (n_features,)]:
+            raise ValueError(f"the scaling needs {n_features} numbers in {', '.join(wrong)}")
+        low, high, *rest = (np.array(arrays[key], dtype=float) for key in keys)
+        unbounded = np.isneginf(low) & np.isposinf(high)
+        bounded = np.isfinite(low) & np.isfinite(high) & (low <= high)
+        if not (bounded | unbounded).all() or not np.isfinite(rest).all():
+            raise ValueError("the scaling is not valid")
+        return cls(low, high, *rest)
+
+    def to_arrays(self) -> dict[str, Array]:
+        """The arrays to store, under keys that begin with `scaling_`."""
+        return {f"scaling_{name}": part for name, part in vars(self).items()}
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether no column was treated for outliers or skew."""
+        return bool(((self.origin == self.low) | np.isinf(self.low)).all())
 
     def __call__(self, X: Array, names: Sequence[Any] | None = None) -> Array:
         clipped = np.clip(X, self.low, self.high)
-        far = (np.abs(X - clipped) > (self.high - self.low) / 2) & (self.factor != 0)
-        if far.any():
+        if (far := self._far(X, clipped)).any():
             columns = np.flatnonzero(far.any(axis=0)).tolist()
             listed = ", ".join(repr(c if names is None else names[c]) for c in columns[:5])
             warnings.warn(
@@ -64,13 +122,39 @@ class Scaling:
                 OutOfRangeWarning,
                 stacklevel=4,
             )
-        return np.ascontiguousarray((clipped - self.origin) * self.factor + self.shift)
+        return np.ascontiguousarray(self._positions(clipped) * self.factor + self.shift)
+
+    @property
+    def _skewed(self) -> Array:
+        return (self.origin < self.low) | (self.origin > self.high)
+
+    def _positions(self, X: Array) -> Array:
+        """Where the values lie before `factor` and `shift`. They rise with the values."""
+        positions, skewed = X - self.origin, self._skewed
+        if skewed.any():
+            distances = positions[:, skewed]
+            positions[:, skewed] = np.sign(distances) * np.log(np.abs(distances))
+        return positions
+
+    def _far(self, X: Array, clipped: Array) -> Array:
+        """Which values lie more than half the range beyond it, on their column's own scale."""
+        far = (np.abs(X - clipped) > (self.high - self.low) / 2) & (self.factor != 0)
+        if far.any() and self._skewed.any():
+            in_tail = self._skewed & ((clipped < X) == (self.origin < self.low))
+            beyond = self._positions(np.where(in_tail, X, clipped)) - self._positions(clipped)
+            first, last = self._positions(np.array([self.low, self.high]))
+            far &= ~in_tail | (np.abs(beyond) > (last - first) / 2)
+        return far
 
 
 def _bounds(X: Array, feature_range: Any) -> tuple[Array, Array]:
-    if feature_range is None:
-        return X.min(axis=0), X.max(axis=0)
-    wanted = f"(low, high) with low < high, each a number or {X.shape[1]} numbers"
+    if feature_range is None or (isinstance(feature_range, str) and feature_range == "minmax"):
+        low, high = X.min(axis=0).astype(float), X.max(axis=0).astype(float)
+        with np.errstate(over="ignore"):
+            if np.isinf(high - low).any():
+                raise ValueError("A feature spans more than a float64 can hold. Rescale it.")
+        return low, high
+    wanted = f"None, 'minmax' or (low, high) with low < high, each a number or {X.shape[1]} numbers"
     try:
         low, high = (np.zeros(X.shape[1]) + bound for bound in feature_range)
     except (TypeError, ValueError):
@@ -78,6 +162,53 @@ def _bounds(X: Array, feature_range: Any) -> tuple[Array, Array]:
     if low.shape != X.shape[1:] or not (np.isfinite(high - low) & (low <= high)).all():
         raise ValueError(f"feature_range must be {wanted}, got {feature_range!r}.")
     return low, high
+
+
+def _robust_range(column: Array) -> tuple[float, float, float]:
+    """A column's low, high and origin. For a clean column they are its min, max and min."""
+    rows = np.sort(column).astype(float)
+    inliers = rows[(rows >= -_upper_fence(-rows[::-1])) & (rows <= _upper_fence(rows))]
+    low, high = inliers[0], inliers[-1]
+    # Outliers keep a place of their own beyond the other rows, since they may be a rare class.
+    margin = OUTLIER_MARGIN * (high - low)
+    low, high = max(low - margin, rows[0]), min(high + margin, rows[-1])
+    if offset := _log_offset(inliers):
+        return inliers[0], high, inliers[0] - offset
+    if offset := _log_offset(-inliers[::-1]):
+        return low, inliers[-1], inliers[-1] + offset
+    return low, high, low if len(inliers) == len(rows) else low + (high - low) / 2
+
+
+def _upper_fence(rows: Array) -> float:
+    """The value above which sorted rows are outliers: several times the bulk's width beyond it.
+
+    The bulk is measured on the distinct values, so that a column of few values stays whole.
+    """
+    tail = len(rows) // 20
+    if rows[tail] == rows[-1 - tail]:
+        return np.inf
+    values = np.unique(rows)
+    most = max(1, len(values) // 2 - 1)
+    above = np.clip((values > rows[-1 - tail]).sum(), 1, most)
+    below = np.clip((values < rows[tail]).sum(), int(len(values) > 4), most)
+    bottom, top = values[below], values[-1 - above]
+    with np.errstate(over="ignore"):
+        # Few values say little about the width, so the fence then stands further out.
+        fence = top + max(OUTLIER_WIDTHS, 50 / len(values)) * (top - bottom)
+    return fence if top > bottom and (rows > fence).mean() <= 1 / 4 else np.inf
+
+
+def _log_offset(rows: Array) -> float:
+    """How far below sorted rows their logarithmic scale starts, or 0 without a long upper tail."""
+    if len(np.unique(rows)) < FEWEST_SKEWED_VALUES:
+        return 0.0
+    rises, tail = rows - rows[0], len(rows) // 20
+    crowded = rises[len(rows) // 2] < rises[-1] / 10 and rises[-1 - 2 * tail] < rises[-1] / 2
+    # Two clusters, such as dark and lit pixels, are no tail: a logarithm would magnify their noise.
+    bulk = rises[: len(rows) - tail]
+    if not crowded or np.diff(bulk).max() >= bulk[-1] / 2:
+        return 0.0
+    return float(np.quantile(rises[rises > 0], 0.1))
 
 
 @dataclass(frozen=True)

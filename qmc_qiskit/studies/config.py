@@ -97,7 +97,7 @@ def _described_backend(name: Any = None, **options: Any) -> Backend:
     if name is None:
         raise ValueError('model.backend needs a name, as in { name = "native", threads = 2 }.')
     backend: Any = resolve_backend(name)
-    types = {field.name: field.type for field in dataclasses.fields(backend)}
+    types: dict[str, Any] = {field.name: field.type for field in dataclasses.fields(backend)}
     strict = pydantic.ConfigDict(strict=True, arbitrary_types_allowed=True)
     for key, value in options.items():
         checks.choice("A backend option", key, types)

@@ -25,7 +25,9 @@ def index_columns(table: Table) -> set[str]:
         The names, empty or made up, of those that come first, count the rows or hold nothing. A
         column of fractions is a measurement that lost its name, and is not among them.
     """
-    indices, others, leading = set(), set(), True
+    indices: set[str] = set()
+    others: set[str] = set()
+    leading = True
     for name, cells in table.cells.items():
         if not re.fullmatch(UNNAMED, name):
             leading = False

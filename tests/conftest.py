@@ -39,8 +39,12 @@ def isolated(tmp_path, monkeypatch):
 
 @pytest.fixture
 def ibm(monkeypatch):
-    """A stand-in for IBM Quantum, with the environment pointing at it."""
+    """A stand-in for IBM Quantum, with the environment pointing at it. Pacing uses its clock."""
+    from qmc_qiskit.backends.ibm import pacing
+
     with stand_in.StandIn() as service:
+        monkeypatch.setattr(pacing, "sleep", service.sleep)
+        monkeypatch.setattr(pacing, "monotonic", lambda: service.clock)
         for name, value in service.environment.items():
             monkeypatch.setenv(name, value)
         yield service

@@ -308,6 +308,8 @@ class StandIn:
         if verb != "GET":
             self._close(session, after=20)
             return 204, ""
+        if session["mode"] == "batch" and len(self._jobs_in(session)) >= self.jobs_per_session:
+            self._close(session, after=session["max_ttl"])
         closed, used = session["state"] == "closed", bool(self._jobs_in(session))
         reply = session | {"accepting_jobs": not closed, "started_at": _time(0) if used else None}
         seconds = self.session_seconds if closed and used else None

@@ -25,7 +25,7 @@ from qmc_qiskit import (
     QuantumModel,
     reuploading_circuit,
 )
-from qmc_qiskit.backends.ibm import tracking
+from qmc_qiskit.backends.ibm import pacing, tracking
 from qmc_qiskit.backends.ibm.account import connect
 from qmc_qiskit.backends.primitives import Finished
 from qmc_qiskit.shots import plan_shots, shot_curves
@@ -147,12 +147,12 @@ def test_a_repeated_call_gets_new_shots(ibm):
 
 
 SCRIPT = """
-    import os, signal, sys
-    import numpy as np
-    from qmc_qiskit.backends.ibm.tracking import Tracker
+    import os
+    from qmc_qiskit import IBMRuntime
     from test_ibm import LABELS, ROWS, learner
 
-    clf = learner("ibm_least_busy", random_state=None, epochs=1).fit(ROWS, LABELS)
+    backend = IBMRuntime(repeat=os.environ.get("REPEAT"))
+    clf = learner(backend, random_state=None, epochs=1).fit(ROWS, LABELS)
     print(clf.weights_[0], flush=True)
     if os.environ.get("DIE"):
         # After IBM has the job, and before the journal has its id.
@@ -167,12 +167,11 @@ def test_a_killed_script_pays_for_nothing_twice(ibm):
     killed = run_script(SCRIPT, DIE="1")
     assert (killed.returncode, len(ibm.jobs)) == (-9, 3), killed.stderr
     ibm.queues = {"ibm_calm": 90, "ibm_busy": 0}
-    resumed = run_script(SCRIPT)
+    resumed = run_script(SCRIPT, REPEAT="reuse")
     assert resumed.stdout.split() == [killed.stdout.strip(), "job-2"], resumed.stderr
     assert len(ibm.jobs) == 3
     assert_accounts_agree(ibm)
-    # That run ended well, so the next one is meant as a new experiment.
-    assert run_script(SCRIPT).stdout.split()[1] == "job-5"
+    assert run_script(SCRIPT, REPEAT="new").stdout.split()[1] == "job-5"
     assert [job.request["backend"] for job in ibm.jobs] == ["ibm_calm"] * 3 + ["ibm_busy"] * 3
 
 
@@ -228,7 +227,7 @@ def test_a_warm_start_near_the_budget_resumes_in_the_same_process(ibm):
     assert (len(clf.fit(ROWS, LABELS).history_), len(ibm.jobs)) == (5 + 4, 4)
 
 
-def test_a_pool_that_ends_its_workers_leaves_no_old_shots(ibm):
+def test_a_pool_that_ends_its_workers_is_not_replayed_unasked(ibm):
     code = """
         import multiprocessing
         from test_ibm import ROWS, fitted
@@ -237,7 +236,8 @@ def test_a_pool_that_ends_its_workers_leaves_no_old_shots(ibm):
             print(*pool.apply(fitted().measure, [ROWS]).job_ids)
     """
     assert run_script(code).stdout == "job-0\n"
-    assert fitted().measure(ROWS).job_ids == ("job-1",)
+    with pytest.raises(BackendError, match=r"already paid.*job-0"):
+        fitted().measure(ROWS)
 
 
 def test_a_call_on_a_vanished_device_can_be_given_up(ibm):
@@ -276,9 +276,10 @@ def test_a_duplicate_from_a_502_is_cancelled(ibm):
     assert_accounts_agree(ibm)
 
 
-@pytest.mark.parametrize("status", [401, 429])
-def test_a_refused_submission_costs_nothing_and_leaks_nothing(ibm, status):
-    ibm.replies = [(status, False)]
+@pytest.mark.parametrize(("status", "times"), [(401, 1), (429, 2)])
+def test_a_refused_submission_costs_nothing_and_leaks_nothing(ibm, monkeypatch, status, times):
+    monkeypatch.setattr(pacing, "MAX_ATTEMPTS", 2)
+    ibm.replies = [(status, False)] * times
     with pytest.raises(BackendError, match=str(status)) as caught:
         fitted().predict(ROWS)
     assert TOKEN not in str(caught.getrepr(style="short"))
@@ -320,7 +321,7 @@ def test_a_spent_quota_posts_nothing(ibm):
 def test_a_refused_session(ibm):
     ibm.refuse_sessions = True
     with pytest.raises(BackendError, match="no sessions"):
-        fitted(IBMRuntime("ibm_calm", mode="session")).predict(ROWS)
+        learner(IBMRuntime("ibm_calm", mode="session"), epochs=1).fit(ROWS, LABELS)
     assert (ibm.jobs, Journal().left()) == ([], 60)
     fitted(IBMRuntime("ibm_calm", mode="batch")).predict(ROWS)
     assert (ibm.jobs[0].request["session_id"], ibm.sessions[0]["state"]) == ("session-0", "closed")

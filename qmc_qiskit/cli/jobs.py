@@ -17,7 +17,9 @@ def jobs(
     budget: Annotated[float | None, Option(help="Set the QPU seconds allowed in all.")] = None,
     name: Annotated[str, Option(help="Which budget.")] = "default",
     cancel: Annotated[str | None, Option(metavar="JOB", help="Cancel a job.")] = None,
-    retry: Annotated[str | None, Option(metavar="JOB", help="Let a cancelled job rerun.")] = None,
+    retry: Annotated[
+        str | None, Option(metavar="JOB", help="Let a cancelled or lost job rerun.")
+    ] = None,
     forget: Annotated[str | None, Option(metavar="JOB", help="Give up a job's whole call.")] = None,
     fetch: Annotated[
         str | None, Option(metavar="JOB", help="Keep a job's result in the journal and in JOB.npz.")
@@ -75,7 +77,7 @@ def _list(records: list[dict[str, Any]]) -> None:
             "submitted": time.strftime("%Y-%m-%d %H:%M", time.localtime(job["created"])),
             "device": job["device"],
             "kind": job["kind"],
-            "state": job["state"],
+            "state": job["state"].value,
             "executions": f"{job['executions']:,}",
             "QPU seconds": f"{job['reserved']:g} held"
             if job["charged"] is None

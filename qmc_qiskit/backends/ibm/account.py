@@ -1,15 +1,60 @@
-"""Connecting to IBM, and errors that carry no credential."""
+"""Connecting to IBM, finding its devices, and errors that carry no credential."""
 
 import contextlib
 import functools
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from typing import Any
 
 from qmc_qiskit.backends.base import BackendError
+from qmc_qiskit.backends.devices import fake_device, fake_devices
+from qmc_qiskit.backends.ibm.options import USUAL_REP_DELAY, default_rep_delay
 
 
 class NoAccountError(BackendError):
     """Qiskit has no saved IBM account, and the environment names none."""
+
+
+class RateLimitError(BackendError):
+    """IBM refused a request because too many came in a short time."""
+
+
+@dataclass(frozen=True)
+class Account:
+    """The way to IBM's devices: a connected `service`, or else a saved account's `name`."""
+
+    name: str | None
+    instance: str | None
+    service: Any = field(default=None, repr=False)
+
+    def find_device(self, name: str | None, min_qubits: int = 1) -> Any:
+        """The `IBMBackend` of this name, or else the least busy of the cheapest that are running.
+
+        Raises:
+            NoAccountError: If no account is set up.
+            BackendError: If there is no such device.
+        """
+        service = self.service or connect(self.name, self.instance)
+        instance = None if self.instance == "auto" else self.instance
+        with as_backend_error(service, f"find {name or 'the least busy device'}"):
+            if name is not None:
+                return service.backend(name, instance)
+            devices = service.backends(min_num_qubits=min_qubits, instance=instance)
+            # Every shot is billed for the repetition delay, so that outranks the queue.
+            ranked = [
+                ((max(default_rep_delay(device), USUAL_REP_DELAY), status.pending_jobs), device)
+                for device in devices
+                if (status := device.status()).operational and status.status_msg == "active"
+            ]
+        if not ranked:
+            raise BackendError(f"No device with {min_qubits} qubits or more is running now.")
+        return min(ranked, key=lambda entry: entry[0])[1]
+
+
+def snapshot(name: str) -> Any:
+    """The fake device that copies an IBM device, if Qiskit has one."""
+    name = name.replace("ibm_", "fake_", 1)
+    return fake_device(name) if name in fake_devices() else None
 
 
 @functools.cache
@@ -35,16 +80,19 @@ def connect(account: str | None, instance: str | None) -> Any:
 
 
 @contextlib.contextmanager
-def talking(service: Any, doing: str) -> Iterator[None]:
-    """Turn the client's errors, and a lost connection, into a `BackendError` without the key."""
+def as_backend_error(service: Any, doing: str) -> Iterator[None]:
+    """Turn what goes wrong in the client into a `BackendError` that does not quote the API key."""
     from qiskit.exceptions import QiskitError
 
     try:
         yield
-    except (QiskitError, OSError) as error:
+    # The last four are what the client raises on a reply that it does not expect.
+    except (QiskitError, OSError, LookupError, TypeError, ValueError, AttributeError) as error:
         text = f"{type(error).__name__}: {getattr(error, 'message', error)}"
         text = text.replace(service.active_account()["token"], "***")
-        raise BackendError(
+        # Of a refused submission's HTTP status, the client keeps only this text.
+        kind = RateLimitError if "429 Client Error" in text else BackendError
+        raise kind(
             f"Could not {doing}. {text}\nWhat was submitted is in the journal: run the same call "
             "again to go on."
         ) from None

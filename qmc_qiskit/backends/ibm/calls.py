@@ -2,13 +2,18 @@
 
 import json
 import math
+import sqlite3
 import time
 import uuid
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from qmc_qiskit.backends.base import BackendError
 from qmc_qiskit.backends.ibm import owners
 from qmc_qiskit.backends.ibm.journal import Journal, Record, outstanding
+from qmc_qiskit.backends.ibm.states import CallState, JobState
+
+_SET_OWNER = "UPDATE calls SET owner = ?, parent = ?, opened = ? WHERE id = ?"
 
 
 class Placement(NamedTuple):
@@ -22,6 +27,8 @@ class Call:
 
     Attributes:
         placement: Where its jobs went, or `None` if IBM has none of them.
+        reused_from: For a finished call that is replayed, the owner, parent and time that its
+            record had before.
     """
 
     journal: Journal
@@ -29,26 +36,33 @@ class Call:
     seed: int
     budget: str
     placement: Placement | None
+    reused_from: tuple[Any, ...] | None
 
     @classmethod
-    def open(cls, journal: Journal, key: str, seed: int, budget: str) -> "Call":
-        """Take over the oldest call with this key that was cut short, or else record a new one."""
+    def open(cls, journal: Journal, key: str, seed: int, budget: str, repeat: str | None) -> "Call":
+        """Take over an earlier call with this key, as `repeat` allows, or else record a new one.
+
+        Raises:
+            BackendError: If an earlier run finished this call, and `repeat` is `None`.
+        """
         with journal.transaction() as db:
-            query = "SELECT * FROM calls WHERE key = ? AND state != 'closed' ORDER BY id"
-            row = next(filter(_is_abandoned, db.execute(query, (key,)).fetchall()), None)
+            row = earlier_call(db, key, repeat)
+            reused = row is not None and row["state"] == CallState.FINISHED
             if row is None:
                 query = "INSERT INTO calls (key, seed, estimate) VALUES (?, ?, 0) RETURNING *"
                 row = db.execute(query, (key, str(seed))).fetchone()
-            db.execute(
-                """UPDATE calls SET state = 'running', owner = ?, parent = ?, budget = ?
-                WHERE id = ?""",
-                (owners.me(), owners.my_parent(), budget, row["id"]),
-            )
-            query = "SELECT 1 FROM jobs WHERE call = ? AND state != 'unsent'"
+            elif reused and repeat is None:
+                raise BackendError(_repeat_question(db, row))
+            db.execute(_SET_OWNER, (owners.me(), owners.my_parent(), time.time(), row["id"]))
+            if not reused:
+                query = "UPDATE calls SET state = ?, budget = ? WHERE id = ?"
+                db.execute(query, (CallState.RUNNING, budget, row["id"]))
+            query = "SELECT 1 FROM jobs WHERE call = ? AND state != ?"
             placement = None
-            if db.execute(query, (row["id"],)).fetchone():
+            if db.execute(query, (row["id"], JobState.UNSENT)).fetchone():
                 placement = Placement(row["device"], tuple(json.loads(row["layout"]) or ()) or None)
-        return cls(journal, row["id"], int(row["seed"]), budget, placement)
+        reused_from = (row["owner"], row["parent"], row["opened"]) if reused else None
+        return cls(journal, row["id"], int(row["seed"]), budget, placement, reused_from)
 
     def start(
         self, placement: Placement, account: str | None, instance: str, seconds: float
@@ -73,9 +87,13 @@ class Call:
             )
 
     def end(self, *, finished: bool) -> None:
+        """Record how the call ended. A replay that was cut short leaves the record as it was."""
         with self.journal.transaction() as db:
-            if db.execute("SELECT 1 FROM jobs WHERE call = ?", (self.id,)).fetchone():
-                state = "finished" if finished else "interrupted"
+            if self.reused_from is not None:
+                if not finished:
+                    db.execute(_SET_OWNER, (*self.reused_from, self.id))
+            elif db.execute("SELECT 1 FROM jobs WHERE call = ?", (self.id,)).fetchone():
+                state = CallState.FINISHED if finished else CallState.INTERRUPTED
                 db.execute("UPDATE calls SET state = ? WHERE id = ?", (state, self.id))
             else:
                 db.execute("DELETE FROM calls WHERE id = ?", (self.id,))
@@ -100,8 +118,8 @@ class Call:
         with self.journal.transaction() as db:
             held = limit and self.journal.hold(db, self.budget, self.id, least, math.ceil(limit))
             # An attempt that seemed not to arrive keeps its tag, so that it is found if it did.
-            query = "SELECT id, tag FROM jobs WHERE call = ? AND step = ? AND state = 'unsent'"
-            unsent = db.execute(query, (self.id, step)).fetchone()
+            query = "SELECT id, tag FROM jobs WHERE call = ? AND step = ? AND state = ?"
+            unsent = db.execute(query, (self.id, step, JobState.UNSENT)).fetchone()
             row_id, tag = unsent or (None, f"qmc-{uuid.uuid4().hex[:16]}")
             row: tuple[Any, ...] = (
                 row_id,
@@ -111,7 +129,7 @@ class Call:
                 kind,
                 tag,
                 None,
-                "submitting",
+                JobState.SUBMITTING,
                 time.time(),
             )
             row += (executions, seconds, held, None)
@@ -120,9 +138,42 @@ class Call:
         return self.journal.select("jobs.id = ?", row_id)[0]
 
 
-def _is_abandoned(call: Any) -> bool:
+def earlier_call(db: sqlite3.Connection, key: str, repeat: str | None) -> sqlite3.Row | None:
+    """The call with this key that a new one stands for, among those that no live run keeps.
+
+    One that was cut short comes first, except under `repeat="reuse"`, which goes through the
+    latest run's calls in their order. `repeat="new"` passes over finished calls.
+    """
+    query = "SELECT * FROM calls WHERE key = ? AND state != ? ORDER BY opened, id"
+    calls = list(filter(_is_abandoned, db.execute(query, (key, CallState.FORGOTTEN))))
+    unfinished = [call for call in calls if call["state"] != CallState.FINISHED]
+    if repeat == "new" or (repeat is None and unfinished):
+        return next(iter(unfinished), None)
+    return next((call for call in calls if _run(call) == _run(calls[-1])), None)
+
+
+def _run(call: sqlite3.Row) -> str:
+    """The main process of the run that used a call last."""
+    return call["parent"] or call["owner"]
+
+
+def _is_abandoned(call: sqlite3.Row) -> bool:
     """A worker's finished call still belongs to its parent, which may have ended the worker."""
-    if call["state"] == "interrupted":
+    if call["state"] == CallState.INTERRUPTED:
         return True
-    keepers = [call["owner"], call["parent"] if call["state"] == "finished" else None]
+    keepers = [call["owner"], call["parent"] if call["state"] == CallState.FINISHED else None]
     return not any(map(owners.is_alive, keepers))
+
+
+def _repeat_question(db: sqlite3.Connection, call: sqlite3.Row) -> str:
+    query = "SELECT job_id, created FROM jobs WHERE call = ? AND state = ? AND kind != 'session'"
+    jobs = db.execute(f"{query} ORDER BY id", (call["id"], JobState.DONE)).fetchall()
+    names = ", ".join(job["job_id"] for job in jobs[:5])
+    more = f" and {len(jobs) - 5:,} more" if len(jobs) > 5 else ""
+    when = time.strftime("%Y-%m-%d %H:%M", time.localtime(jobs[0]["created"] if jobs else None))
+    return (
+        f"An earlier run has already paid for this very call, on {call['device']} at {when}: "
+        f"{names}{more}. Nothing was submitted now. Choose IBMRuntime(..., repeat='reuse') for "
+        "that result at no cost, or repeat='new' to pay for new shots. On the command line, add "
+        "--repeat reuse or --repeat new."
+    )

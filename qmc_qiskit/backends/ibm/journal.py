@@ -15,20 +15,20 @@ import numpy as np
 from qmc_qiskit import checks
 from qmc_qiskit.backends.base import BackendError
 from qmc_qiskit.backends.ibm import owners
+from qmc_qiskit.backends.ibm.states import CallState, JobState
 from qmc_qiskit.checks import Array
 from qmc_qiskit.storage import FileFormatError, PathLike
 
-FORMAT = 1
+FORMAT = 2
 DEFAULT_BUDGET = 60.0
 # For this long, a submission that seemed not to arrive is looked for again.
 DOUBT_SECONDS = 3600
 _TABLES = (
     "budgets (name TEXT PRIMARY KEY, seconds REAL NOT NULL)",
-    # state: running, interrupted, finished, or closed once its process has ended well.
+    # owner, parent and opened: the process that used the call last, and when it began to.
     """calls (id INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT, state TEXT, owner TEXT, parent TEXT,
         seed TEXT, budget TEXT, account TEXT, instance TEXT, device TEXT, layout TEXT,
-        estimate REAL)""",
-    # state: submitting, unsent, submitted, done, failed, overlong, cancelled, released, duplicate.
+        estimate REAL, opened REAL)""",
     """jobs (id INTEGER PRIMARY KEY AUTOINCREMENT, call INTEGER, budget TEXT, step TEXT,
         kind TEXT, tag TEXT, job_id TEXT, state TEXT, created REAL, executions INTEGER,
         estimate REAL, reserved INTEGER, charged REAL)""",
@@ -60,6 +60,9 @@ class Journal:
                 for table in _TABLES:
                     db.execute(f"CREATE TABLE {table}")
                 db.execute("CREATE INDEX steps ON jobs (call, step)")
+            if version == 1:
+                _migrate_format_1(db)
+            if version < FORMAT:
                 db.execute(f"PRAGMA user_version = {FORMAT}")
 
     def budget(self, name: str = "default") -> float:
@@ -80,7 +83,7 @@ class Journal:
 
     def jobs(self) -> list[Record]:
         """Every job and session that IBM may have, oldest first."""
-        return self.select("jobs.state != 'unsent'")
+        return self.select("jobs.state != ?", JobState.UNSENT)
 
     def job(self, job_id: str) -> Record:
         if found := self.select("? IN (job_id, tag)", job_id):
@@ -88,23 +91,23 @@ class Journal:
         raise ValueError(f"The journal has no job {job_id!r}.")
 
     def release(self, job_id: str) -> None:
-        """Allow a cancelled job to be submitted again when its call is rerun."""
+        """Let a rerun submit a job again that was cancelled, or whose result cannot be had."""
         job = self.job(job_id)
-        if job["state"] != "cancelled":
+        lost = job["state"] == JobState.DONE and self.result(job["id"]) is None
+        if job["state"] != JobState.CANCELLED and not lost:
             raise ValueError(f"Job {job_id} is {job['state']}, not cancelled.")
-        self.update(job["id"], state="released")
+        self.update(job["id"], state=JobState.RELEASED)
 
     def forget(self, job_id: str) -> None:
         """Give up the call that a job belongs to, so that a rerun starts afresh.
 
         Nothing is cancelled. Its unsettled jobs are charged at their estimate.
         """
-        call = (self.job(job_id)["call"],)
+        call = self.job(job_id)["call"]
         with self.transaction() as db:
-            db.execute("UPDATE calls SET state = 'closed' WHERE id = ?", call)
-            db.execute(
-                "UPDATE jobs SET charged = estimate WHERE call = ? AND charged IS NULL", call
-            )
+            db.execute("UPDATE calls SET state = ? WHERE id = ?", (CallState.FORGOTTEN, call))
+            query = "UPDATE jobs SET charged = estimate WHERE call = ? AND charged IS NULL"
+            db.execute(query, (call,))
 
     # The methods below serve the rest of this package.
 
@@ -128,21 +131,24 @@ class Journal:
         """A second job made by the client's retry. It is held like the first until it settles."""
         with self.transaction() as db:
             db.execute(
-                """INSERT INTO jobs SELECT NULL, call, budget, NULL, kind, tag, ?, 'duplicate',
+                """INSERT INTO jobs SELECT NULL, call, budget, NULL, kind, tag, ?, ?,
                     created, executions, estimate, reserved, NULL FROM jobs
                 WHERE id = ? AND NOT EXISTS (SELECT 1 FROM jobs WHERE job_id = ?)""",
-                (job_id, job["id"], job_id),
+                (job_id, JobState.DUPLICATE, job["id"], job_id),
             )
 
     def unsettled(self) -> list[Record]:
         recent = time.time() - DOUBT_SECONDS
-        return self.select("charged IS NULL OR jobs.state = 'unsent' AND created > ?", recent)
+        return self.select(
+            "charged IS NULL OR jobs.state = ? AND created > ?", JobState.UNSENT, recent
+        )
 
     def select(self, condition: str, *values: Any) -> list[Record]:
         query = f"""SELECT jobs.*, owner, calls.state AS call_state, account, instance, device
             FROM jobs JOIN calls ON calls.id = jobs.call WHERE {condition} ORDER BY jobs.id"""
         with self.transaction() as db:
-            return [dict(row) for row in db.execute(query, values)]
+            rows = db.execute(query, values).fetchall()
+        return [dict(row, state=JobState(row["state"])) for row in rows]
 
     def update(self, row_id: int, **columns: Any) -> None:
         with self.transaction() as db:
@@ -171,27 +177,29 @@ class Journal:
             raise BackendError(f"The journal {self.path} cannot be used: {error}.") from error
 
 
-def close_at_clean_exit(path: PathLike | None) -> None:
-    """When this process ends well, it and its workers are done with their finished calls."""
+def _migrate_format_1(db: sqlite3.Connection) -> None:
+    """Format 1 has one state, closed, for a call that finished and for one that was given up.
 
-    def close() -> None:
-        if _located(path).exists():
-            with contextlib.suppress(BackendError, ValueError), Journal(path).transaction() as db:
-                db.execute(
-                    """UPDATE calls SET state = 'closed'
-                    WHERE state = 'finished' AND ? IN (owner, parent)""",
-                    (owners.me(),),
-                )
-
-    owners.at_clean_exit(str(path), close)
+    One that has the result of each of its steps counts as finished, so a repeat stops to ask.
+    """
+    db.execute("ALTER TABLE calls ADD COLUMN opened REAL")
+    db.execute("UPDATE calls SET opened = id")
+    db.execute(
+        """UPDATE calls SET state = CASE WHEN EXISTS (
+            SELECT step FROM jobs WHERE call = calls.id AND step != ''
+            EXCEPT SELECT step FROM jobs JOIN results ON job = jobs.id WHERE call = calls.id
+        ) THEN ? ELSE ? END WHERE state = 'closed'""",
+        (CallState.FORGOTTEN, CallState.FINISHED),
+    )
 
 
 def outstanding(db: sqlite3.Connection, call: int) -> float:
     """The part of a call's estimate that has no job yet."""
     query = """SELECT MAX(0, estimate - (SELECT TOTAL(estimate) FROM jobs WHERE call = calls.id
-        AND kind != 'session' AND state IN ('submitting', 'submitted', 'done', 'cancelled')))
+        AND kind != 'session' AND state IN (?, ?, ?, ?)))
         FROM calls WHERE id = ?"""
-    return round(db.execute(query, (call,)).fetchone()[0], 6)
+    counted = JobState.SUBMITTING, JobState.SUBMITTED, JobState.DONE, JobState.CANCELLED
+    return round(db.execute(query, (*counted, call)).fetchone()[0], 6)
 
 
 def _located(path: PathLike | None) -> Path:
@@ -207,11 +215,7 @@ def _budget(db: sqlite3.Connection, name: str) -> float:
 def _left(db: sqlite3.Connection, name: str, own_call: int | None) -> float:
     query = "SELECT TOTAL(COALESCE(charged, reserved)) FROM jobs WHERE budget = ?"
     spent = db.execute(query, (name,)).fetchone()[0]
-    query = "SELECT id, owner FROM calls WHERE budget = ? AND state = 'running' AND id IS NOT ?"
-    running = db.execute(query, (name, own_call)).fetchall()
+    query = "SELECT id, owner FROM calls WHERE budget = ? AND state = ? AND id IS NOT ?"
+    running = db.execute(query, (name, CallState.RUNNING, own_call)).fetchall()
     promised = sum(outstanding(db, call) for call, owner in running if owners.is_alive(owner))
     return _budget(db, name) - spent - promised
-
-
-# Also in a process that only starts workers, since a pool may end them without warning.
-close_at_clean_exit(None)

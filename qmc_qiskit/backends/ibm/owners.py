@@ -1,17 +1,12 @@
-"""Which process a journal record belongs to, and whether that process ended well."""
+"""Which process a journal record belongs to, and whether that process still runs."""
 
 import functools
 import multiprocessing
-import multiprocessing.util
 import os
-import sys
-from collections.abc import Callable
 
 import psutil
 
 _START_TOLERANCE = 1.0
-_failed: set[int] = set()
-_registered: set[tuple[int, str]] = set()
 
 
 def me() -> str:
@@ -45,22 +40,3 @@ def is_alive(owner: str | None) -> bool:
         return min(gaps) < _START_TOLERANCE and process.status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
-
-
-def note_outcome(*, succeeded: bool) -> None:
-    """A process whose latest paid work failed has not ended well, even if it caught the error."""
-    (_failed.discard if succeeded else _failed.add)(os.getpid())
-
-
-def at_clean_exit(name: str, action: Callable[[], None]) -> None:
-    """Run `action` if this process ends well. Unlike `atexit`, this covers worker processes."""
-
-    def finish() -> None:
-        crashed = hasattr(sys, "last_value") and not hasattr(sys, "ps1")
-        orphaned = multiprocessing.parent_process() is not None and my_parent() is None
-        if not (crashed or orphaned or os.getpid() in _failed):
-            action()
-
-    if (os.getpid(), name) not in _registered:
-        _registered.add((os.getpid(), name))
-        multiprocessing.util.Finalize(None, finish, exitpriority=0)

@@ -2,10 +2,9 @@
 
 import contextlib
 import functools
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -18,33 +17,35 @@ from qmc_qiskit.backends.base import (
     Runner,
     Work,
 )
-from qmc_qiskit.backends.ibm import owners
-from qmc_qiskit.backends.ibm.account import NoAccountError
-from qmc_qiskit.backends.ibm.calls import Call, Placement
-from qmc_qiskit.backends.ibm.journal import Journal, close_at_clean_exit
+from qmc_qiskit.backends.ibm.account import NoAccountError, snapshot
+from qmc_qiskit.backends.ibm.calls import Placement
+from qmc_qiskit.backends.ibm.paid_call import paid_call, resumes
+from qmc_qiskit.backends.ibm.policy import CallPolicy
 from qmc_qiskit.backends.ibm.submitting import Submitter
-from qmc_qiskit.backends.ibm.tracking import Tracker
-from qmc_qiskit.backends.primitives import Finished, Job, PrimitiveRunner, precision
+from qmc_qiskit.backends.primitives import Finished, Job, PrimitiveRunner
 from qmc_qiskit.backends.results import Estimate
-from qmc_qiskit.backends.transpiling import Transpiled, transpile
-from qmc_qiskit.observables import PauliSet
-from qmc_qiskit.storage import digest
-
-if TYPE_CHECKING:
-    from qmc_qiskit.backends.ibm.runtime import IBMRuntime
+from qmc_qiskit.backends.transpiling import Transpiled, Transpiling, transpile
 
 # A session is billed between its jobs too. This is the allowance for each gap.
 SESSION_GAP_SECONDS = 5.0
-DEFAULT_REP_DELAY = 250e-6
 
 
 class RuntimeRunner(PrimitiveRunner):
     """Connects on first use. Without an account it can still price work."""
 
-    def __init__(self, settings: "IBMRuntime", problem: Problem):
-        super().__init__(settings.name, problem, settings, None)
-        self.settings, self.max_executions, self.on_device = settings, settings.max_executions, True
-        self.estimator_mitigates = bool(settings.estimator_options)
+    def __init__(
+        self,
+        name: str,
+        problem: Problem,
+        transpiling: Transpiling,
+        policy: CallPolicy,
+        device_name: str | None,
+        max_executions: int,
+    ):
+        super().__init__(name, problem, transpiling, None)
+        self.policy, self.max_executions, self.on_device = policy, max_executions, True
+        self.estimator_mitigates = bool(policy.options.given("estimator"))
+        self._transpiling, self._device_name = transpiling, device_name
         self._device: Any = None
         self._note = ""
         self._active: list[Submitter] = []
@@ -64,22 +65,17 @@ class RuntimeRunner(PrimitiveRunner):
 
     def kind(self, request: Request) -> str:
         kind = super().kind(request)
-        paulis = isinstance(self.problem.observables, PauliSet)
-        if paulis and kind == "sampler" and self.settings.estimator_options:
-            raise ValueError(
-                "Raw counts, sequential measurement and mitigation='readout' run through the "
-                "Sampler, so estimator_options would not apply. Use one or the other."
-            )
+        self.policy.options.check_applies(kind)
         return kind
 
     def seconds(self, jobs: int, executions: int) -> float:
-        gap = SESSION_GAP_SECONDS * (self.settings.mode == "session")
+        gap = SESSION_GAP_SECONDS * (self.policy.mode == "session")
         return jobs * (JOB_SECONDS + gap) + executions * self._execution_seconds
 
     def job_executions(self, request: Request) -> tuple[int, int]:
         """Runtime's options can multiply the executions, so its own preparation counts them."""
         kind = self.kind(request)
-        if not getattr(self.settings, f"{kind}_options"):
+        if not self.policy.options.given(kind):
             return super().job_executions(request)
         if (kind, request.shots) not in self._overheads:
             one, two = (self._prepared_executions(kind, request.shots or 1, n) for n in (1, 2))
@@ -88,69 +84,42 @@ class RuntimeRunner(PrimitiveRunner):
 
     @contextlib.contextmanager
     def call(self, key: Callable[[], str], workload: Sequence[Work], seed: int) -> Iterator[int]:
-        settings, journal, finished = self.settings, Journal(self.settings.journal), False
-        close_at_clean_exit(journal.path)
-        owners.note_outcome(succeeded=False)
-        call = Call.open(journal, digest(key(), settings.identity), seed, settings.budget)
-        try:
-            if call.placement is not None:
-                self._return_to(call.placement)
-            elif self._device is None or self._note:
-                self._choose_device()
-            tracker = Tracker(journal, self._device.service)
-            tracker.settle(settings.budget)
-            if call.placement is None:
-                seconds, here = (
-                    self.estimate(workload).qpu_seconds,
-                    Placement(self.name, self.layout),
-                )
-                call.start(here, settings.account, self._device._instance, seconds)
-            price = functools.partial(self.seconds, 1)
-            self._active.append(Submitter(settings, tracker, call, self._device, price))
+        price, job_seconds = lambda: self.estimate(workload), functools.partial(self.seconds, 1)
+        with paid_call(self.policy, key(), seed, self._place, price, job_seconds) as submitter:
+            self._active.append(submitter)
             try:
                 with super().call(key, workload, seed):
-                    yield call.seed
+                    yield submitter.seed
             finally:
-                self._active.pop().close()
-            finished = True
-        finally:
-            owners.note_outcome(succeeded=finished)
-            call.end(finished=finished)
+                self._active.pop()
 
     def resumes(self, key: Callable[[], str]) -> bool:
-        identity = digest(key(), self.settings.identity)
-        calls = Journal(self.settings.journal).select(
-            "key = ? AND calls.state != 'closed'", identity
-        )
-        return bool(calls)
+        return resumes(self.policy, key())
 
     def execute(self, jobs: list[Job], rng: np.random.Generator) -> list[Finished]:
         if not self._active:
             raise BackendError("Hardware jobs can only be submitted inside a journalled call.")
-        return self._active[-1].execute(jobs)
+        submitter = self._active[-1]
+        handles = [submitter.submit(job) for job in jobs]
+        return [submitter.collect(handle) for handle in handles]
 
-    def _return_to(self, placement: Placement) -> None:
-        print(f"Going on with an interrupted call on {placement.device}.", file=sys.stderr)
-        if self._device is None or self._note or (self.name, self.layout) != placement:
-            self._choose_device(placement)
-        if self.layout != placement.layout:
-            raise BackendError(
-                f"That call ran on the layout {placement.layout}, but the pass manager now gives "
-                f"{self.layout}. Give it that layout, or see qmc-qiskit jobs --forget."
-            )
+    def _place(self, earlier: Placement | None) -> tuple[Any, tuple[int, ...] | None]:
+        if self._device is None or self._note or (earlier and (self.name, self.layout) != earlier):
+            self._choose_device(earlier)
+        return self._device, self.layout
 
     def _choose_device(self, placement: Placement | None = None, offline_too: bool = False) -> None:
         """Connect to the device: that of an interrupted call, on its layout, or else our own."""
-        settings, self._note = self.settings, ""
+        settings, self._note = self._transpiling, ""
         try:
-            name = placement.device if placement else settings.device
-            self._device = settings.find_device(name, self.problem.circuit.n_qubits)
+            name = placement.device if placement else self._device_name
+            self._device = self.policy.account.find_device(name, self.problem.circuit.n_qubits)
             self.name = self._device.name
         except NoAccountError:
             self._device = None
             if not offline_too:
                 raise
-            self._device = settings.snapshot()
+            self._device = snapshot(self._device_name or "")
             basis = f"the snapshot {self._device.name}" if self._device else "IBM's usual timings"
             self._note = f"No IBM account is set up, so this rests on {basis}."
         self.target = getattr(self._device, "target", None)
@@ -166,21 +135,11 @@ class RuntimeRunner(PrimitiveRunner):
         circuits = self.transpiled.circuits
         if self.target is None:
             return EXECUTION_SECONDS
-        both = self.settings.estimator_options, self.settings.sampler_options
-        usual = getattr(self._device, "default_rep_delay", DEFAULT_REP_DELAY)
-        delay = max(options.get("execution", {}).get("rep_delay") or usual for options in both)
+        kinds = "estimator", "sampler"
+        delay = max(self.policy.options.rep_delay(kind, self._device) for kind in kinds)
         duration = max(circuit.estimate_duration(self.target) for circuit in circuits)
         return max(EXECUTION_SECONDS, delay + duration)
 
     def _prepared_executions(self, kind: str, shots: int, n_settings: int) -> int:
-        from qiskit_ibm_runtime.executor_estimator.prepare import prepare as for_estimator
-        from qiskit_ibm_runtime.executor_sampler.prepare import prepare as for_sampler
-
         pubs = self.pubs(kind, np.ones((n_settings, len(self.problem.circuit.gate_slots))))
-        prepare, size = (
-            (for_sampler, shots) if kind == "sampler" else (for_estimator, precision(shots))
-        )
-        program, _ = prepare(
-            pubs, self.settings.primitive_options(kind), size, backend=self._device
-        )
-        return program.shots * sum(item.size() for item in program.items)
+        return self.policy.options.executions(kind, pubs, shots, self._device)

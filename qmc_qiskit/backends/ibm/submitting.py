@@ -2,22 +2,26 @@
 
 import contextlib
 import math
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
 
 from qmc_qiskit.backends.base import BackendError
-from qmc_qiskit.backends.ibm.account import talking
+from qmc_qiskit.backends.ibm import replies
+from qmc_qiskit.backends.ibm.account import RateLimitError, as_backend_error
 from qmc_qiskit.backends.ibm.calls import Call
 from qmc_qiskit.backends.ibm.journal import BudgetError, Record
+from qmc_qiskit.backends.ibm.modes import BatchMode, Mode, SessionMode
+from qmc_qiskit.backends.ibm.pacing import Pacer
+from qmc_qiskit.backends.ibm.policy import CallPolicy
+from qmc_qiskit.backends.ibm.states import JobState
 from qmc_qiskit.backends.ibm.tracking import Tracker
 from qmc_qiskit.backends.primitives import Finished, Job
 from qmc_qiskit.storage import digest
 
-if TYPE_CHECKING:
-    from qmc_qiskit.backends.ibm.runtime import IBMRuntime
-
 MAX_JOB_SECONDS = 3 * 3600
+# How often a batch may end without a single job being done before the call gives up.
+MAX_FRUITLESS_BATCHES = 3
 
 
 def time_limit(seconds: float) -> float:
@@ -25,137 +29,185 @@ def time_limit(seconds: float) -> float:
     return min(1.5 * seconds + 5, MAX_JOB_SECONDS)
 
 
+@dataclass(eq=False)
+class Handle:
+    """A submitted job, the step of its call that it is, and the record of its latest attempt."""
+
+    job: Job
+    step: str
+    record: Record
+
+
 class Submitter:
     """Runs the jobs of one call on one device.
 
     Args:
-        settings: The backend's description.
-        tracker: For the device's service.
+        policy: The backend's settings.
         call: The journal's record.
-        device: The `IBMBackend`.
-        price: A job's QPU seconds from its executions.
+        tracker: For the device's service.
+        mode: The device, and how jobs are grouped on it.
+        job_seconds: Gives a job's QPU seconds from its executions.
+
+    Attributes:
+        seed: The seed that the call must use, so that a rerun repeats its jobs.
     """
 
     def __init__(
         self,
-        settings: "IBMRuntime",
-        tracker: Tracker,
+        policy: CallPolicy,
         call: Call,
-        device: Any,
-        price: Callable[[int], float],
+        tracker: Tracker,
+        mode: Mode,
+        job_seconds: Callable[[int], float],
     ):
-        self.settings, self.tracker, self.journal = settings, tracker, tracker.journal
-        self.call, self.device, self.price = call, device, price
+        self.seed = call.seed
+        self._policy, self._call, self._tracker = policy, call, tracker
+        self._mode, self._job_seconds, self._pacer = mode, job_seconds, Pacer()
         self._seen: Counter[str] = Counter()
-        self._mode: Any = None
-        self._session: Record | None = None
+        self._waiting: list[Handle] = []
 
-    def execute(self, jobs: list[Job]) -> list[Finished]:
-        """Queue as many jobs at once as the budget can hold time limits for."""
-        waiting: deque[Record] = deque()
-        finished: list[Finished] = []
-        for job in jobs:
-            content = digest(job.kind, job.shots, job.settings)
-            self._seen[content] += 1
-            step = f"{content}/{self._seen[content]}"
-            while True:
-                try:
-                    waiting.append(self._attached(job, step, whole_limit=bool(waiting)))
-                    break
-                except BudgetError:
-                    if not waiting:
-                        raise
-                    finished.append(self._collect(waiting.popleft()))
-        return finished + [self._collect(record) for record in waiting]
+    def submit(self, job: Job) -> Handle:
+        """Queue a job, unless the journal has one that serves for it.
 
-    def close(self) -> None:
-        """Close the batch or session. One that cannot be reached stays reserved until it can."""
-        if self._mode is not None:
-            with contextlib.suppress(BackendError), talking(self.tracker.service, "close"):
-                self._mode.close()
-                if self._session is not None:
-                    self.tracker.refresh(self._session)
+        If the budget cannot hold another time limit, this first waits for earlier jobs.
 
-    def _collect(self, record: Record) -> Finished:
-        self.tracker.wait(record, self.settings.timeout)
-        return Finished(record["job_id"], self.tracker.result(record))
+        Raises:
+            BudgetError: If the job does not fit even then.
+            BackendError: If IBM refuses the job, or an earlier job has no result.
+        """
+        self._policy.options.check_applies(job.kind)
+        content = digest(job.kind, job.shots, job.settings)
+        self._seen[content] += 1
+        step = f"{content}/{self._seen[content]}"
+        while True:
+            try:
+                handle = Handle(job, step, self._attach(job, step))
+            except BudgetError:
+                if not self._waiting:
+                    raise
+                self._await(self._waiting[0])
+            else:
+                self._waiting.append(handle)
+                return handle
 
-    def _attached(self, job: Job, step: str, *, whole_limit: bool) -> Record:
+    def collect(self, handle: Handle) -> Finished:
+        """Wait for a job, and return its id and result.
+
+        Raises:
+            BackendError: If it ended without a result.
+            TimeoutError: If the backend's `timeout` passed first.
+        """
+        if handle in self._waiting:
+            self._await(handle)
+        return Finished(handle.record["job_id"], self._tracker.result(handle.record))
+
+    def _await(self, handle: Handle) -> None:
+        """Wait until a job is done. One whose batch ran out of time goes into a new batch."""
+        in_session = isinstance(self._mode, SessionMode)
+        for batches_left in reversed(range(MAX_FRUITLESS_BATCHES)):
+            self._tracker.wait(handle.record, self._policy.timeout, in_session=in_session)
+            expired = handle.record["state"] == JobState.EXPIRED
+            if not (expired and batches_left and isinstance(self._mode, BatchMode)):
+                break
+            self._requeue_expired()
+        self._waiting.remove(handle)
+        self._tracker.check_done(handle.record)
+
+    def _requeue_expired(self) -> None:
+        """Move all expired jobs at once, so that they queue for the device only once more."""
+        self._mode.close()
+        for handle in self._waiting:
+            self._tracker.refresh(handle.record)
+        for handle in self._waiting:
+            if handle.record["state"] == JobState.EXPIRED:
+                handle.record = self._attach(handle.job, handle.step, may_cut_limit=True)
+
+    def _attach(self, job: Job, step: str, *, may_cut_limit: bool = False) -> Record:
         """The record of this step: an earlier submission if it can serve, or else a new one."""
-        record = self.call.latest(step)
-        if record is not None and record["state"] in ("submitting", "unsent"):
-            self.tracker.locate(record)
-        elif record is not None and record["state"] == "submitted":
-            self.tracker.refresh(record)
-        if record is not None and record["state"] == "cancelled":
-            self.tracker.result(record)
-        if record is not None and record["state"] in ("submitted", "done"):
-            return record
-        seconds = self.price(job.executions)
-        limit, least = time_limit(seconds), seconds
-        if record is not None and record["state"] == "overlong":
-            limit = least = min(2 * max(record["reserved"], seconds), MAX_JOB_SECONDS)
+        record = self._call.latest(step)
+        if record is not None:
+            if record["state"].unconfirmed:
+                self._tracker.locate(record)
+            if record["state"] == JobState.SUBMITTED:
+                self._tracker.refresh(record)
+            if record["state"] == JobState.CANCELLED:
+                self._tracker.check_done(record)
+            if record["state"] in (JobState.SUBMITTED, JobState.DONE):
+                return record
+        if self._call.reused_from is not None:
+            raise BackendError(
+                "This run needs a job that the finished call did not have, and repeat='reuse' "
+                "pays for none. Choose repeat='new'."
+            )
+        seconds = self._job_seconds(job.executions)
+        least, limit = seconds, time_limit(seconds)
+        if record is not None and record["state"] == JobState.OVERLONG:
+            least = limit = min(2 * max(record["reserved"] or limit, seconds), MAX_JOB_SECONDS)
         self._check_device(job, seconds)
-        mode = self._execution_mode()
-        held = (0, 0) if self._session is not None else (limit if whole_limit else least, limit)
-        try:
-            record = self.call.reserve(step, job.kind, job.executions, seconds, *held)
-        except BudgetError:
-            # Jobs that have ended may still hold their whole limit.
-            self.tracker.settle(self.settings.budget, patiently=not whole_limit)
-            record = self.call.reserve(step, job.kind, job.executions, seconds, *held)
-        self._submit(job, record, mode, record["reserved"] or math.ceil(limit))
+        if isinstance(self._mode, SessionMode):
+            if self._mode.job_limit < least:
+                self._open_session(self._mode, least, limit)
+            record = self._call.reserve(step, job.kind, job.executions, seconds, 0, 0)
+            limit = min(math.ceil(limit), self._mode.job_limit)
+        else:
+            # Rather than cut its limit, a job waits for earlier ones to give back their holds.
+            last_chance = may_cut_limit or not self._waiting
+            held = (least if last_chance else limit), limit
+            try:
+                record = self._call.reserve(step, job.kind, job.executions, seconds, *held)
+            except BudgetError:
+                # Jobs that have ended may still hold their whole limit.
+                self._tracker.settle(self._policy.budget, patiently=last_chance)
+                record = self._call.reserve(step, job.kind, job.executions, seconds, *held)
+            limit = record["reserved"]
+        self._send(job, record, int(limit))
         return record
 
-    def _submit(self, job: Job, record: Record, mode: Any, limit: int) -> None:
+    def _open_session(self, mode: SessionMode, least: float, limit: float) -> None:
+        """Open the first session, or a new one for a job too long for the hold of the last."""
+        while mode.job_limit and self._waiting:
+            self._await(self._waiting[0])
+        mode.close()
+        mode.open(least, limit)
+
+    def _send(self, job: Job, record: Record, limit: int) -> None:
         from qiskit_ibm_runtime import EstimatorV2, SamplerV2
 
-        options = self.settings.primitive_options(job.kind)
+        primitive = SamplerV2 if job.kind == "sampler" else EstimatorV2
+        options = self._policy.options.for_primitive(job.kind)
         options.max_execution_time = limit
         options.environment.job_tags = [*options.environment.job_tags, record["tag"]]
+
+        def post() -> None:
+            target = self._mode.target()
+            try:
+                with as_backend_error(self._tracker.service, "submit a job"):
+                    record["job_id"] = job.run_on(primitive(target, options)).job_id()
+            except RateLimitError:
+                # What was refused may be the client's own retry of a post that arrived.
+                if not self._tracker.has_arrived(record):
+                    raise
+
         try:
-            with talking(self.tracker.service, "submit a job"):
-                primitive = (SamplerV2 if job.kind == "sampler" else EstimatorV2)(mode, options)
-                record["job_id"] = job.run_on(primitive).job_id()
+            self._pacer.send(post)
         except Exception:
             # It may have arrived all the same, and even several times.
             with contextlib.suppress(BackendError):
-                self.tracker.locate(record)
-            if record["state"] != "submitted":
+                self._tracker.locate(record)
+            if record["state"] != JobState.SUBMITTED:
                 raise
         else:
-            self.journal.update(record["id"], job_id=record["job_id"])
-            self.tracker.locate(record)
+            self._tracker.journal.update(record["id"], job_id=record["job_id"])
+            self._tracker.locate(record)
 
     def _check_device(self, job: Job, seconds: float) -> None:
         """The client posts a job even when the quota is spent, and checks no circuit."""
-        with talking(self.tracker.service, "check the account's quota"):
-            usage = self.tracker.service.usage()
-            for circuit, *_ in job.pubs:
-                self.device.check_faulty(circuit)
-        remaining = usage.get("usage_remaining_seconds", math.inf)
-        if usage.get("usage_limit_reached") or remaining < seconds:
+        with as_backend_error(self._tracker.service, "check the account's quota"):
+            usage = self._tracker.service.usage()
+        for circuit, *_ in job.pubs:
+            self._mode.device.check_faulty(circuit)
+        if not replies.quota_allows(usage, seconds):
             raise BackendError(
                 f"The quota of this IBM instance is spent, or below the {seconds:.1f} QPU seconds "
                 "of the next job. Run the same call again when it has time."
             )
-
-    def _execution_mode(self) -> Any:
-        """A batch or session opens with the first job that really has to be submitted."""
-        from qiskit_ibm_runtime import Batch, Session
-
-        if self._mode is None and self.settings.mode == "batch":
-            with talking(self.tracker.service, "open a batch"):
-                self._mode = Batch(self.device)
-        elif self._mode is None and self.settings.mode == "session":
-            need = max(self.call.outstanding(), self.price(0))
-            record = self.call.reserve("", "session", 0, need, need, 2 * need + 10)
-            try:
-                with talking(self.tracker.service, "open a session (the Open plan has none)"):
-                    self._mode = Session(self.device, max_time=record["reserved"])
-            except BackendError:
-                self.journal.update(record["id"], state="unsent", charged=0)
-                raise
-            self._session = record | {"job_id": self._mode.session_id, "state": "submitted"}
-            self.journal.update(record["id"], job_id=self._mode.session_id, state="submitted")
-        return self._mode or self.device

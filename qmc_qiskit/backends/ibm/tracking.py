@@ -6,13 +6,16 @@ import time
 from typing import Any
 
 from qmc_qiskit.backends.base import BackendError
-from qmc_qiskit.backends.ibm import owners
-from qmc_qiskit.backends.ibm.account import talking
+from qmc_qiskit.backends.ibm import owners, replies
+from qmc_qiskit.backends.ibm.account import as_backend_error
 from qmc_qiskit.backends.ibm.journal import Journal, Record
+from qmc_qiskit.backends.ibm.states import CallState, JobState
 from qmc_qiskit.backends.primitives import result_arrays
 from qmc_qiskit.checks import Array
 
 FIRST_POLL_SECONDS, LAST_POLL_SECONDS = 0.05, 10.0
+# A session is billed while it waits for us to notice that a job has ended.
+SESSION_POLL_SECONDS = 0.25
 ACCOUNTING_POLLS, ACCOUNTING_SECONDS = 10, 3.0
 # The client's text for a job that IBM stopped at its time limit.
 _OVER_TIME_LIMIT = ("error code 1305", "maximum execution time")
@@ -33,7 +36,7 @@ class Tracker:
         found = self._tagged(job)
         # A copy that has already started is the one to keep, as it is being paid for.
         rank = {"DONE": 0, "RUNNING": 1, "CANCELLED": 3, "ERROR": 3}
-        with talking(self.service, "look a job up"):
+        with as_backend_error(self.service, "look a job up"):
             if len(found) > 1:
                 found.sort(key=lambda remote: rank.get(remote.status(), 2))
         if found:
@@ -41,38 +44,40 @@ class Tracker:
             self._remote[job["job_id"]] = found[0]
             self._cancel_copies(job, found)
         if job["job_id"]:
-            self._set(job, state="submitted", charged=None)
+            self._set(job, state=JobState.SUBMITTED, charged=None)
         else:
-            self._set(job, state="unsent", charged=0)
+            self._set(job, state=JobState.UNSENT, charged=0)
+
+    def has_arrived(self, job: Record) -> bool:
+        """Whether IBM has a job with this record's tag. If so, the record gets its id."""
+        if found := self._tagged(job):
+            self._set(job, job_id=found[0].job_id())
+        return bool(found)
 
     def refresh(self, job: Record) -> str:
         """Record a job's state and, once IBM has counted it, its cost. Returns IBM's status."""
         if job["kind"] == "session":
             return self._refresh_session(job)
-        if job["state"] in ("submitting", "unsent") and not _in_progress(job):
+        if job["state"].unconfirmed and not _in_progress(job):
             self.locate(job)
-        if job["state"] in ("submitting", "unsent"):
+        if job["state"].unconfirmed:
             return job["state"]
-        with talking(self.service, f"follow job {job['job_id']}"):
+        with as_backend_error(self.service, f"follow job {job['job_id']}"):
             remote = self._at_ibm(job)
             status = remote.status()
             if status not in remote.JOB_FINAL_STATES:
                 return status
-            if job["state"] == "submitted":
+            if job["state"] == JobState.SUBMITTED:
                 # The search may not have shown a copy so soon after the submission.
                 self._cancel_copies(job, self._tagged(job))
                 job["reason"] = " ".join((remote.error_message() or "").lower().split())
-                failure = (
-                    "overlong" if any(map(job["reason"].count, _OVER_TIME_LIMIT)) else "failed"
-                )
-                self._set(
-                    job, state={"DONE": "done", "CANCELLED": "cancelled"}.get(status, failure)
-                )
-            if job["charged"] is None:
-                # A usage that is still pending reads as 0, and is not free.
-                usage = remote.metrics().get("usage", {})
-                if usage.get("status", "pending") != "pending":
-                    self._set(job, charged=usage["qpu_charge_time_seconds"] * bool(job["reserved"]))
+                self._set(job, state=self._ending(remote, status, job["reason"]))
+        if job["charged"] is None:
+            # If the cost cannot be read, the job keeps its hold and the result is still to be had.
+            with contextlib.suppress(BackendError), as_backend_error(self.service, "read a cost"):
+                # A job in a session holds nothing and costs nothing: the session does.
+                limit = job["reserved"]
+                self._set(job, charged=limit and replies.job_charge(remote.metrics(), limit))
         return status
 
     def settle(self, budget: str, *, patiently: bool = False) -> None:
@@ -87,42 +92,48 @@ class Tracker:
                 with contextlib.suppress(BackendError):
                     self.refresh(job)
             if not patiently or not any(
-                j["state"] == "done" and j["charged"] is None for j in jobs
+                j["state"] == JobState.DONE and j["charged"] is None for j in jobs
             ):
                 return
             time.sleep(ACCOUNTING_SECONDS)
 
-    def wait(self, job: Record, timeout: float | None) -> None:
+    def wait(self, job: Record, timeout: float | None, *, in_session: bool) -> None:
         """Until the job ends, showing each change of status on standard error."""
         started, pause, shown = time.monotonic(), FIRST_POLL_SECONDS, None
-        while job["state"] == "submitted":
+        longest_pause = SESSION_POLL_SECONDS if in_session else LAST_POLL_SECONDS
+        while job["state"] == JobState.SUBMITTED:
             status = self.refresh(job)
             if status != shown:
                 self._show(job, shown := status)
-            if job["state"] == "submitted":
+            if job["state"] == JobState.SUBMITTED:
                 if timeout is not None and time.monotonic() - started > timeout:
                     raise TimeoutError(
                         f"Job {job['job_id']} is still {status.lower()} after {timeout:g} s. It "
                         "is not cancelled: run the same call again to wait for it."
                     )
                 time.sleep(pause)
-                pause = min(1.5 * pause, LAST_POLL_SECONDS)
+                pause = min(1.5 * pause, longest_pause)
+
+    def check_done(self, job: Record) -> None:
+        """Unless a job is done, raise a `BackendError` that says why and how to go on."""
+        if job["state"] == JobState.DONE:
+            return
+        problems = {
+            JobState.CANCELLED: "was cancelled, and is not submitted again unless you allow it: "
+            f"qmc-qiskit jobs --retry {job['job_id']}",
+            JobState.OVERLONG: "hit its time limit. The same call again gives it twice the time.",
+            JobState.EXPIRED: "was still queued when its batch or session reached its time limit. "
+            "The same call again goes on from it.",
+            JobState.FAILED: f"failed ({job.get('reason')}). The same call again goes on from it.",
+        }
+        raise BackendError(f"Job {job['job_id']} {problems.get(job['state'], 'has no result.')}")
 
     def result(self, job: Record) -> dict[str, Array]:
         """An ended job's arrays. They are downloaded once and then kept in the journal."""
-        name = f"Job {job['job_id']}"
-        if job["state"] != "done":
-            problems = {
-                "cancelled": "was cancelled, and is not submitted again unless you allow it: "
-                f"qmc-qiskit jobs --retry {job['job_id']}",
-                "overlong": "hit its time limit. The same call again gives it twice the time.",
-                "failed": f"failed ({job.get('reason')}). The same call again goes on from it.",
-            }
-            raise BackendError(f"{name} {problems.get(job['state'], 'has no result.')}")
+        self.check_done(job)
         arrays = self.journal.result(job["id"])
         if arrays is None:
-            with talking(self.service, f"fetch the result of job {job['job_id']}"):
-                arrays = result_arrays(self._at_ibm(job).result())
+            arrays = self._download(job)
             self.journal.store_result(job["id"], arrays)
             del self._remote[job["job_id"]]
         return arrays
@@ -130,13 +141,45 @@ class Tracker:
     def cancel(self, job: Record) -> None:
         from qiskit_ibm_runtime import Session
 
-        with talking(self.service, f"cancel {job['job_id']}"):
+        with as_backend_error(self.service, f"cancel {job['job_id']}"):
             if job["kind"] == "session":
                 Session.from_id(job["job_id"], self.service).cancel()
             else:
                 self._at_ibm(job).cancel()
-                self._set(job, state="cancelled")
+                self._set(job, state=JobState.CANCELLED)
         self.refresh(job)
+
+    def _ending(self, remote: Any, status: str, reason: str) -> JobState:
+        """The state of a job that has ended."""
+        from qiskit_ibm_runtime import Batch, Session
+        from qiskit_ibm_runtime.exceptions import IBMInputValueError
+
+        if status == "DONE":
+            return JobState.DONE
+        if any(text in reason for text in _OVER_TIME_LIMIT):
+            return JobState.OVERLONG
+        # IBM cancels or fails the queued jobs of a batch or session whose time is up.
+        times = (remote.session_id and remote.metrics().get("timestamps")) or {}
+        if remote.session_id and not times.get("running"):
+            try:
+                group = Batch.from_id(remote.session_id, self.service)
+            except IBMInputValueError:
+                group = Session.from_id(remote.session_id, self.service)
+            if replies.reached_time_limit(group.details() or {}, times.get("finished")):
+                return JobState.EXPIRED
+        return JobState.CANCELLED if status == "CANCELLED" else JobState.FAILED
+
+    def _download(self, job: Record) -> dict[str, Array]:
+        """IBM may call a job done before it has stored the result, and then replies with none."""
+        for _ in range(ACCOUNTING_POLLS):
+            with as_backend_error(self.service, f"fetch the result of job {job['job_id']}"):
+                if (result := self._at_ibm(job).result()) is not None:
+                    return result_arrays(result)
+            time.sleep(ACCOUNTING_SECONDS)
+        raise BackendError(
+            f"Job {job['job_id']} is done, but IBM has no result for it. The same call again asks "
+            f"once more, at no cost. To pay for a new job: qmc-qiskit jobs --retry {job['job_id']}"
+        )
 
     def _refresh_session(self, job: Record) -> str:
         """A session is billed by the clock, and settles when it has closed."""
@@ -145,19 +188,26 @@ class Tracker:
         if job["job_id"] is None:
             # No job was ever put into it, so it never became active.
             if not _in_progress(job):
-                self._set(job, state="unsent", charged=0)
+                self._set(job, state=JobState.UNSENT, charged=0)
             return job["state"]
-        with talking(self.service, f"follow session {job['job_id']}"):
+        with as_backend_error(self.service, f"follow session {job['job_id']}"):
             session = Session.from_id(job["job_id"], self.service)
             if not _in_progress(job) and session.status() != "Closed":
                 session.close()
             details = session.details()
-        if details["state"] == "closed" and details["usage_time"] is not None:
-            self._set(job, state="done", charged=details["usage_time"])
+            seconds = replies.session_charge(details)
+        if details["state"] == "closed":
+            if seconds is None:
+                # Its clock starts with its first job. If there was one, the whole hold may be gone.
+                query = "call = ? AND jobs.id > ? AND reserved = 0 AND jobs.state NOT IN (?, ?)"
+                never_ran = JobState.UNSENT, JobState.CANCELLED
+                used = self.journal.select(query, job["call"], job["id"], *never_ran)
+                seconds = job["reserved"] if used else 0
+            self._set(job, state=JobState.DONE, charged=seconds)
         return details["state"]
 
     def _tagged(self, job: Record) -> list[Any]:
-        with talking(self.service, "look a job up"):
+        with as_backend_error(self.service, "look a job up"):
             return self.service.jobs(limit=None, job_tags=[job["tag"]], descending=False)
 
     def _cancel_copies(self, job: Record, found: list[Any]) -> None:
@@ -167,7 +217,7 @@ class Tracker:
             if copy.job_id() != job["job_id"]:
                 self.journal.add_duplicate(job, copy.job_id())
                 ended = contextlib.suppress(RuntimeInvalidStateError)
-                with talking(self.service, "cancel a duplicate"), ended:
+                with as_backend_error(self.service, "cancel a duplicate"), ended:
                     copy.cancel()
 
     def _at_ibm(self, job: Record) -> Any:
@@ -179,7 +229,7 @@ class Tracker:
     def _show(self, job: Record, status: str) -> None:
         text = f"Job {job['job_id']} on {job['device']}: {status.lower()}"
         if status == "QUEUED":
-            with talking(self.service, "read the queue"):
+            with contextlib.suppress(BackendError), as_backend_error(self.service, "see the queue"):
                 text += (
                     f", {self.service.backend(job['device']).status().pending_jobs} in the queue"
                 )
@@ -191,4 +241,4 @@ class Tracker:
 
 
 def _in_progress(job: Record) -> bool:
-    return job["call_state"] == "running" and owners.is_alive(job["owner"])
+    return job["call_state"] == CallState.RUNNING and owners.is_alive(job["owner"])

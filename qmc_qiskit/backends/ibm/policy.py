@@ -1,0 +1,22 @@
+"""The part of an IBM backend's settings that governs its paid calls."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from qmc_qiskit.backends.ibm.account import Account
+from qmc_qiskit.backends.ibm.options import RuntimeOptions
+from qmc_qiskit.storage import PathLike
+
+
+@dataclass(frozen=True, kw_only=True)
+class CallPolicy:
+    """Who pays for a call and how its jobs run. `IBMRuntime` describes the fields."""
+
+    identity: Any
+    account: Account
+    options: RuntimeOptions
+    mode: str
+    repeat: str | None
+    budget: str
+    journal: PathLike | None
+    timeout: float | None

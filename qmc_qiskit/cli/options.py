@@ -1,5 +1,6 @@
 """The options that `train` and `predict` share."""
 
+import dataclasses
 from typing import Annotated, Any
 
 from typer import Option
@@ -12,6 +13,13 @@ Backend = Annotated[
 ]
 Shots = Annotated[int | None, Option(help="Shots per measurement basis.", rich_help_panel=_RUN)]
 Mitigation = Annotated[str | None, Option(help="'readout' to mitigate.", rich_help_panel=_RUN)]
+Repeat = Annotated[
+    str | None,
+    Option(
+        help="If an earlier run paid for this very call: 'reuse' its result, or take 'new' shots.",
+        rich_help_panel=_RUN,
+    ),
+]
 DryRun = Annotated[
     bool, Option("--dry-run", help="Print the cost and run nothing.", rich_help_panel=_RUN)
 ]
@@ -32,3 +40,26 @@ Header = Annotated[
 def given(**options: Any) -> dict[str, Any]:
     """Those that the user set."""
     return {name: value for name, value in options.items() if value is not None}
+
+
+def with_repeat(backend: Any, repeat: str | None) -> Any:
+    """Apply `--repeat` to a backend.
+
+    Args:
+        backend: A backend or its name.
+        repeat: The option's value, if it was given.
+
+    Returns:
+        The backend, with the choice if there is one.
+
+    Raises:
+        ValueError: The choice is unknown, or the backend is not billed.
+    """
+    from qmc_qiskit.backends import IBMRuntime, resolve_backend
+
+    if repeat is None:
+        return backend
+    resolved = resolve_backend(backend)
+    if not isinstance(resolved, IBMRuntime):
+        raise ValueError(f"--repeat applies to paid calls, and {resolved.name} is not billed.")
+    return dataclasses.replace(resolved, repeat=repeat)

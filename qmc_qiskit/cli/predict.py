@@ -22,6 +22,7 @@ def predict(
     backend: options.Backend = None,
     shots: options.Shots = None,
     mitigation: options.Mitigation = None,
+    repeat: options.Repeat = None,
     dry_run: options.DryRun = False,
     sep: options.Sep = None,
     decimal: options.Decimal = None,
@@ -51,6 +52,7 @@ def predict(
         else:
             X = prediction_rows(table, None, clf.n_features_in_).to_numpy()
     clf.set_params(random_state=seed, **given(backend=backend, shots=shots, mitigation=mitigation))
+    clf.set_params(backend=options.with_repeat(clf.backend, repeat))
     if dry_run:
         print(clf.estimate(X, confidence=confidence))
         return

@@ -41,6 +41,7 @@ def train(
     backend: options.Backend = None,
     shots: options.Shots = None,
     mitigation: options.Mitigation = None,
+    repeat: options.Repeat = None,
     dry_run: options.DryRun = False,
     sep: options.Sep = None,
     decimal: options.Decimal = None,
@@ -61,6 +62,7 @@ def train(
     )
     data = load_data(config.data)
     clf = data.classifier({"random_state": 0, "verbose": True} | config.model.parameters())
+    clf.set_params(backend=options.with_repeat(clf.backend, repeat))
     rows, held_out = data.split(config.data.test_size, clf.random_state)
     if dry_run:
         print(clf.estimate(*rows, then_predict=len(held_out.y)))

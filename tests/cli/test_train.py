@@ -73,3 +73,9 @@ def test_ctrl_c_before_the_first_step_saves_nothing(monkeypatch):
     monkeypatch.setattr(QuantumClassifier, "fit", interrupted)
     assert cli("train", "iris", *FAST).exit_code == 130
     assert not list(Path().glob("*.qmc"))
+
+
+def test_a_config_can_ask_for_plain_min_max():
+    Path("c.toml").write_text("[data]\nname = 'iris'\n[model]\nfeature_range = 'minmax'")
+    assert cli("train", "c.toml", *FAST).exit_code == 0
+    assert QuantumClassifier.load("m.qmc").feature_range == "minmax"

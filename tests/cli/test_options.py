@@ -1,0 +1,29 @@
+from pathlib import Path
+
+import pytest
+from support import cli, quick, run_script
+
+
+@pytest.fixture(autouse=True)
+def files(isolated):
+    Path("d.csv").write_text("a,b\n0,1\n1,0\n")
+    quick().fit([[0, 1], [1, 0]], ["x", "y"]).save("m.qmc")
+
+
+@pytest.mark.parametrize(
+    "command", [("train", "iris", "--out", "new.qmc"), ("predict", "m.qmc", "d.csv")]
+)
+def test_repeat_is_checked(command):
+    assert "native is not billed" in cli(*command, "--backend", "native", "--repeat", "new").stderr
+    assert "'reuse'" in cli(*command, "--backend", "ibm_calm", "--repeat", "reus").stderr
+
+
+def test_repeat_chooses_between_the_paid_result_and_new_shots(ibm):
+    def predict(*options):
+        arguments = ["predict", "m.qmc", "d.csv", "--backend", "ibm_calm", *options]
+        return run_script(f"from qmc_qiskit.cli import app; app({arguments})")
+
+    first = predict()
+    assert (first.returncode, len(ibm.jobs)) == (0, 1)
+    assert (predict("--repeat", "reuse").stdout, len(ibm.jobs)) == (first.stdout, 1)
+    assert (predict("--repeat", "new").returncode, len(ibm.jobs)) == (0, 2)

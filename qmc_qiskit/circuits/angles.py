@@ -37,11 +37,10 @@ class Expressions:
         for index, expression in enumerate(expressions):
             parameters = sorted(expression.parameters, key=local.__getitem__)
             positions = [local[p] for p in parameters]
-            slopes = [expression.gradient(p) for p in parameters]
-            if any(isinstance(slope, ParameterExpression) for slope in slopes):
+            if (slopes := _constant_slopes(expression, parameters)) is None:
                 self._curved.append((index, positions, *_compiled(expression, parameters)))
             else:
-                self._matrix[positions, index] = [float(slope) for slope in slopes]
+                self._matrix[positions, index] = slopes
                 self._offset[index] = float(expression.bind(dict.fromkeys(parameters, 0.0)))
 
     def __call__(self, X: Array, weights: Array) -> Array:
@@ -70,6 +69,19 @@ class Expressions:
         return np.hstack([X, np.broadcast_to(weights, (len(X), len(weights)))])[:, self._columns]
 
 
+def _constant_slopes(
+    expression: ParameterExpression, parameters: list[Parameter]
+) -> list[float] | None:
+    """The slopes of an affine expression, or None for any other."""
+    try:
+        slopes = [expression.gradient(p) for p in parameters]
+    except RuntimeError:  # Qiskit has no derivative for sign().
+        return None
+    if any(isinstance(slope, ParameterExpression) for slope in slopes):
+        return None
+    return [float(slope) for slope in slopes]
+
+
 def _compiled(expression: ParameterExpression, parameters: list[Parameter]) -> tuple[Any, Any]:
     import sympy
 
@@ -77,7 +89,10 @@ def _compiled(expression: ParameterExpression, parameters: list[Parameter]) -> t
     symbols = [sympy.Dummy(real=True) for _ in parameters]
     renamed = {p.sympify(): symbol for p, symbol in zip(parameters, symbols, strict=True)}
     formula = expression.sympify().xreplace(renamed)
-    slopes = [formula.diff(symbol) for symbol in symbols]
+    # sign() is flat on both sides of its jump, so each is held constant while differentiating.
+    signs = {sign: sympy.Dummy(real=True) for sign in formula.atoms(sympy.sign)}
+    held, restored = formula.xreplace(signs), {dummy: sign for sign, dummy in signs.items()}
+    slopes = [held.diff(symbol).xreplace(restored) for symbol in symbols]
     return sympy.lambdify(symbols, formula, "numpy"), sympy.lambdify(symbols, slopes, "numpy")
 
 

@@ -3,24 +3,23 @@
 After this step every parameterised gate has an angle of its own and obeys the two-term shift rule.
 """
 
+import contextlib
 from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
-from qiskit import QuantumCircuit, transpile
-from qiskit.circuit import ControlFlowOp, Parameter, ParameterExpression, ParameterVector
-from qiskit.circuit import Gate as QiskitGate
+from qiskit import QuantumCircuit
+from qiskit.circuit import Parameter, ParameterExpression, ParameterVector
 
 from qmc_qiskit.checks import Array
 from qmc_qiskit.circuits.angles import AngleMap, Angles, Expressions
+from qmc_qiskit.circuits.exact import made_exact
+from qmc_qiskit.circuits.layouts import on_virtual_qubits
+from qmc_qiskit.circuits.unrolling import Unrolled, unrolled
 from qmc_qiskit.storage import digest
 
 ROTATIONS = ("rx", "ry", "rz")
-_BASIS = (*ROTATIONS, "cx")
-_IGNORED = ("barrier", "delay")
-
-Angle: TypeAlias = float | ParameterExpression
 
 
 class Gate(NamedTuple):
@@ -42,8 +41,7 @@ class LoweredCircuit:
     def __init__(
         self, circuit: QuantumCircuit, inputs: Sequence[Parameter], weights: Sequence[Parameter]
     ):
-        self.n_qubits: int = circuit.num_qubits
-        steps, self._phase = _unrolled(circuit)
+        self.n_qubits, steps, self._phase = _exactly_unrolled(circuit)
         symbolic = [angle for _, _, angle in steps if isinstance(angle, ParameterExpression)]
         self.angles = AngleMap(symbolic, inputs, weights)
         self.gates = tuple(
@@ -84,33 +82,30 @@ class LoweredCircuit:
         return digest(self.n_qubits, self.gates, names, [str(e) for e in self.angles.slots])
 
 
-def _unrolled(circuit: QuantumCircuit) -> tuple[list[tuple[str, tuple[int, ...], Angle]], Angle]:
-    if not set(circuit.count_ops()) <= {*_BASIS, *_IGNORED}:
-        _refuse_non_unitary(circuit)
-        circuit = transpile(circuit, basis_gates=list(_BASIS), optimization_level=0)
-    index = {qubit: i for i, qubit in enumerate(circuit.qubits)}
-    steps = [
-        (step.name, tuple(index[q] for q in step.qubits), _angle(*step.params))
-        for step in circuit.data
-        if step.name not in _IGNORED
-    ]
-    return steps, _angle(circuit.global_phase)
+def as_released(circuit: QuantumCircuit) -> QuantumCircuit:
+    """Migrate the circuit of a format-1 model file, so that the model keeps its predictions.
+
+    Such a model was trained with the layout ignored and with Qiskit's approximations, such as one
+    Trotter step for an evolution.
+
+    Args:
+        circuit: The circuit as it was stored.
+
+    Returns:
+        A circuit with the same parameters that lowers to the gates that the weights were trained
+        on. It is the same object if nothing in it is read differently now.
+    """
+    trained = unrolled(circuit)
+    with contextlib.suppress(ValueError):
+        if _exactly_unrolled(circuit) == trained:
+            return circuit
+    migrated = trained.to_qiskit()
+    # A parameter that reaches no gate must stay in the circuit, since the file lists it.
+    for parameter in set(circuit.parameters) - set(migrated.parameters):
+        migrated.global_phase += 0 * parameter
+    return migrated
 
 
-def _angle(value: Angle = 0.0) -> Angle:
-    return value if isinstance(value, ParameterExpression) and value.parameters else float(value)
-
-
-def _refuse_non_unitary(circuit: QuantumCircuit, inside: str = "") -> None:
-    for step in circuit.data:
-        operation = step.operation
-        if step.is_standard_gate() or step.name in _IGNORED:
-            continue
-        if isinstance(operation, QiskitGate) or not hasattr(operation, "definition"):
-            continue
-        if isinstance(operation, ControlFlowOp) or operation.definition is None:
-            raise ValueError(
-                f"The circuit holds {step.name!r}{inside}, which cannot be differentiated. Use "
-                "unitary gates only; the observables add the measurements."
-            )
-        _refuse_non_unitary(operation.definition, inside or f" inside {step.name!r}")
+def _exactly_unrolled(circuit: QuantumCircuit) -> Unrolled:
+    physical = unrolled(made_exact(circuit))
+    return physical if circuit.layout is None else on_virtual_qubits(physical, circuit.layout)

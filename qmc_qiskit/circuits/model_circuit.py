@@ -14,11 +14,17 @@ class ModelCircuit:
     """A parameterised circuit for a model. It keeps a copy and does not change afterwards.
 
     Any unitary gates may be used, with shared parameters and with expressions such as `w * x`.
+    An evolution gate is the exact evolution, as in `Statevector`. A transpiled circuit is read
+    through its layout, so its width and its observables are those from before transpiling.
 
     Args:
         circuit: The circuit, without measurements.
         inputs: The parameters that take a row's columns, in column order.
         weights: The parameters that are trained, in the order of the weight vector.
+
+    Raises:
+        ValueError: A parameter is not listed exactly once, an instruction is not unitary, or a
+            gate has no exact form and must be decomposed first.
     """
 
     def __init__(

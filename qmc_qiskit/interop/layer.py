@@ -14,6 +14,8 @@ class QuantumLayer(torch.nn.Module):
     """Maps inputs (..., D) to values (..., K) on any backend, differentiably.
 
     With shots, the shifted circuits run in the forward pass: predict under `torch.no_grad()`.
+    The layer has first derivatives in reverse mode. Second derivatives, forward mode and the
+    transforms of `torch.func` raise an error.
 
     Args:
         model: The circuit, observables and backend.
@@ -33,10 +35,9 @@ class QuantumLayer(torch.nn.Module):
         rows = inputs.reshape(-1, inputs.shape[-1])
         if not rows.is_floating_point():
             rows = rows.to(self.weights.dtype)
-        if torch.is_grad_enabled() and (rows.requires_grad or self.weights.requires_grad):
-            values = _Values.apply(rows, self.weights, self.model)
-        else:
-            values = rows.new_tensor(self.model.expectations(_array(rows), _array(self.weights)))
+        # Even without a backward pass this goes through autograd, which refuses forward-mode
+        # tangents. A detached value would drop them, and so give a derivative of 0.
+        values = _Values.apply(rows, self.weights, self.model, torch.is_grad_enabled())
         return values.reshape(*inputs.shape[:-1], -1)
 
     def extra_repr(self) -> str:
@@ -45,19 +46,41 @@ class QuantumLayer(torch.nn.Module):
 
 class _Values(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, rows: torch.Tensor, weights: torch.Tensor, model: QuantumModel) -> Any:
+    def forward(
+        ctx: Any, rows: torch.Tensor, weights: torch.Tensor, model: QuantumModel, recording: bool
+    ) -> Any:
+        if not (recording and any(ctx.needs_input_grad)):
+            return rows.new_tensor(model.expectations(_array(rows), _array(weights)))
         wanted = ctx.needs_input_grad[0]
         values, ctx.pull_back = model.vjp(_array(rows), _array(weights), inputs=wanted)
         ctx.save_for_backward(rows, weights)
         return rows.new_tensor(values)
 
     @staticmethod
-    @torch.autograd.function.once_differentiable
     def backward(ctx: Any, cotangent: torch.Tensor) -> Any:
-        rows, weights = ctx.saved_tensors
-        by_weight, by_input = ctx.pull_back(_array(cotangent))
+        return *_Gradients.apply(cotangent, *ctx.saved_tensors, ctx.pull_back), None, None
+
+
+class _Gradients(torch.autograd.Function):
+    """The backward pass, as a node that depends on the rows and the weights.
+
+    `once_differentiable` records no such dependence, so autograd takes a second derivative for 0.
+    """
+
+    @staticmethod
+    def forward(
+        ctx: Any, cotangent: torch.Tensor, rows: torch.Tensor, weights: torch.Tensor, pull_back: Any
+    ) -> Any:
+        by_weight, by_input = pull_back(_array(cotangent))
         by_row = None if by_input is None else rows.new_tensor(by_input)
-        return by_row, weights.new_tensor(by_weight), None
+        return by_row, weights.new_tensor(by_weight)
+
+    @staticmethod
+    def backward(ctx: Any, *cotangents: torch.Tensor) -> Any:
+        raise NotImplementedError(
+            "QuantumLayer has first derivatives only, so its gradient cannot be differentiated, as "
+            "a Hessian or a gradient penalty needs. Take finite differences of the gradient."
+        )
 
 
 def _array(tensor: torch.Tensor) -> checks.Array:

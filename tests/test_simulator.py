@@ -126,21 +126,34 @@ def test_too_wide_is_refused_with_the_size(settings):
         model.expectations(*random_point(circuit))
 
 
-def test_kernels_work_where_no_cache_can_be_written(tmp_path):
-    """A file in the place of each cache folder blocks it, even for root."""
+@pytest.mark.parametrize("folder", ["home", "chosen", "blocked"])
+def test_kernels_are_never_cached_inside_the_package(tmp_path, folder):
+    """Such files would outlive an uninstall. A file in a folder's place blocks it even for root."""
     package = shutil.copytree(
         ROOT / "qmc_qiskit", tmp_path / "qmc_qiskit", ignore=lambda *_: ["__pycache__"]
     )
-    (package / "simulator" / "__pycache__").touch()
     (tmp_path / "blocked").touch()
     code = """
+        import numba
         import numpy as np
         from qmc_qiskit.simulator import sweeps
-        print(len(sweeps.new_vectors(np.empty(0), 2)), sweeps.new_vectors.stats.cache_path)
+        print(len(sweeps.new_vectors(np.empty(0), 2)), sweeps.__file__, numba.config.CACHE_DIR)
     """
-    blocked = str(tmp_path / "blocked")
-    done = run_script(code, HOME=blocked, XDG_CACHE_HOME=blocked, NUMBA_CACHE_DIR="")
-    assert done.stdout.split() == ["16", "None"], done.stderr
+    home = str(tmp_path / ("blocked" if folder == "blocked" else "home"))
+    chosen = str(tmp_path / "chosen") if folder == "chosen" else ""
+    done = run_script(code, HOME=home, XDG_CACHE_HOME=home, NUMBA_CACHE_DIR=chosen)
+    assert done.stdout == f"16 {package / 'simulator' / 'sweeps.py'} {chosen}\n", done.stderr
+    holders = {path.relative_to(tmp_path).parts[0] for path in tmp_path.rglob("*.nb[ic]")}
+    assert holders == {folder} - {"blocked"}
+
+
+@pytest.mark.parametrize(("setting", "wanted"), [(None, 6), ("", 6), ("3", 3), ("4,2", 4)])
+def test_threads_default_to_every_core(monkeypatch, setting, wanted):
+    monkeypatch.setattr("qmc_qiskit.simulator.threads._cores", lambda: 6)
+    monkeypatch.delenv("OMP_NUM_THREADS")
+    if setting is not None:
+        monkeypatch.setenv("OMP_NUM_THREADS", setting)
+    assert Simulator(reuploading_circuit(2, 1).lowered).threads == wanted
 
 
 def test_workers_share_the_cores():

@@ -2,7 +2,7 @@
 
 import contextlib
 import sys
-import time
+from time import monotonic, sleep
 from typing import Any
 
 from qmc_qiskit.backends.base import BackendError
@@ -95,23 +95,23 @@ class Tracker:
                 j["state"] == JobState.DONE and j["charged"] is None for j in jobs
             ):
                 return
-            time.sleep(ACCOUNTING_SECONDS)
+            sleep(ACCOUNTING_SECONDS)
 
     def wait(self, job: Record, timeout: float | None, *, in_session: bool) -> None:
         """Until the job ends, showing each change of status on standard error."""
-        started, pause, shown = time.monotonic(), FIRST_POLL_SECONDS, None
+        started, pause, shown = monotonic(), FIRST_POLL_SECONDS, None
         longest_pause = SESSION_POLL_SECONDS if in_session else LAST_POLL_SECONDS
         while job["state"] == JobState.SUBMITTED:
             status = self.refresh(job)
             if status != shown:
                 self._show(job, shown := status)
             if job["state"] == JobState.SUBMITTED:
-                if timeout is not None and time.monotonic() - started > timeout:
+                if timeout is not None and monotonic() - started > timeout:
                     raise TimeoutError(
                         f"Job {job['job_id']} is still {status.lower()} after {timeout:g} s. It "
                         "is not cancelled: run the same call again to wait for it."
                     )
-                time.sleep(pause)
+                sleep(pause)
                 pause = min(1.5 * pause, longest_pause)
 
     def check_done(self, job: Record) -> None:
@@ -175,7 +175,7 @@ class Tracker:
             with as_backend_error(self.service, f"fetch the result of job {job['job_id']}"):
                 if (result := self._at_ibm(job).result()) is not None:
                     return result_arrays(result)
-            time.sleep(ACCOUNTING_SECONDS)
+            sleep(ACCOUNTING_SECONDS)
         raise BackendError(
             f"Job {job['job_id']} is done, but IBM has no result for it. The same call again asks "
             f"once more, at no cost. To pay for a new job: qmc-qiskit jobs --retry {job['job_id']}"

@@ -37,16 +37,16 @@ def quota_allows(usage: Reply, seconds: float) -> bool:
 def reached_time_limit(details: Reply, at: str | None = None) -> bool:
     """Whether a batch or session had used up its time at a timestamp, or else when it closed."""
     age, limit = _age(details, at or details.get("closed_at")), details.get("max_time")
-    return age is not None and bool(limit) and age >= limit - CLOCK_TOLERANCE_SECONDS
+    return age is not None and limit is not None and age >= limit - CLOCK_TOLERANCE_SECONDS
 
 
 def _seconds(usage: Reply, stated: float | None) -> float | None:
     """The seconds that are stated outright, or else those behind the resource units."""
     if stated is not None:
         return stated
-    parts = [(part.get("metric") or {}).get("value") for part in usage.get("details") or []]
-    if parts and None not in parts:
-        return sum(parts)
+    metrics = [part.get("metric") or {} for part in usage.get("details") or []]
+    if metrics and all(metric.get("value") is not None for metric in metrics):
+        return sum(metric["value"] for metric in metrics)
     return 0 if usage.get("value") == 0 else None
 
 

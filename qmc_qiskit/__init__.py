@@ -16,9 +16,9 @@ if TYPE_CHECKING:
         Primitives,
     )
     from qmc_qiskit.circuits import ModelCircuit, reuploading_circuit
-    from qmc_qiskit.classifier import Measurement, QuantumClassifier
+    from qmc_qiskit.classifier import QuantumClassifier
     from qmc_qiskit.losses import CrossEntropy, FidelityLoss
-    from qmc_qiskit.model import QuantumModel
+    from qmc_qiskit.model import Measurement, QuantumModel
     from qmc_qiskit.observables import PauliSet, ProjectorSet
 
 __all__ = [

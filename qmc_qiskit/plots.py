@@ -13,6 +13,8 @@ from numpy.typing import ArrayLike
 from scipy import stats
 from sklearn import metrics
 
+from qmc_qiskit.model.predicting import exact_winners
+
 if TYPE_CHECKING:
     from qmc_qiskit.classifier import QuantumClassifier
     from qmc_qiskit.diagnostics import Collapse
@@ -134,8 +136,7 @@ def decision_regions(
     points = np.tile(frame.median().to_numpy(), (resolution**2, 1))
     points[:, list(features)] = np.reshape(grid, (2, -1)).T
     rows = pd.DataFrame(points, columns=frame.columns) if isinstance(X, pd.DataFrame) else points
-    model = clf.model_.on("native")
-    regions = model.expectations(clf.encode(rows), clf.weights_).argmax(axis=1)
+    regions = exact_winners(clf.fitted_model_, clf.encode(rows))
     styles = _styles([None] * len(clf.classes_))
     colours = ListedColormap([style["color"] for style in styles])
     limits: dict[str, Any] = {"vmin": -0.5, "vmax": len(styles) - 0.5}

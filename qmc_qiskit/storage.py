@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pydantic
 
 from qmc_qiskit.checks import Array
 
@@ -24,6 +25,12 @@ PathLike = str | os.PathLike[str]
 
 class FileFormatError(ValueError):
     """A file is damaged, of another kind, or from a newer release."""
+
+
+class Header(pydantic.BaseModel):
+    """The schema of a file's header, or of a part of one."""
+
+    model_config = pydantic.ConfigDict(frozen=True, defer_build=True)
 
 
 @contextlib.contextmanager
@@ -94,9 +101,12 @@ def read_archive(
     except (FileFormatError, ImportError):
         raise
     except Exception as error:
+        reason = f"{type(error).__name__}: {error}"
+        if isinstance(error, pydantic.ValidationError):
+            first = error.errors()[0]
+            reason = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
         raise FileFormatError(
-            f"{path} is not a qmc_qiskit {kind} file, or is truncated or damaged "
-            f"({type(error).__name__}: {error})."
+            f"{path} is not a qmc_qiskit {kind} file, or is truncated or damaged ({reason})."
         ) from error
 
 

@@ -1,7 +1,7 @@
 """The scikit-learn classifier."""
 
 from qmc_qiskit.classifier.estimator import QuantumClassifier
-from qmc_qiskit.classifier.fitting import Progress
-from qmc_qiskit.classifier.measurement import Measurement
+from qmc_qiskit.classifier.progress import Progress
+from qmc_qiskit.model import Measurement
 
 __all__ = ["Measurement", "Progress", "QuantumClassifier"]

@@ -1,47 +1,41 @@
 """`QuantumClassifier`."""
 
-import copy
-import functools
 import math
-import warnings
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from qmc_qiskit import checks
-from qmc_qiskit.backends import Estimate, Work
+from qmc_qiskit.backends import Estimate
 from qmc_qiskit.checks import Array
 from qmc_qiskit.circuits import Entanglement, ModelCircuit
-from qmc_qiskit.classifier import model_file
-from qmc_qiskit.classifier.fitting import Fit, Progress, root_seed, shot_stages
-from qmc_qiskit.classifier.measurement import Measurement
-from qmc_qiskit.classifier.measuring import measure, workload
-from qmc_qiskit.classifier.structure import Structure, auto_encoding
-from qmc_qiskit.encoding import ENCODERS, Encoder, Scaling
+from qmc_qiskit.classifier import trained
+from qmc_qiskit.classifier.data_kind import Tables
+from qmc_qiskit.classifier.examples import checked_examples
+from qmc_qiskit.classifier.fitting import Fit, FitCall, prepare_fit
+from qmc_qiskit.classifier.progress import Progress
+from qmc_qiskit.classifier.settings import Settings
 from qmc_qiskit.losses import Loss
-from qmc_qiskit.model import QuantumModel, storable
+from qmc_qiskit.model import Execution, FittedModel, Measurement, QuantumModel, predicting
+from qmc_qiskit.model.execution import storable
+from qmc_qiskit.model.quantum_model import model_of
+from qmc_qiskit.model.reach import Reach
 from qmc_qiskit.observables import ObservableSet
 from qmc_qiskit.storage import PathLike
-from qmc_qiskit.training import TrainingState
-from qmc_qiskit.training.state import stream
 
 if TYPE_CHECKING:
     import pandas as pd
-
-# Rows per call of an encoder outside training, which bounds the memory of a neural one.
-ENCODER_ROWS = 1024
 
 
 class QuantumClassifier(ClassifierMixin, BaseEstimator):
     """A data re-uploading circuit with one observable per class, trained by gradients.
 
     `backend`, `shots` and `mitigation` are read on every call, so a fitted model moves to another
-    backend with `set_params`.
+    backend with `set_params`. Methods that take rows raise `ValueError` if their columns are not
+    those of the fit, or if a setting that shapes the model has changed since.
 
     Args:
         observables: `"pauli"`, `"projector"`, `"noncommuting"`, a `PauliSet` or a `ProjectorSet`.
@@ -54,14 +48,15 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
         circuit: Your own `ModelCircuit`, in place of the three above.
         encoding: `"angle"`, `"scaled"`, `"linear"`, or `"auto"`: angles up to 8 features.
         angle_range: What each feature's range is mapped to. `None` leaves features as they are.
-        feature_range: (low, high), numbers or one per feature. By default from the first fit.
+        feature_range: (low, high), numbers or one per feature, or `"minmax"` for the extremes of
+            the first fit. By default that fit's range, made robust against outliers.
         backend: A name, a description such as `Native(...)`, or a Qiskit `BackendV2`.
         shots: Per measurement basis. A list is a schedule: a fit shares its epochs evenly among
             the entries, and predictions use the last.
         mitigation: `None` or `"readout"`.
         gradient: `"shift"`, `"spsa"`, or `"auto"`: adjoint where exact, SPSA with shots.
-        optimizer: `"adam"`, or a qiskit-machine-learning optimizer, which takes all rows at once
-            and its own `maxiter` in place of the next three.
+        optimizer: `"adam"`, a qiskit-machine-learning optimizer, or a function like SciPy's
+            `minimize`. The last two take all rows at once and ignore the next three settings.
         learning_rate: Adam's step.
         epochs: Passes over the rows in one `fit`.
         batch_size: `None` is all rows.
@@ -76,15 +71,15 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
         callback: Called with a `Progress` after each epoch. Returning `True` ends the fit.
         verbose: Show a progress bar on standard error.
 
-    Attributes:
-        classes_: The labels, in the order of the observables.
-        n_qubits_: The width of the circuit.
-        encoding_: The encoding in use.
-        interrupted_: Whether Ctrl-C ended the last fit.
+    Examples:
+        >>> X, y = load_iris(return_X_y=True)
+        >>> clf = QuantumClassifier(backend="native", random_state=0).fit(X, y)
+        >>> clf.set_params(shots=1024).predict(X[:2])
+        array([0, 0])
     """
 
-    _file_kind: ClassVar[str] = "model"
-    _encoders: ClassVar[dict[str, type[Encoder]]] = ENCODERS
+    data_kind: ClassVar[Tables] = Tables()
+    _trained: trained.Trained | None = None
 
     def __init__(
         self,
@@ -150,8 +145,22 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
         self.verbose = verbose
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Train on features (N, m) and labels (N,). Ctrl-C keeps the weights reached."""
-        return self._train(X, y, sample_weight, None, partial=False)
+        """Train the model.
+
+        Args:
+            X: Features, shape (N, m).
+            y: Labels, shape (N,).
+            sample_weight: How much each row counts, shape (N,).
+
+        Returns:
+            The classifier itself.
+
+        Raises:
+            ValueError: For bad data or settings, or a circuit of which a feature or half the
+                weights can reach no observable. The classifier stays as it was.
+            KeyboardInterrupt: On Ctrl-C. The classifier keeps the weights reached.
+        """
+        return self._run(self._prepare(X, y, sample_weight, None, partial=False))
 
     def partial_fit(
         self,
@@ -160,50 +169,53 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
         classes: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
     ) -> Self:
-        """Train for one epoch on these rows. The first call needs all `classes`."""
-        if not hasattr(self, "classes_"):
+        """Train for one epoch on these rows, with the arguments of `fit`.
+
+        Returns:
+            The classifier itself.
+
+        Raises:
+            ValueError: If the first call lacks the list of all `classes`, or a `feature_range`.
+        """
+        if self._trained is None:
             if classes is None:
                 raise ValueError("classes must be passed on the first call to partial_fit.")
-            if self.feature_range is None and self.angle_range is not None:
+            if isinstance(self.feature_range, str | None) and self.angle_range is not None:
                 raise ValueError(
                     "The scaling freezes at the first fit, and one batch does not show the "
-                    "features' range. partial_fit needs feature_range, or angle_range=None."
+                    "features' range. partial_fit needs feature_range=(low, high), or "
+                    "angle_range=None."
                 )
-        return self._train(X, y, sample_weight, classes, partial=True)
+        return self._run(self._prepare(X, y, sample_weight, classes, partial=True))
 
     def predict(self, X: ArrayLike) -> Array:
-        """The (N,) labels."""
+        """Return the (N,) labels."""
         return self.measure(X).labels
 
     def predict_proba(self, X: ArrayLike) -> Array:
-        """`softmax(values / temperature)`, shape (N, K)."""
+        """Return `softmax(values / temperature)`, shape (N, K)."""
         return self.measure(X).probabilities
 
     def decision_function(self, X: ArrayLike) -> Array:
-        """The (N, K) values or, with two classes, the second minus the first."""
-        values = self.expectations(X)
-        return values[:, 1] - values[:, 0] if values.shape[1] == 2 else values
+        """Return the (N, K) values or, with two classes, the second minus the first."""
+        return self.fitted_model_.rule.margins(self.expectations(X))
 
     def expectations(self, X: ArrayLike) -> Array:
-        """The (N, K) values of the observables."""
+        """Return the (N, K) values of the observables."""
         return self.measure(X).values
 
     def states(self, X: ArrayLike) -> Array:
-        """The (N, 2^n) final states, on exact backends only."""
+        """Return the (N, 2^n) final states, on exact backends only."""
         return self.model_.states(self.encode(X), self.weights_)
 
     def encode(self, X: ArrayLike) -> Array:
-        """The circuit's inputs for these rows, as `model_` takes them."""
-        structure = self._checked_structure()
-        scaled = structure.scaling(self._features(X), getattr(self, "feature_names_in_", None))
-        own = self._state.parameters[structure.model.circuit.n_weights :]
-        blocks = np.split(scaled, range(ENCODER_ROWS, len(scaled), ENCODER_ROWS))
-        return np.concatenate([structure.encoder(block, own)[0] for block in blocks])
+        """Return the circuit's inputs for these rows, as `model_` takes them."""
+        return self.fitted_model_.encode(self._features(X))
 
     def measure(
         self, X: ArrayLike, *, confidence: float | None = None, counts: bool = False
     ) -> Measurement:
-        """Labels, values, probabilities and errors, all from one set of shots.
+        """Label rows, and keep all else that their shots say.
 
         Args:
             X: Features, shape (N, m).
@@ -212,13 +224,16 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
                 row on another class than infinitely many shots on this backend would. It says
                 nothing about the true label.
             counts: Keep the raw counts.
+
+        Returns:
+            Labels, values, probabilities and errors, all from one set of shots.
+
+        Raises:
+            ValueError: If `confidence` is given without shots, or with mitigation.
         """
-        inputs = self.encode(X)
-        if self._stream.get("random_state", self) is not self.random_state:
-            rng = stream(root_seed(self.random_state), "predict")
-            self._stream.update(random_state=self.random_state, rng=rng)
-        seed = int(self._stream["rng"].integers(2**63))
-        return measure(self, inputs, seed, confidence, counts)
+        model = self.fitted_model_
+        inputs, seed = model.encode(self._features(X)), self._fitted.seeds.next(self.random_state)
+        return predicting.measure(model, self.execution, inputs, seed, confidence, counts)
 
     def estimate(
         self,
@@ -228,117 +243,147 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
         confidence: float | None = None,
         then_predict: int = 0,
     ) -> Estimate:
-        """The cost of `predict(X)` or, with `y`, of `fit(X, y)`. Nothing is submitted.
+        """Price `predict(X)` or, with `y`, `fit(X, y)`. Nothing is submitted.
 
-        With `confidence` it is the cost of a sequential measurement in which no row stops early.
-        `then_predict` adds to a fit the prediction of so many rows.
+        Args:
+            X: Features, shape (N, m).
+            y: Labels, to price a fit.
+            confidence: Price a sequential measurement in which no row stops early.
+            then_predict: Add to a fit the prediction of so many rows.
+
+        Returns:
+            The circuits, jobs and QPU seconds that it takes.
         """
         if y is not None:
-            return copy.copy(self)._prepare(X, y, None, None, partial=False).estimate(then_predict)
-        work: list[Work] = workload(self.model_, len(self.encode(X)), confidence, False)
-        return self.model_.runner.estimate(work)
+            return self._prepare(X, y, None, None, partial=False).estimate(then_predict)
+        n_rows = len(self.encode(X))
+        return predicting.estimate(self.fitted_model_, self.execution, n_rows, confidence)
 
     def save(self, path: PathLike) -> None:
-        """Write the model as JSON and arrays, without backend or account."""
-        model_file.save(self, path)
+        """Write the model to `path` as JSON and arrays, without backend or account.
+
+        Raises:
+            OSError: If it cannot be written. A file that was there stays as it was.
+        """
+        trained.save(path, self._fitted, Settings.of(self), self.data_kind)
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
-        """Read a saved model. It runs on exact Aer until `backend` or `shots` is set."""
-        return model_file.load(cls, path)
+        """Read the model that `save` wrote to `path`.
+
+        Returns:
+            A fitted classifier. It runs on exact Aer until `backend` or `shots` is set.
+
+        Raises:
+            FileFormatError: If the file is damaged, of another kind, or from a newer release.
+        """
+        clf = cls()
+        settings, clf._trained = trained.load(path, Settings.of(clf), cls.data_kind)
+        return clf.set_params(**settings.values)
+
+    @property
+    def execution(self) -> Execution:
+        """Where and how predictions run under the present settings."""
+        return Settings.of(self).execution()
+
+    @property
+    def fitted_model_(self) -> FittedModel:
+        """The frozen model, from the scaling to the decision rule."""
+        return self._fitted.model_under(Settings.of(self))
 
     @property
     def model_(self) -> QuantumModel:
-        """The model under the preprocessing, on the present backend."""
-        return self._configured(self._checked_structure().model)
+        """The model under the preprocessing, on the present backend. It is yours to change."""
+        return model_of(self.fitted_model_.evaluator(self.execution))
+
+    @property
+    def classes_(self) -> Array:
+        """The labels, in the order of the observables."""
+        return self._fitted.model.classes
 
     @property
     def weights_(self) -> Array:
         """The circuit's weights."""
-        check_is_fitted(self)
-        return self._state.parameters[: self._structure.model.circuit.n_weights].copy()
+        return self._fitted.model.parameters.circuit.copy()
+
+    @property
+    def n_qubits_(self) -> int:
+        """The width of the circuit."""
+        return self._fitted.model.circuit.n_qubits
+
+    @property
+    def active_qubits_(self) -> list[int]:
+        """The qubits that matter: those with an input or a weight that reaches an observable."""
+        return Reach.of(self._fitted.model).active_qubits
+
+    @property
+    def encoding_(self) -> str:
+        """The encoding in use."""
+        return self._fitted.model.encoder.name
+
+    @property
+    def n_features_in_(self) -> int:
+        """The number of features."""
+        return self._fitted.model.encoder.n_features
+
+    @property
+    def feature_names_in_(self) -> Array:
+        """The features' names. It exists only if the training data had them."""
+        if (names := self._fitted.model.feature_names) is None:
+            raise AttributeError("The classifier was fitted without feature names.")
+        return names
+
+    @property
+    def interrupted_(self) -> bool:
+        """Whether Ctrl-C cut short the fit that these weights come from."""
+        return self._fitted.interrupted
 
     @property
     def history_(self) -> "pd.DataFrame":
         """Per epoch: `loss`, `macro_f1`, `total_shots` so far, and any validation figures."""
         import pandas as pd
 
-        check_is_fitted(self)
-        return pd.DataFrame(self._state.history)
+        return pd.DataFrame(self._fitted.state.history)
 
-    def _train(self, X: Any, y: Any, sample_weight: Any, classes: Any, *, partial: bool) -> Self:
-        before, fit = dict(vars(self)), None
-        try:
-            fit = self._prepare(X, y, sample_weight, classes, partial=partial)
-            fit.run(functools.partial(self._adopt, fit.structure))
-        except BaseException as error:
-            # A fit that ends before its first step leaves the classifier as it was. So does a
-            # billed one that the next call would build on: it resumes only from the same start.
-            goes_on = partial or self.warm_start
-            if fit is None or not fit.advanced or (goes_on and fit.model.description.billed):
-                self.__dict__ = before
-                raise
-            self.interrupted_ = isinstance(error, KeyboardInterrupt)
-            # On a billed backend the script must not go on to spend more.
-            if not self.interrupted_ or fit.model.description.billed:
-                raise
-            warnings.warn("Training was interrupted; the weights reached are kept.", stacklevel=3)
-        return self
+    @property
+    def _fitted(self) -> trained.Trained:
+        if self._trained is None:
+            check_is_fitted(self)
+        assert self._trained is not None
+        return self._trained
+
+    def _features(self, X: Any) -> Array:
+        return validate_data(self, self.data_kind.as_rows(X), reset=False, dtype=np.float64)
 
     def _prepare(self, X: Any, y: Any, sample_weight: Any, classes: Any, *, partial: bool) -> Fit:
-        warm = hasattr(self, "classes_") and (partial or self.warm_start)
-        X, y = self._features(X, y=y, reset=not warm)
-        check_classification_targets(y)
-        weight = np.ones(len(y))
-        if sample_weight is not None:
-            weight = checks.row_weights(sample_weight, len(y))
-            X, y, weight = X[weight > 0], y[weight > 0], weight[weight > 0]
-        labels = np.unique(y if classes is None else classes)
-        structure = self._checked_structure() if warm else Structure.build(self, X, labels)
-        known = structure.classes
-        complete = classes is not None or not partial
-        if not set(y.tolist()) <= set(known.tolist()) or (
-            complete and labels.tolist() != known.tolist()
-        ):
-            raise ValueError(
-                f"The classes are {known.tolist()} and cannot change while training goes on, but "
-                f"this call has {sorted({*labels.tolist(), *y.tolist()})}."
-            )
-        scaled = structure.scaling(X, getattr(self, "feature_names_in_", None))
-        previous, indices = self._state if warm else None, np.searchsorted(known, y)
-        return Fit(self, structure, previous, scaled, indices, weight, partial=partial)
+        previous = self._trained if partial or self.warm_start else None
+        rows = self.data_kind.as_rows(X)
+        examples = checked_examples(self, rows, y, sample_weight, classes, partial=partial)
+        if previous is not None:
+            validate_data(self, rows, reset=False, skip_check_array=True)
+        return prepare_fit(FitCall(Settings.of(self), self.data_kind, examples, previous, partial))
 
-    def _adopt(self, structure: Structure, state: TrainingState) -> None:
-        self._structure, self._state = structure, state
-        self._stream: dict[str, Any] = {}
-        self.classes_, self.encoding_ = structure.classes, structure.encoder.name
-        self.n_qubits_, self.interrupted_ = structure.model.circuit.n_qubits, False
+    def _run(self, fit: Fit) -> Self:
+        before = self._trained
 
-    def _checked_structure(self) -> Structure:
-        check_is_fitted(self)
-        self._structure.check_unchanged(self)
-        return self._structure
+        def call_back() -> bool:
+            self._trained = fit.result()
+            record = self._trained.state.history[-1]
+            figures = int(record["epoch"]), record["loss"], record["macro_f1"]
+            stop = fit.settings["callback"](Progress(*figures, self.weights_, self))
+            return stop is True or stop is np.True_
 
-    def _configured(self, model: QuantumModel) -> QuantumModel:
-        model.backend, model.shots = self.backend, shot_stages(self.shots)[-1]
-        model.mitigation, model.gradient = self.mitigation, self.gradient
-        return model
-
-    # A subclass for another kind of data replaces these three.
-
-    def _features(self, X: Any, *, reset: bool = False, **labels: Any) -> Any:
-        return validate_data(self, X, reset=reset, dtype=np.float64, **labels)
-
-    def _encoder_kind(self, n_features: int) -> type[Encoder]:
-        name = checks.choice("encoding", self.encoding, ["auto", *self._encoders])
-        return self._encoders[auto_encoding(self, n_features) if name == "auto" else name]
-
-    def _scaling(self, X: Array, kind: type[Encoder]) -> Scaling:
-        standardise = kind.mixes_features
-        return Scaling.fit(X, self.angle_range, self.feature_range, standardise=standardise)
+        try:
+            fit.run(call_back)
+        except BaseException as error:
+            interrupted = isinstance(error, KeyboardInterrupt)
+            self._trained = fit.result(interrupted=interrupted) if fit.worth_keeping else before
+            raise
+        self._trained = fit.result()
+        return self
 
     def __getstate__(self) -> dict[str, Any]:
         return {**super().__getstate__(), "backend": storable(self.backend)}
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_state")
+        return self._trained is not None

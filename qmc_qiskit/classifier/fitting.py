@@ -1,183 +1,245 @@
-"""One call of `fit`: from the classifier's settings to a running `Trainer`."""
+"""One call of `fit`: from settings and examples to a running `Trainer`."""
 
 import contextlib
-import numbers
-import secrets
-import sys
+import functools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from sklearn.utils.class_weight import compute_sample_weight
 
-from qmc_qiskit import checks
-from qmc_qiskit.backends import Estimate
+from qmc_qiskit import checks, storage
+from qmc_qiskit.backends import Estimate, Work
 from qmc_qiskit.checks import Array
-from qmc_qiskit.classifier.structure import Structure, plain
-from qmc_qiskit.losses import resolve_loss
+from qmc_qiskit.classifier.data_kind import Tables
+from qmc_qiskit.classifier.examples import Examples
+from qmc_qiskit.classifier.progress import check_callback, progress_bar
+from qmc_qiskit.classifier.settings import Settings, plain
+from qmc_qiskit.classifier.structure import build_model, check_reach
+from qmc_qiskit.classifier.trained import Trained
+from qmc_qiskit.model import Parameters
+from qmc_qiskit.model.randomness import PredictionSeeds, root_seed, stream
 from qmc_qiskit.storage import digest
 from qmc_qiskit.training import Checkpoint, Rows, Schedule, Trainer, TrainingState
-from qmc_qiskit.training.state import stream
-
-if TYPE_CHECKING:
-    from qmc_qiskit.classifier.estimator import QuantumClassifier
+from qmc_qiskit.training.optimizers import check_optimizer
 
 # With shots, SPSA reaches a given accuracy on far fewer of them than parameter shift.
 SAMPLED_GRADIENT = "spsa"
 SMALL_WEIGHTS = 0.1
 MAX_EPOCHS = 10_000_000
-# These do not change which weights an epoch ends with.
-_INCIDENTAL = ("backend", "callback", "checkpoint", "epochs", "verbose", "warm_start")
 
 
 @dataclass(frozen=True)
-class Progress:
-    """What a callback receives after each epoch, whatever the optimizer.
+class FitCall:
+    """What the user asked for.
 
     Attributes:
-        epoch: Counted from 1, over all fits since the last cold start.
-        loss: The mean over the epoch's minibatches.
-        macro_f1: From the same minibatch values.
-        weights: The circuit's weights now.
-        classifier: It predicts with those weights.
+        settings: As the user has them.
+        previous: The fit to go on from, if any.
+        partial: One epoch, without early stopping or a checkpoint.
     """
 
-    epoch: int
-    loss: float
-    macro_f1: float
-    weights: Array
-    classifier: "QuantumClassifier"
+    settings: Settings
+    data_kind: Tables
+    examples: Examples
+    previous: Trained | None
+    partial: bool
 
 
-def root_seed(random_state: Any) -> int:
-    if random_state is None:
-        return secrets.randbits(63)
-    if isinstance(random_state, np.random.RandomState | np.random.Generator):
-        return int.from_bytes(random_state.bytes(7))
-    return checks.count("random_state", random_state, 0, 2**63 - 1)
+def prepare_fit(call: FitCall) -> "Fit":
+    """The fit that a call stands for.
 
-
-def shot_stages(shots: Any) -> tuple[int | None, ...]:
-    """`shots` as a schedule. Predictions use its last entry."""
-    if shots is None:
-        return (None,)
-    stages = shots if isinstance(shots, list | tuple | np.ndarray) and len(shots) else [shots]
-    return tuple(checks.count("shots", stage) for stage in stages)
+    Work that was begun goes on as it was begun. So where a default has changed, and the same call
+    under the released defaults has left paid jobs or the checkpoint, that call is the one.
+    """
+    fit = Fit(call, {})
+    if fit.resumes():
+        return fit
+    released = call.settings.released_defaults()
+    if fit.has_key and any(plain(fit.settings[n]) != plain(v) for n, v in released.items()):
+        with contextlib.suppress(ValueError):  # What those defaults refuse was never begun.
+            if (twin := Fit(call, released)).resumes():
+                return twin
+    if call.previous is None:
+        check_reach(fit.model)
+    return fit
 
 
 class Fit:
     """Checks the settings when made, so that nothing is changed or spent before they are valid.
 
     Args:
-        clf: The settings.
-        structure: What is trained.
-        previous: The state to go on from, if any.
-        X: Scaled features.
-        y: Class indices.
-        sample_weight: One positive number per row.
-        partial: One epoch, without early stopping or a checkpoint.
+        call: What the user asked for.
+        overrides: Values that take the place of some of the call's settings.
     """
 
-    def __init__(
-        self,
-        clf: "QuantumClassifier",
-        structure: Structure,
-        previous: TrainingState | None,
-        X: Array,
-        y: Array,
-        sample_weight: Array,
-        *,
-        partial: bool,
-    ):
-        self.clf, self.structure, self.previous, self.partial = clf, structure, previous, partial
-        self.model = clf._configured(structure.model)
-        self.loss = resolve_loss(clf.loss, clf.temperature, clf.penalty)
+    def __init__(self, call: FitCall, overrides: dict[str, Any]):
+        self.call, self.partial = call, call.partial
+        X, _, sample_weight, names, classes = call.examples
+        if call.previous is None:
+            assert classes is not None
+            self._resolved = overrides | call.data_kind.resolve(call.settings | overrides, X)
+            self.settings = settings = call.settings | self._resolved
+            self.model = build_model(settings, call.data_kind, X, names, classes)
+        else:
+            self._resolved = overrides | call.previous.resolved
+            self.settings = settings = call.settings | self._resolved
+            self.model = call.previous.model_under(call.settings)
+        self.previous = call.previous.state if call.previous else None
+        self.evaluator, self.loss = self.model.evaluator(settings.execution()), settings.loss()
+        y = call.examples.class_indices(self.model.classes)
         weight = sample_weight * self._class_weights(y)
         # One batch of many keeps its weights as they are, or it could not outweigh another.
-        self.rows = Rows(
-            X, y, weight if partial else checks.row_weights(weight, len(y)) / weight.mean()
-        )
+        if not self.partial:
+            weight = checks.row_weights(weight, len(y)) / weight.mean()
+        self.rows = Rows(self.model.scaling(X, self.model.feature_names), y, weight)
+        self.adam = isinstance(settings["optimizer"], str)
+        self._check_optimizer()
+        check_callback(settings["callback"])
         self.schedule = self._schedule()
-        self.adam = not hasattr(clf.optimizer, "minimize")
-        if self.adam:
-            checks.choice("optimizer", clf.optimizer, ["adam"])
-        elif clf.checkpoint is not None or self.model.description.billed or partial:
-            raise ValueError(
-                f"{type(clf.optimizer).__name__} cannot resume and its cost is not known ahead, so "
-                "it refuses checkpoints, partial_fit and IBM backends. Use optimizer='adam'."
-            )
-        elif clf.early_stopping:
-            raise ValueError(
-                f"{type(clf.optimizer).__name__} tries many points that are no better, so "
-                "early_stopping would end it at once. Use its maxiter, or optimizer='adam'."
-            )
-        if clf.callback is not None and not callable(clf.callback):
-            raise ValueError(f"callback must be callable, got {clf.callback!r}.")
-        if not self.model.circuit.n_weights + structure.encoder.n_weights:
+        if not len(self.model.parameters.to_vector()):
             raise ValueError("The circuit has no weights, so there is nothing to train.")
         self.n_validation = int(self._held_out_counts().sum())
         self._state: TrainingState | None = None
+        self._seeds = PredictionSeeds()
 
     @property
-    def advanced(self) -> bool:
-        """Whether any training has been done."""
+    def has_key(self) -> bool:
+        """Whether the fit leaves something to resume from: journalled jobs or a checkpoint."""
+        return self.evaluator.backend.billed or self.settings["checkpoint"] is not None
+
+    @property
+    def worth_keeping(self) -> bool:
+        """Whether the weights reached should replace the old ones though the fit was cut short.
+
+        A billed fit that the next call would build on resumes only from the same start.
+        """
         start = self.previous.progress if self.previous else (0, 0)
-        return self._state is not None and self._state.progress != start
+        if self._state is None or self._state.progress == start:
+            return False
+        return not (self.evaluator.backend.billed and (self.partial or self.settings["warm_start"]))
+
+    def resumes(self) -> bool:
+        """Whether this very fit has left a checkpoint, or paid work that was cut short."""
+        if self._checkpoint is not None and self._checkpoint.matches():
+            return True
+        return self.evaluator.backend.billed and self.evaluator.resumes(self._identity)
 
     def estimate(self, then_predict: int) -> Estimate:
         if not self.adam:
             raise ValueError("Only a fit with optimizer='adam' can be priced.")
-        n_rows = len(self.rows.y) - self.n_validation
-        total = self.model.runner.estimate(self.schedule.workload(n_rows, self.n_validation))
-        return total + self.model.estimate(then_predict) if then_predict else total
+        total = self.evaluator.estimate(self._workload(0))
+        if checks.count("then_predict", then_predict, 0):
+            total += self.evaluator.estimate([Work(then_predict, self.evaluator.request())])
+        return total
 
-    def run(self, adopt: Callable[[TrainingState], None]) -> None:
-        """Train. `adopt` is given the live state once nothing can refuse the fit any more."""
-        clf, fingerprint = self.clf, self._fingerprint()
-        use_checkpoint = clf.checkpoint is not None and not self.partial
-        checkpoint = Checkpoint(clf.checkpoint, fingerprint) if use_checkpoint else None
-        state = checkpoint.load(self.previous) if checkpoint else None
-        before = len(self.previous.history) if self.previous else 0
-        done = len(state.history) - before if state else 0
-        if done > self.schedule.epochs:
-            raise ValueError(f"The checkpoint holds {done} epochs, more than epochs={clf.epochs}.")
-        state = state or (self.previous and self.previous.resumed())
-        n_rows = len(self.rows.y) - self.n_validation
-        workload = self.schedule.workload(n_rows, self.n_validation, done)
-        seed = state.seed if state else root_seed(clf.random_state)
-        with self.model.call((fingerprint, self.schedule.epochs), workload, seed) as seed:
-            state = state or TrainingState.start(seed, self._initial_parameters(seed))
-            if not workload or not workload[0].request.shots:
-                self.model.runner.block_rows(self.schedule.request)  # Refuses what cannot fit.
+    def run(self, call_back: Callable[[], bool]) -> None:
+        """Train. If there is a callback, `call_back` runs it and returns whether to stop."""
+        state, done = self._state_to_resume()
+        workload = self._workload(done)
+        seed = state.seed if state else root_seed(self.settings["random_state"])
+        with self.evaluator.call(self._identity, workload, seed) as seed:
+            state = state or TrainingState.start(seed, self._initial_parameters(seed).to_vector())
+            if not self.evaluator.shots:
+                self.evaluator.block_rows(self.schedule.request)  # Refuses what cannot fit.
             self._state = state
-            adopt(state)
-            with self._reporting(state, done, checkpoint) as on_epoch:
-                rows, validation = self._split(state.seed)
-                parts = (self.structure.encoder, self.loss, self.schedule, state, rows, validation)
-                trainer = Trainer(self.model, *parts, on_epoch)
+            with self._reporting(state, done, call_back) as on_epoch:
+                parts = self.model, self.evaluator, self.loss, self.schedule, state
+                trainer = Trainer(*parts, *self._split(state.seed), on_epoch)
                 if self.adam:
                     trainer.run_adam(done)
                 else:
-                    trainer.run_optimizer(clf.optimizer)
+                    trainer.run_optimizer(self.settings["optimizer"])
+
+    def result(self, *, interrupted: bool = False) -> Trained:
+        """What the fit has reached."""
+        assert self._state is not None
+        model = self.model.with_vector(self._state.parameters)
+        resolved = {n: v for n, v in self._resolved.items() if self.settings.kind(n).structural}
+        return Trained(model, self._state, self._hashes, resolved, interrupted, self._seeds)
+
+    @functools.cached_property
+    def _hashes(self) -> dict[str, str]:
+        return self.call.settings.structural_hashes()
+
+    @functools.cached_property
+    def _fingerprint(self) -> dict[str, str]:
+        """Hashes by name, for the checkpoint and the journal. Other fits need none."""
+        if not self.has_key:
+            return {}
+        spelled = self.settings.seeded().spelled()
+        values = {name: v for name, v in spelled.items() if self.settings.kind(name).keyed}
+        if len(self.schedule.shots) > 1:
+            values["epochs"] = self.schedule.epochs
+        return {name: digest(plain(value)) for name, value in values.items()} | {
+            "backend": digest(self.evaluator.backend.identity),
+            "data": digest(self.rows, self.model.classes.astype(str)),
+            "starting weights": digest(self.previous and self.previous.parameters),
+        }
+
+    @property
+    def _identity(self) -> tuple[Any, ...]:
+        return self._fingerprint, self.schedule.epochs
+
+    @functools.cached_property
+    def _checkpoint(self) -> Checkpoint | None:
+        path = self.settings["checkpoint"]
+        return None if path is None or self.partial else Checkpoint(path, self._fingerprint)
+
+    def _state_to_resume(self) -> tuple[TrainingState | None, int]:
+        """The checkpoint's state or else the previous fit's, and this fit's epochs within it."""
+        if self._checkpoint is not None:
+            storage.check_writable(self._checkpoint.path)
+            if state := self._checkpoint.load(self.previous):
+                done = len(state.history) - (len(self.previous.history) if self.previous else 0)
+                if done > self.schedule.epochs:
+                    raise ValueError(
+                        f"The checkpoint holds {done} epochs, more than "
+                        f"epochs={self.schedule.epochs}."
+                    )
+                return state, done
+        if self.previous is None:
+            return None, 0
+        # A device's shots are fresh anyway, and a rerun there must draw the same SPSA directions.
+        fresh = self.settings["random_state"] is None and not self.evaluator.backend.billed
+        return self.previous.resumed(fresh_shots=fresh), 0
+
+    def _workload(self, done: int) -> list[Work]:
+        return self.schedule.workload(len(self.rows.y) - self.n_validation, self.n_validation, done)
+
+    def _check_optimizer(self) -> None:
+        check_optimizer(self.settings["optimizer"])
+        if self.adam:
+            return
+        if self.has_key or self.partial:
+            raise ValueError(
+                "This optimizer cannot resume and its cost is not known ahead, so it refuses "
+                "checkpoints, partial_fit and IBM backends. Use optimizer='adam'."
+            )
+        if self.settings["early_stopping"]:
+            raise ValueError(
+                "This optimizer tries many points that are no better, so early_stopping would end "
+                "it at once. Use its maxiter, or optimizer='adam'."
+            )
 
     def _schedule(self) -> Schedule:
-        clf = self.clf
-        request = self.model.request(gradient=True, inputs=self.structure.encoder.n_weights > 0)
+        settings, batch_size = self.settings, self.settings["batch_size"]
+        request = self.evaluator.request(gradient=True, inputs=self.model.encoder.n_weights > 0)
         # The line searches of the other optimizers need a gradient that is not a random guess.
-        if request.shots and clf.gradient == "auto" and clf.optimizer == "adam":
+        if request.shots and settings["gradient"] == "auto" and self.adam:
             request = request._replace(gradient=SAMPLED_GRADIENT)
         return Schedule(
             request,
-            tuple(stage or request.shots for stage in shot_stages(clf.shots)),
-            1 if self.partial else checks.count("epochs", clf.epochs, 1, MAX_EPOCHS),
-            None if clf.batch_size is None else checks.count("batch_size", clf.batch_size),
-            checks.positive("learning_rate", clf.learning_rate),
-            checks.count("n_iter_no_change", clf.n_iter_no_change),
+            tuple(stage or request.shots for stage in settings.shot_stages()),
+            1 if self.partial else checks.count("epochs", settings["epochs"], 1, MAX_EPOCHS),
+            None if batch_size is None else checks.count("batch_size", batch_size),
+            checks.positive("learning_rate", settings["learning_rate"]),
+            checks.count("n_iter_no_change", settings["n_iter_no_change"]),
         )
 
     def _class_weights(self, y: Array) -> Array:
-        weights, classes = self.clf.class_weight, self.structure.classes.tolist()
+        weights, classes = self.settings["class_weight"], self.model.classes.tolist()
         if isinstance(weights, dict):
             if unknown := [label for label in weights if label not in classes]:
                 raise ValueError(f"class_weight names {unknown}, but the classes are {classes}.")
@@ -188,12 +250,9 @@ class Fit:
             raise ValueError("partial_fit cannot balance the classes. Give class_weight a dict.")
         return compute_sample_weight(weights, y) if weights else np.ones(len(y))
 
-    def _initial_parameters(self, seed: int) -> Array:
-        rng, wanted, size = (
-            stream(seed, "weights"),
-            self.clf.initial_weights,
-            self.model.circuit.n_weights,
-        )
+    def _initial_parameters(self, seed: int) -> Parameters:
+        rng, wanted = stream(seed, "weights"), self.settings["initial_weights"]
+        size = self.model.circuit.n_weights
         if wanted is None:
             weights = rng.uniform(0, 2 * np.pi, size)
         elif isinstance(wanted, str):
@@ -201,14 +260,14 @@ class Fit:
             weights = rng.normal(0, SMALL_WEIGHTS, size)
         else:
             weights = checks.finite_array("initial_weights", np.ravel(wanted), (size,))
-        return np.concatenate([weights, self.structure.encoder.initial_weights(rng)])
+        return Parameters(weights, self.model.encoder.initial_weights(rng))
 
     def _held_out_counts(self) -> Array:
         """Validation rows per class. Every class keeps a row to train on."""
         sizes = np.bincount(self.rows.y)
-        if not self.clf.early_stopping or self.partial:
+        if not self.settings["early_stopping"] or self.partial:
             return np.zeros_like(sizes)
-        fraction = checks.share("validation_fraction", self.clf.validation_fraction)
+        fraction = checks.share("validation_fraction", self.settings["validation_fraction"])
         counts = np.clip(np.ceil(fraction * sizes).astype(int), 0, np.maximum(sizes - 1, 0))
         if not counts.any():
             raise ValueError("early_stopping needs a class with two rows or more.")
@@ -222,32 +281,16 @@ class Fit:
             held[rng.choice(np.flatnonzero(self.rows.y == index), count, replace=False)] = True
         return self.rows.take(~held), self.rows.take(held)
 
-    def _fingerprint(self) -> dict[str, str]:
-        """Hashes by name, for the checkpoint and the journal. Other fits need none."""
-        if self.clf.checkpoint is None and not self.model.description.billed:
-            return {}
-        settings = {
-            k: v for k, v in self.clf.get_params(deep=False).items() if k not in _INCIDENTAL
-        }
-        if not isinstance(settings["random_state"], numbers.Integral):
-            settings["random_state"] = None
-        if len(self.schedule.shots) > 1:
-            settings["epochs"] = self.schedule.epochs
-        return {name: digest(plain(value)) for name, value in settings.items()} | {
-            "backend": digest(self.model.description.identity),
-            "data": digest(self.rows, self.structure.classes.astype(str)),
-            "starting weights": digest(self.previous and self.previous.parameters),
-        }
-
     @contextlib.contextmanager
     def _reporting(
-        self, state: TrainingState, done: int, checkpoint: Checkpoint | None
+        self, state: TrainingState, done: int, call_back: Callable[[], bool]
     ) -> Iterator[Callable[[], bool]]:
         """Yield what happens after each epoch: checkpoint, progress bar, callback."""
-        clf = self.clf
+        checkpoint, advance = self._checkpoint, None
         with contextlib.ExitStack() as stack:
-            total = self.schedule.epochs if self.adam else None
-            advance = stack.enter_context(_progress_bar(total, done)) if clf.verbose else None
+            if self.settings["verbose"]:
+                total = self.schedule.epochs if self.adam else None
+                advance = stack.enter_context(progress_bar(total, done))
             if checkpoint:
                 stack.callback(checkpoint.flush)
 
@@ -257,27 +300,6 @@ class Fit:
                     checkpoint.note(state)
                 if advance:
                     advance(f"loss {record['loss']:.4f}  macro F1 {record['macro_f1']:.3f}")
-                if clf.callback is None:
-                    return False
-                figures = int(record["epoch"]), record["loss"], record["macro_f1"]
-                stop = clf.callback(Progress(*figures, clf.weights_, clf))
-                return stop is True or stop is np.True_
+                return self.settings["callback"] is not None and call_back()
 
             yield on_epoch
-
-
-@contextlib.contextmanager
-def _progress_bar(total: int | None, done: int) -> Iterator[Callable[[str], None]]:
-    from rich import console, progress
-
-    columns = (
-        progress.BarColumn(),
-        progress.MofNCompleteColumn(),
-        progress.TextColumn("{task.description}"),
-        progress.TimeRemainingColumn(elapsed_when_finished=True),
-    )
-    with progress.Progress(
-        *columns, console=console.Console(file=sys.stderr), redirect_stdout=False
-    ) as bar:
-        task = bar.add_task("", total=total, completed=done)
-        yield lambda text: bar.update(task, advance=1, description=text)

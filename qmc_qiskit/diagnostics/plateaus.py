@@ -13,6 +13,7 @@ from qmc_qiskit.checks import Array
 from qmc_qiskit.circuits import Entanglement, reuploading_circuit
 from qmc_qiskit.losses import Loss
 from qmc_qiskit.model import QuantumModel
+from qmc_qiskit.model.quantum_model import evaluator_of
 from qmc_qiskit.observables import ObservableSet, PauliSet, ProjectorSet
 
 BOOTSTRAP_DRAWS = 1000
@@ -125,7 +126,8 @@ def _each(sets: Sequence[Any], union: QuantumModel, X: Array, weights: Array) ->
     """The (N, K) values of each set."""
     if isinstance(sets[0], PauliSet):
         return np.hsplit(union.expectations(X, weights), len(sets))
-    size, blocks = union.runner.block_rows(union.request()), []
+    evaluator = evaluator_of(union)
+    size, blocks = evaluator.block_rows(evaluator.request()), []
     for start in range(0, len(X), size):
         table, marginals = union.expectations(X[start : start + size], weights).T, []
         for scored in reversed(sets):

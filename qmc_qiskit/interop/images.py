@@ -5,11 +5,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 import torch
-from sklearn.utils.validation import validate_data
 from torch.nn import functional
 
 from qmc_qiskit.checks import Array
 from qmc_qiskit.classifier import QuantumClassifier
+from qmc_qiskit.classifier.data_kind import Tables
+from qmc_qiskit.classifier.settings import Settings
 from qmc_qiskit.encoding import Encoder, PullBack, Scaling
 
 POOLED = 3
@@ -61,6 +62,34 @@ class ConvolutionalEncoder(Encoder):
         return angles.detach().double().numpy(), pull_back
 
 
+class Images(Tables):
+    """Square grey images, each a row of pixels."""
+
+    file_kind = "image_model"
+    encoders: ClassVar[dict[str, type[Encoder]]] = {"cnn": ConvolutionalEncoder}
+
+    def as_rows(self, X: Any) -> Array:
+        images = np.asarray(X)
+        if images.ndim != 3 or images.shape[1] != images.shape[2] or images.shape[1] < 8:
+            raise ValueError(f"X must have shape (N, size, size), size >= 8, got {images.shape}.")
+        return images.reshape(len(images), images.shape[1] ** 2)
+
+    def encoder_kind(self, settings: Settings, n_features: int) -> type[Encoder]:
+        if (name := settings["encoding"]) not in ("auto", "cnn"):
+            raise ValueError(f"Images take encoding='auto' or 'cnn', got {name!r}.")
+        return ConvolutionalEncoder
+
+    def scaling(self, settings: Settings, X: Array) -> Scaling:
+        ranges = settings["angle_range"], settings["feature_range"]
+        common = Scaling.fit(X.reshape(-1, 1), *ranges, standardise=True).to_arrays()
+        each = {name: np.repeat(part, X.shape[1]) for name, part in common.items()}
+        return Scaling.from_arrays(each, X.shape[1])
+
+    def resolve(self, settings: Settings, X: Array) -> dict[str, Any]:
+        """A few bright pixels on a dark ground are the picture, and no outliers."""
+        return {"feature_range": "minmax"} if settings["feature_range"] is None else {}
+
+
 class ImageClassifier(QuantumClassifier):
     """A `QuantumClassifier` for square grey images, shape (N, size, size).
 
@@ -68,28 +97,9 @@ class ImageClassifier(QuantumClassifier):
     a CNN turns them into one angle per qubit (4 by default).
     """
 
-    _file_kind = "image_model"
-    _encoders: ClassVar[dict[str, type[Encoder]]] = {"cnn": ConvolutionalEncoder}
+    data_kind = Images()
 
     @property
     def image_size_(self) -> int:
         """The side of the images that it was trained on."""
         return math.isqrt(self.n_features_in_)
-
-    def _features(self, X: Any, *, reset: bool = False, **labels: Any) -> Any:
-        images = np.asarray(X)
-        if images.ndim != 3 or images.shape[1] != images.shape[2] or images.shape[1] < 8:
-            raise ValueError(f"X must have shape (N, size, size), size >= 8, got {images.shape}.")
-        pixels = images.reshape(len(images), images.shape[1] ** 2)
-        return validate_data(self, pixels, reset=reset, dtype=np.float64, **labels)
-
-    def _encoder_kind(self, n_features: int) -> type[Encoder]:
-        if self.encoding not in ("auto", "cnn"):
-            raise ValueError(f"Images take encoding='auto' or 'cnn', got {self.encoding!r}.")
-        return ConvolutionalEncoder
-
-    def _scaling(self, X: Array, kind: type[Encoder]) -> Scaling:
-        common = Scaling.fit(
-            X.reshape(-1, 1), self.angle_range, self.feature_range, standardise=True
-        )
-        return Scaling(*(np.repeat(part, X.shape[1]) for part in vars(common).values()))

@@ -1,4 +1,4 @@
-"""How many shots a model needs: curves, plans and sequential measurement."""
+"""How many shots a model needs: curves and plans."""
 
 from qmc_qiskit.shots.curves import shot_curves
 from qmc_qiskit.shots.planning import Plan, plan_shots

@@ -3,6 +3,7 @@
 import contextlib
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,21 +11,20 @@ from numpy.typing import ArrayLike
 
 from qmc_qiskit import checks
 from qmc_qiskit.checks import Array
-from qmc_qiskit.model import QuantumModel
+from qmc_qiskit.classifier import QuantumClassifier
+from qmc_qiskit.model import Execution, FittedModel
 from qmc_qiskit.shots.resampling import NoReferenceError, Resampler, exact_winners
 from qmc_qiskit.training.metrics import macro_f1
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from qmc_qiskit.classifier import QuantumClassifier
-
 # Multiples of 6 split evenly over one, two or three bases.
 TOTAL_SHOTS = tuple(6 << i for i in range(10))
 
 
 def shot_curves(
-    classifiers: "QuantumClassifier | Mapping[str, QuantumClassifier]",
+    classifiers: QuantumClassifier | Mapping[str, QuantumClassifier],
     X: ArrayLike,
     y: ArrayLike | None = None,
     *,
@@ -50,6 +50,9 @@ def shot_curves(
         A row per model and count: `model`, `backend`, `total_shots`, `shots` per basis, and the
         mean `agreement` with the noiseless prediction, `accuracy` and `macro_f1`. Each has `_low`
         and `_high`, between which 95% of runs fall. `plots.shot_curves` draws it.
+
+    Raises:
+        ValueError: If `y` holds an unknown label, or no count gives each basis a shot.
     """
     import pandas as pd
 
@@ -58,33 +61,32 @@ def shot_curves(
     named = classifiers if isinstance(classifiers, Mapping) else {"model": classifiers}
     rng, rows = np.random.default_rng(seed), []
     for name, clf in named.items():
-        model, inputs, weights = clf.model_, clf.encode(X), clf.weights_
-        truth = None if y is None else _indices(clf.classes_, y, len(inputs))
-        n_bases = len(model.runner.bases)
+        model, execution, inputs = clf.fitted_model_, clf.execution, clf.encode(X)
+        truth = None if y is None else _indices(model.classes, y, len(inputs))
+        n_bases = len(model.evaluator(execution).bases)
         counts = sorted({total // n_bases for total in totals} - {0})
         if not counts:
             raise ValueError(f"{name} has {n_bases} bases, so it needs as many total_shots.")
-        resampler, reference = _resampler(model, inputs, weights, counts[-1], rng), None
+        resampler, reference = _resampler(model, execution, inputs, counts[-1], rng), None
         try:
-            reference = exact_winners(model, inputs, weights)
+            reference = exact_winners(model, inputs)
         except NoReferenceError as error:
             warnings.warn(f"The agreement of {name} is left empty. {error}", stacklevel=2)
         for shots in counts:
-            place = {"model": name, "backend": model.runner.name, "total_shots": shots * n_bases}
+            place = {"model": name, "backend": resampler.backend, "total_shots": shots * n_bases}
             predicted = resampler.winners(shots, repeats, rng)
-            figures = _figures(predicted, reference, truth, len(clf.classes_))
+            figures = _figures(predicted, reference, truth, len(model.classes))
             rows.append(place | {"shots": shots} | figures)
     return pd.DataFrame(rows)
 
 
 def _resampler(
-    model: QuantumModel, inputs: Array, weights: Array, shots: int, rng: np.random.Generator
+    model: FittedModel, execution: Execution, inputs: Array, shots: int, rng: np.random.Generator
 ) -> Resampler:
-    if not model.description.billed:
+    if not model.evaluator(execution).backend.billed:
         with contextlib.suppress(NoReferenceError):
-            return Resampler.exact(model, inputs, weights)[0]
-    sampled = model.on(model.backend, shots=shots, mitigation=model.mitigation, seed=rng)
-    return Resampler(sampled.runner.bases, sampled.measure(inputs, weights, outcomes=True))
+            return Resampler.exact(model, execution, inputs)
+    return Resampler(model, replace(execution, shots=shots), inputs, rng)
 
 
 def _indices(classes: Array, y: ArrayLike, n_rows: int) -> Array:

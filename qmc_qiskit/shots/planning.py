@@ -2,18 +2,18 @@
 
 import bisect
 import functools
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from qmc_qiskit import checks
+from qmc_qiskit.backends import Work
 from qmc_qiskit.checks import Array
+from qmc_qiskit.classifier import QuantumClassifier
+from qmc_qiskit.model import Evaluator
 from qmc_qiskit.shots.resampling import Resampler, exact_winners
-
-if TYPE_CHECKING:
-    from qmc_qiskit.classifier import QuantumClassifier
 
 # Simulated predictions per candidate, which puts the agreement within about 0.002.
 TRIALS = 50_000
@@ -60,7 +60,7 @@ class Plan:
 
 
 def plan_shots(
-    clf: "QuantumClassifier",
+    clf: QuantumClassifier,
     X: ArrayLike,
     *,
     agreement: float = 0.95,
@@ -70,7 +70,7 @@ def plan_shots(
     """The fewest shots at which, on average, a share of rows keeps its noiseless label.
 
     Nothing is submitted: an IBM device is simulated from its calibration or, without an account,
-    from Qiskit's snapshot of it. If the circuit is too wide to simulate, this raises an error.
+    from Qiskit's snapshot of it.
 
     Args:
         clf: A fitted classifier. Its `mitigation` is taken into account.
@@ -78,13 +78,20 @@ def plan_shots(
         agreement: The wanted share.
         backend: Whose noise to plan for; by default the classifier's.
         seed: For the resampling.
+
+    Returns:
+        The shots, their price, and the rows that noise flips whatever the shots.
+
+    Raises:
+        BackendError: If the circuit is too wide to simulate.
     """
     checks.share("agreement", agreement)
-    inputs, weights = clf.encode(X), clf.weights_
-    model = clf.model_.on(clf.backend if backend is None else backend, mitigation=clf.mitigation)
-    reference = exact_winners(model, inputs, weights)
-    resampler, twin = Resampler.exact(model, inputs, weights)
-    flipped = np.flatnonzero(resampler.values.argmax(axis=1) != reference)
+    model, execution, inputs = clf.fitted_model_, clf.execution, clf.encode(X)
+    if backend is not None:
+        execution = replace(execution, backend=backend)
+    reference = exact_winners(model, inputs)
+    resampler = Resampler.exact(model, execution, inputs)
+    flipped = np.flatnonzero(model.rule.winners(resampler.values) != reference)
 
     @functools.cache
     def expected(shots: int) -> float:
@@ -95,9 +102,10 @@ def plan_shots(
     # Doubling first, because with flipped rows the agreement can fall again at many shots.
     enough = next((1 << i for i in range(21) if expected(1 << i) >= agreement), None)
     if enough is None:
-        return Plan(twin.runner.name, agreement, None, None, None, None, *limits)
+        return Plan(resampler.backend, agreement, None, None, None, None, *limits)
     between = [count for count in CANDIDATES if enough // 2 < count <= enough]
-    model.shots = shots = between[bisect.bisect_left(between, agreement, key=expected)]
-    seconds = model.estimate(len(inputs)).device_seconds
+    shots = between[bisect.bisect_left(between, agreement, key=expected)]
+    planned = Evaluator(model.circuit, model.observables, replace(execution, shots=shots))
+    seconds = planned.estimate([Work(len(inputs), planned.request())]).device_seconds
     total = shots * len(resampler.bases)
-    return Plan(twin.runner.name, agreement, shots, total, expected(shots), seconds, *limits)
+    return Plan(resampler.backend, agreement, shots, total, expected(shots), seconds, *limits)

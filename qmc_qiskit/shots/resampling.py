@@ -1,12 +1,14 @@
 """Simulated shots, drawn from the joint outcomes of each basis."""
 
+from dataclasses import replace
+from typing import Self
+
 import numpy as np
 
-from qmc_qiskit.backends import BackendError, Evaluation
+from qmc_qiskit.backends import BackendError, Work, resolve_backend
 from qmc_qiskit.checks import Array
-from qmc_qiskit.model import QuantumModel
-from qmc_qiskit.observables import Basis
-from qmc_qiskit.training.metrics import winners
+from qmc_qiskit.model import Evaluator, Execution, FittedModel, predicting
+from qmc_qiskit.model.randomness import next_seed
 
 # Counts drawn at once.
 MAX_ENTRIES = 2**22
@@ -16,10 +18,10 @@ class NoReferenceError(BackendError):
     """The exact prediction, or the exact outcomes under a device's noise, cannot be computed."""
 
 
-def exact_winners(model: QuantumModel, inputs: Array, weights: Array) -> Array:
+def exact_winners(model: FittedModel, inputs: Array) -> Array:
     """The noiseless prediction that shots are compared with."""
     try:
-        return model.on("native").expectations(inputs, weights).argmax(axis=1)
+        return predicting.exact_winners(model, inputs)
     except MemoryError as error:
         raise NoReferenceError(f"No exact reference can be computed. {error}") from None
 
@@ -29,13 +31,31 @@ class Resampler:
 
     From probabilities it draws with replacement. From measured counts it draws without, so each
     draw is distributed exactly as a smaller run on that device.
+
+    Args:
+        model: It is measured once, here.
+        execution: Where that happens.
+        inputs: The encoded rows.
+        rng: For the shots, if there are any.
     """
 
-    def __init__(self, bases: tuple[Basis, ...], result: Evaluation):
-        self.bases, self.values = bases, result.values
+    def __init__(
+        self,
+        model: FittedModel,
+        execution: Execution,
+        inputs: Array,
+        rng: np.random.Generator | None = None,
+    ):
+        evaluator = Evaluator(model.circuit, model.observables, execution)
+        request, weights = evaluator.request(outcomes=True), model.parameters.circuit
+        identity, work = (inputs, weights, request.shots), [Work(len(inputs), request)]
+        with evaluator.call(identity, work, next_seed(rng)) as seed:
+            result = evaluator.evaluate(inputs, weights, request, np.random.default_rng(seed))
+        self.backend, self.bases, self.values = evaluator.name, evaluator.bases, result.values
+        self._rule = model.rule
         self._measured = result.standard_errors is not None
         self._tables = []
-        for index, (basis, outcomes) in enumerate(zip(bases, result.outcomes, strict=True)):
+        for index, (basis, outcomes) in enumerate(zip(self.bases, result.outcomes, strict=True)):
             inverse = result.inverse_readout[index] if result.inverse_readout else None
             # Outcomes that score alike are one.
             scores, merged = np.unique(
@@ -47,13 +67,11 @@ class Resampler:
             self._tables.append((table, scores))
 
     @classmethod
-    def exact(
-        cls, model: QuantumModel, inputs: Array, weights: Array
-    ) -> tuple["Resampler", QuantumModel]:
-        """From the probabilities of the model's backend, and the model that gave them."""
+    def exact(cls, model: FittedModel, execution: Execution, inputs: Array) -> Self:
+        """From the outcome probabilities under the noise of the execution's backend."""
         try:
-            twin = model.on(model.description.without_shot_noise(), mitigation=model.mitigation)
-            return cls(twin.runner.bases, twin.measure(inputs, weights, outcomes=True)), twin
+            backend = resolve_backend(execution.backend).without_shot_noise()
+            return cls(model, replace(execution, backend=backend, shots=None), inputs)
         except (MemoryError, BackendError) as error:
             raise NoReferenceError(f"No exact reference can be computed. {error}") from None
 
@@ -66,7 +84,7 @@ class Resampler:
             for basis, (table, scores) in zip(self.bases, self._tables, strict=True):
                 counts = self._counts(table, shots, len(values), rng)
                 values[:, :, basis.classes] = counts @ scores / shots
-            blocks.append(winners(values, rng))
+            blocks.append(self._rule.winners(values, rng))
         return np.concatenate(blocks)
 
     def _counts(self, table: Array, shots: int, repeats: int, rng: np.random.Generator) -> Array:

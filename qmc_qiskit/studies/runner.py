@@ -15,13 +15,12 @@ from rich.progress import track
 
 from qmc_qiskit import checks, storage
 from qmc_qiskit.backends import resolve_backend
-from qmc_qiskit.classifier import QuantumClassifier
-from qmc_qiskit.classifier.structure import plain
 from qmc_qiskit.datasets.tables import write_csv
 from qmc_qiskit.encoding import OutOfRangeWarning
 from qmc_qiskit.studies.data import Data, load_data
 from qmc_qiskit.studies.figures import draw
 from qmc_qiskit.studies.grid import Cell, cells, read_study
+from qmc_qiskit.studies.keys import cell_key
 from qmc_qiskit.studies.tasks import TASKS, Figures, check_task
 
 CELL_FORMAT = 1
@@ -84,7 +83,7 @@ def run_study(
     sources = {_source(cell): cell.settings.data for cell in grid}
     data = {source: load_data(section) for source, section in sources.items()}
     hashes = {source: storage.digest(np.asarray(X), y) for source, (X, y) in data.items()}
-    keys = [_key(cell, hashes[_source(cell)]) for cell in grid]
+    keys = [cell_key(NUMERICS, cell, data[_source(cell)], hashes[_source(cell)]) for cell in grid]
 
     (folder / "cells").mkdir(parents=True, exist_ok=True)
     stored = {key: folder / "cells" / f"{key}.qmc" for key in keys}
@@ -129,16 +128,6 @@ def _check(cell: Cell, *, on_cluster: bool) -> None:
         raise ValueError(
             "A cluster study refuses IBM backends: the budget is kept on this machine."
         )
-
-
-def _key(cell: Cell, data_hash: str) -> str:
-    """A cell's identity. Defaults are resolved, so changing one makes a new cell."""
-    settings = cell.settings
-    parameters = QuantumClassifier(**settings.model.parameters()).get_params()
-    parameters["backend"] = repr(resolve_backend(parameters["backend"]))
-    rest = settings.model_dump(exclude={"data", "model"}, exclude_none=True)
-    content = (plain(parameters), rest, settings.data.test_size, data_hash, cell.seed)
-    return storage.digest(NUMERICS, *content)[:32]
 
 
 def _compute(key: str, cell: Cell, data: Data) -> Outcome:

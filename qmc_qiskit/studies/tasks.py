@@ -29,7 +29,7 @@ def _scores(clf: QuantumClassifier, data: Data, prefix: str) -> Figures:
 
 
 def _exactly(clf: QuantumClassifier) -> QuantumClassifier:
-    if clf.model_.request().shots:
+    if clf.fitted_model_.evaluator(clf.execution).shots:
         clf.set_params(backend="native", shots=None, mitigation=None)
     return clf
 
@@ -49,8 +49,6 @@ MEASURES: dict[str, Callable[[QuantumClassifier, Data, Data], Figures]] = {
 def _fitted(settings: Settings, data: Data, seed: int) -> tuple[QuantumClassifier, Data, Data]:
     train, test = data.split(settings.data.test_size, seed)
     clf = data.classifier(settings.model.parameters() | {"random_state": seed}).fit(*train)
-    if clf.interrupted_:
-        raise KeyboardInterrupt
     return clf, train, test
 
 

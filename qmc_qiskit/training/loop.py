@@ -10,10 +10,9 @@ import numpy as np
 
 from qmc_qiskit.backends import Request, Work
 from qmc_qiskit.checks import Array
-from qmc_qiskit.encoding import Encoder
 from qmc_qiskit.losses import Loss
-from qmc_qiskit.model import QuantumModel
-from qmc_qiskit.training.metrics import macro_f1, winners
+from qmc_qiskit.model import Evaluator, FittedModel, Parameters
+from qmc_qiskit.training.metrics import macro_f1
 from qmc_qiskit.training.optimizers import adam_step, minimize
 from qmc_qiskit.training.state import TrainingState
 
@@ -73,12 +72,13 @@ class Trainer:
     """Advances a `TrainingState`.
 
     Attributes:
+        model: What is trained. Its parameters are taken from `state`.
         validation: Held-out rows for early stopping.
         on_epoch: Called when an epoch is in the history. It returns whether to stop.
     """
 
-    model: QuantumModel
-    encoder: Encoder
+    model: FittedModel
+    evaluator: Evaluator
     loss: Loss
     schedule: Schedule
     state: TrainingState
@@ -90,10 +90,7 @@ class Trainer:
         """Minibatch Adam over freshly shuffled rows."""
         state, rate, n_rows = self.state, self.schedule.learning_rate, len(self.rows.y)
         size = min(self.schedule.batch_size or n_rows, n_rows)
-        keep = None
-        if self.encoder.decay:
-            keep = np.ones(len(state.parameters))
-            keep[self.model.circuit.n_weights :] = math.exp(-rate * self.encoder.decay)
+        keep = self._kept_share(rate)
         values = np.empty((n_rows, self.model.observables.n_classes))
         for epoch in range(first_epoch, self.schedule.epochs):
             if state.stopped:
@@ -111,19 +108,19 @@ class Trainer:
                 )
                 adam_step(state, gradient, rate, keep)
                 total += loss
-            spent = self._executions(n_rows, request)
+            spent = self.evaluator.total_shots(n_rows, request)
             self._end_epoch(total * size / n_rows, y, values, request, spent)
         self._restore_best()
 
     def run_optimizer(self, optimizer: Any) -> None:
-        """A qiskit-machine-learning optimizer on all rows. Each point it tries is one epoch."""
+        """An optimizer of the user's on all rows. Each point it tries is one epoch."""
         request = self.schedule.request_at(self.schedule.epochs)
         rows = self.rows._replace(weight=self.rows.weight / len(self.rows.y))
         loss, values, spent = 0.0, np.empty(0), 0
 
         def objective(with_gradient: bool) -> tuple[float, Array | None]:
             nonlocal loss, values, spent
-            spent += self._executions(
+            spent += self.evaluator.total_shots(
                 len(rows.y), request if with_gradient else Request(request.shots)
             )
             if with_gradient:
@@ -141,31 +138,37 @@ class Trainer:
         minimize(optimizer, self.state, objective, on_point)
         self._restore_best()
 
+    def _kept_share(self, rate: float) -> Array | None:
+        """What weight decay leaves of each parameter in one step, if any of them decays."""
+        if not self.model.encoder.decay:
+            return None
+        groups, share = self.model.parameters, math.exp(-rate * self.model.encoder.decay)
+        kept = Parameters(np.ones_like(groups.circuit), np.full_like(groups.encoder, share))
+        return kept.to_vector()
+
     def _gradient(self, rows: Rows, request: Request) -> tuple[float, Array, Array]:
-        weights, n_weights = self.state.parameters, self.model.circuit.n_weights
-        inputs, pull_back = self.encoder(rows.X, weights[n_weights:])
+        parameters = self.model.parameters.from_vector(self.state.parameters)
+        inputs, pull_back = self.model.encoder(rows.X, parameters.encoder)
         rng = self.state.streams["shots"]
-        loss, gradient, by_input, values = self.model.differentiate(
-            inputs, rows.y, rows.weight, weights[:n_weights], self.loss, request, rng
+        loss, gradient, by_input, values = self.evaluator.differentiate(
+            inputs, rows.y, rows.weight, parameters.circuit, self.loss, request, rng
         )
         if by_input is not None:
-            gradient = np.concatenate([gradient, pull_back(by_input)])
+            gradient = Parameters(gradient, pull_back(by_input)).to_vector()
         if not math.isfinite(loss + gradient @ gradient):
             raise FloatingPointError("The loss or its gradient is NaN or infinite.")
         return loss, gradient, values
 
     def _loss(self, rows: Rows, request: Request) -> tuple[float, Array]:
-        weights, own = np.split(self.state.parameters, [self.model.circuit.n_weights])
-        inputs, rng = self.encoder(rows.X, own)[0], self.state.streams["shots"]
-        values = self.model.evaluate(inputs, weights, Request(request.shots), rng).values
+        parameters = self.model.parameters.from_vector(self.state.parameters)
+        inputs, rng = self.model.encoder(rows.X, parameters.encoder)[0], self.state.streams["shots"]
+        request = Request(request.shots)
+        values = self.evaluator.evaluate(inputs, parameters.circuit, request, rng).values
         return float(np.average(self.loss(values, rows.y)[0], weights=rows.weight)), values
-
-    def _executions(self, n_rows: int, request: Request) -> int:
-        return self.model.runner.executions([Work(n_rows, request)])
 
     def _f1(self, y: Array, values: Array, request: Request) -> float:
         ties = self.state.streams["ties"] if request.shots else None
-        return macro_f1(y, winners(values, ties), values.shape[1])
+        return macro_f1(y, self.model.rule.winners(values, ties), values.shape[1])
 
     def _end_epoch(
         self, loss: float, y: Array, values: Array, request: Request, spent: int
@@ -179,7 +182,7 @@ class Trainer:
         }
         if self.validation is not None:
             held_out, values = self._loss(self.validation, request)
-            record["total_shots"] += self._executions(len(values), Request(request.shots))
+            record["total_shots"] += self.evaluator.total_shots(len(values), Request(request.shots))
             record["validation_loss"] = held_out
             record["validation_macro_f1"] = self._f1(self.validation.y, values, request)
             state.stale += 1

@@ -1,16 +1,8 @@
-"""Labels from values, and macro F1 at a cost that a fast epoch does not notice."""
+"""Macro F1 at a cost that a fast epoch does not notice."""
 
 import numpy as np
 
 from qmc_qiskit.checks import Array
-
-
-def winners(values: Array, rng: np.random.Generator | None) -> Array:
-    """The index of the largest value along the last axis. With `rng`, ties break at random."""
-    if rng is None:
-        return values.argmax(axis=-1)
-    tied = values >= values.max(axis=-1, keepdims=True) - 1e-12
-    return np.where(tied, rng.random(values.shape), -1).argmax(axis=-1)
 
 
 def macro_f1(y: Array, predicted: Array, n_classes: int) -> float:

@@ -1,8 +1,10 @@
-"""Resumable Adam, and the bridge to qiskit-machine-learning's optimizers."""
+"""Resumable Adam, and the bridge to the optimizers of qiskit-machine-learning and SciPy."""
 
 import contextlib
 import copy
+import inspect
 import math
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -25,6 +27,20 @@ def adam_step(state: TrainingState, gradient: Array, rate: float, keep: Array | 
     state.parameters, state.mean, state.square, state.steps = parameters, mean, square, steps
 
 
+def check_optimizer(optimizer: Any) -> None:
+    """Refuse what is neither `"adam"` nor something that `minimize` can drive."""
+    if isinstance(optimizer, str) and optimizer == "adam":
+        return
+    try:
+        inspect.signature(getattr(optimizer, "minimize", optimizer)).bind(fun=0, x0=0, jac=0)
+    except (TypeError, ValueError):
+        raise ValueError(
+            "optimizer must be 'adam', an optimizer of qiskit-machine-learning such as COBYLA(), "
+            "or a function of (fun, x0, jac) such as functools.partial(scipy.optimize.minimize, "
+            f"method='COBYLA'). Got {optimizer!r}."
+        ) from None
+
+
 class _StopError(Exception):
     pass
 
@@ -35,7 +51,7 @@ def minimize(
     objective: Callable[[bool], tuple[float, Array | None]],
     on_point: Callable[[], bool],
 ) -> None:
-    """Hand the fit to an optimizer with `minimize(fun, x0, jac)`.
+    """Hand the fit to an optimizer with `minimize(fun, x0, jac)`, or to such a function.
 
     Their own callbacks differ, and some never call `fun`, so `on_point` is called for each new
     point that is evaluated. It returns whether to stop.
@@ -63,10 +79,13 @@ def minimize(
             return at(np.ravel(points), False)[0]
         return [at(point, False)[0] for point in np.reshape(points, (-1, len(state.parameters)))]
 
-    with contextlib.suppress(_StopError):
-        result = copy.deepcopy(optimizer).minimize(
-            fun,
-            state.parameters.copy(),
+    optimizer = copy.deepcopy(optimizer)
+    with contextlib.suppress(_StopError), warnings.catch_warnings():
+        # The gradient is offered to every method, and is only computed if it is asked for.
+        warnings.filterwarnings("ignore", "Method .* does not use gradient information")
+        result = getattr(optimizer, "minimize", optimizer)(
+            fun=fun,
+            x0=state.parameters.copy(),
             jac=lambda point: np.copy(at(point, True)[1]),  # type: ignore[arg-type]
         )
         at(result.x, False)

@@ -3,22 +3,33 @@
 import copy
 import math
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from pydantic import NonNegativeInt
 
 from qmc_qiskit import checks, storage
 from qmc_qiskit.checks import Array
+from qmc_qiskit.model.randomness import stream
 
 CHECKPOINT_FORMAT = 1
-STREAMS = ("weights", "split", "shuffle", "shots", "ties", "predict")
 
 
-def stream(seed: int | None, name: str) -> np.random.Generator:
-    """One of the independent random streams that a seed spawns."""
-    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=[STREAMS.index(name)]))
+class _StoredState(storage.Header):
+    seed: NonNegativeInt
+    streams: dict[str, dict[str, Any]]
+    steps: NonNegativeInt
+    history: list[dict[str, int | float]]
+    best_loss: float | None
+    stale: NonNegativeInt
+    stopped: bool
+
+
+class _CheckpointHeader(storage.Header):
+    fingerprint: dict[str, str]
+    state: _StoredState
 
 
 @dataclass
@@ -26,7 +37,7 @@ class TrainingState:
     """The state of a fit. Its arrays are replaced and never changed in place.
 
     Attributes:
-        parameters: The circuit's weights, then the encoder's.
+        parameters: The model's `Parameters`, as one vector.
         mean: Adam's first moment.
         square: Adam's second moment.
         best: The parameters with the lowest validation loss so far, `best_loss`.
@@ -57,10 +68,15 @@ class TrainingState:
         """Adam's steps, and epochs."""
         return self.steps, len(self.history)
 
-    def resumed(self) -> "TrainingState":
-        """A copy for a further fit, which starts its early stopping afresh."""
+    def resumed(self, *, fresh_shots: bool) -> "TrainingState":
+        """A copy for a further fit, which starts its early stopping afresh.
+
+        Without `fresh_shots`, every such copy draws the same shots.
+        """
         state = copy.copy(self)
         state.streams, state.history = copy.deepcopy(self.streams), list(self.history)
+        if fresh_shots:
+            state.streams |= {name: stream(None, name) for name in ("shots", "ties")}
         state.best_loss, state.stale, state.stopped = None, 0, False
         return state
 
@@ -72,19 +88,14 @@ class TrainingState:
         return header, arrays
 
     @classmethod
-    def from_stored(
-        cls, header: dict[str, Any], arrays: dict[str, Array], size: int
-    ) -> "TrainingState":
-        state = cls.start(checks.count("seed", header["seed"], 0), np.empty(0))
+    def from_stored(cls, header: Any, arrays: dict[str, Array]) -> "TrainingState":
+        stored, size = _StoredState.model_validate(header), len(arrays["parameters"])
+        state = cls.start(stored.seed, np.empty(0))
         for key in ("parameters", "mean", "square", "best"):
             setattr(state, key, checks.finite_array(key, arrays[key], (size,)))
         for name, rng in state.streams.items():
-            rng.bit_generator.state = header["streams"][name]
-        state.steps = checks.count("steps", header["steps"], 0)
-        state.stale = checks.count("stale", header["stale"], 0)
-        state.history = [dict(record) for record in header["history"]]
-        state.best_loss, state.stopped = header["best_loss"], bool(header["stopped"])
-        return state
+            rng.bit_generator.state = stored.streams[name]
+        return replace(state, **stored.model_dump(exclude={"streams"}))
 
 
 class Checkpoint:
@@ -99,18 +110,19 @@ class Checkpoint:
     MIN_SECONDS = 0.25
 
     def __init__(self, path: storage.PathLike, fingerprint: dict[str, str]):
-        storage.check_writable(path)
         self.path, self.fingerprint = Path(path), fingerprint
         self._pending: tuple[dict[str, Any], dict[str, Array]] | None = None
         self._written = -math.inf
+
+    def matches(self) -> bool:
+        """Whether the file exists and belongs to this fit."""
+        return self.path.exists() and not self._read()[1]
 
     def load(self, previous: TrainingState | None) -> TrainingState | None:
         """The state to resume. A file that the warm start `previous` has grown out of is none."""
         if not self.path.exists():
             return None
-        with storage.read_archive(self.path, "checkpoint", CHECKPOINT_FORMAT) as (header, arrays):
-            state = TrainingState.from_stored(header["state"], arrays, len(arrays["parameters"]))
-            changed = [k for k, v in header["fingerprint"].items() if self.fingerprint.get(k) != v]
+        state, changed = self._read()
         if previous is not None and previous.history[: len(state.history)] == state.history:
             return None
         if changed:
@@ -131,3 +143,11 @@ class Checkpoint:
             header = {"fingerprint": self.fingerprint, "state": state}
             storage.write_archive(self.path, "checkpoint", CHECKPOINT_FORMAT, header, arrays)
             self._written = time.monotonic()
+
+    def _read(self) -> tuple[TrainingState, list[str]]:
+        """The stored state, and the names of what differs between its fit and this one."""
+        with storage.read_archive(self.path, "checkpoint", CHECKPOINT_FORMAT) as (content, arrays):
+            header = _CheckpointHeader.model_validate(content)
+            state = TrainingState.from_stored(header.state, arrays)
+        ours, theirs = self.fingerprint, header.fingerprint
+        return state, [name for name in theirs | ours if ours.get(name) != theirs.get(name)]

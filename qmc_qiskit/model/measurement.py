@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-from scipy.special import softmax
+from pydantic import PositiveFloat
 
 from qmc_qiskit import storage
 from qmc_qiskit.backends import Outcomes
 from qmc_qiskit.checks import Array
+from qmc_qiskit.model.decision import DecisionRule
+from qmc_qiskit.model.labels import StoredLabels
 from qmc_qiskit.observables import ObservableSet, set_from_json
 
 if TYPE_CHECKING:
@@ -19,21 +20,18 @@ _ARRAYS = ("indices", "values", "standard_errors", "total_shots", "decided")
 _ENTRIES = ("rows", "bits", "weights")
 
 
-def labels_to_json(classes: Array) -> dict[str, Any]:
-    kind = classes.dtype.kind
-    if kind not in "biufUO":
-        raise TypeError(f"Labels of type {classes.dtype} cannot be saved. Use text or integers.")
-    return {"dtype": kind if kind in "UO" else classes.dtype.name, "values": classes.tolist()}
+class _Fields(storage.Header):
+    """The fields of a `Measurement` that are no arrays. `counts` says whether it has them."""
 
-
-def labels_from_json(stored: dict[str, Any]) -> Array:
-    dtype = np.dtype(stored["dtype"])
-    if dtype.kind not in "biufUO" or dtype.itemsize > 16:
-        raise ValueError(f"labels of type {dtype}")
-    classes = np.array(stored["values"], dtype=dtype)
-    if classes.ndim != 1 or len(set(classes.tolist())) != len(classes):
-        raise ValueError("the labels are not a list of distinct values")
-    return classes
+    classes: StoredLabels
+    temperature: PositiveFloat
+    observables: dict[str, Any]
+    backend: str
+    mitigation: str | None
+    job_ids: tuple[str, ...]
+    layout: tuple[int, ...] | None
+    bases: list[dict[str, list[int]]]
+    counts: bool
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -78,7 +76,7 @@ class Measurement:
     @property
     def probabilities(self) -> Array:
         """Shape (N, K). `softmax(values / temperature)`."""
-        return softmax(self.values / self.temperature, axis=1)
+        return DecisionRule(self.temperature).probabilities(self.values)
 
     def to_frame(self) -> "pd.DataFrame":
         """One row per input row."""
@@ -102,28 +100,28 @@ class Measurement:
         for index, outcomes in enumerate(self.counts or ()):
             arrays |= {f"{k}{index}": v for k, v in zip(_ENTRIES, outcomes.entries(), strict=True)}
         header = {key: value for key, value in vars(self).items() if key not in _ARRAYS}
-        header["classes"] = labels_to_json(self.classes)
+        header["classes"] = StoredLabels.of(self.classes)
         header["observables"] = self.observables.to_json()
         header["counts"] = self.counts is not None
-        storage.write_archive(path, "measurement", FORMAT, {"fields": header}, arrays)
+        fields = _Fields(**header).model_dump()
+        storage.write_archive(path, "measurement", FORMAT, {"fields": fields}, arrays)
 
     @classmethod
     def load(cls, path: storage.PathLike) -> "Measurement":
-        """Read what `save` wrote."""
+        """Read what `save` wrote.
+
+        Raises:
+            FileFormatError: If the file is damaged, of another kind, or from a newer release.
+        """
         with storage.read_archive(path, "measurement", FORMAT) as (header, arrays):
-            fields = header["fields"] | {key: arrays[key] for key in _ARRAYS if key in arrays}
-            n_bases = len(fields["bases"]) * fields["counts"]
+            stored = _Fields.model_validate(header["fields"])
+            fields = dict(stored) | {key: arrays[key] for key in _ARRAYS if key in arrays}
+            n_rows, n_bases = len(arrays["values"]), len(stored.bases) if stored.counts else 0
             entries = [[arrays[f"{key}{i}"] for key in _ENTRIES] for i in range(n_bases)]
-            n_rows = len(arrays["values"])
-            fields |= {
-                "classes": labels_from_json(fields["classes"]),
-                "observables": set_from_json(fields["observables"]),
-                "job_ids": tuple(fields["job_ids"]),
-                "layout": fields["layout"] and tuple(fields["layout"]),
-                "counts": tuple(Outcomes.of_entries(r, b, w, n_rows) for r, b, w in entries)
-                or None,
-            }
-            return cls(**fields)
+            fields["classes"] = stored.classes.to_array()
+            fields["observables"] = set_from_json(stored.observables)
+            counts = tuple(Outcomes.of_entries(r, b, w, n_rows) for r, b, w in entries)
+            return cls(**fields | {"counts": counts or None})
 
     def __repr__(self) -> str:
         shots = f"{self.total_shots.sum():,} shots" if self.total_shots.any() else "exact"

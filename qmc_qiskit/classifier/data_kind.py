@@ -1,0 +1,51 @@
+"""What a classifier needs to know about its kind of data."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+
+from qmc_qiskit import checks
+from qmc_qiskit.checks import Array
+from qmc_qiskit.classifier.settings import Settings
+from qmc_qiskit.encoding import ENCODERS, Encoder, Scaling
+
+MAX_ANGLE_FEATURES = 8
+
+
+class Tables:
+    """Rows of numeric features. Another kind of data, such as images, is a subclass.
+
+    Attributes:
+        file_kind: What its model files are called in their header.
+        encoders: Those that it may use, by name.
+    """
+
+    file_kind: ClassVar[str] = "model"
+    encoders: ClassVar[dict[str, type[Encoder]]] = ENCODERS
+
+    def as_rows(self, X: Any) -> Any:
+        """The user's data in two dimensions."""
+        return X
+
+    def encoder_kind(self, settings: Settings, n_features: int) -> type[Encoder]:
+        """`"auto"` is angles where each feature can have a qubit, and else the linear map."""
+        name = checks.choice("encoding", settings["encoding"], ["auto", *self.encoders])
+        if name == "auto":
+            n_qubits = settings["n_qubits"]
+            narrow = n_qubits is not None and checks.count("n_qubits", n_qubits) < n_features
+            wide = n_features > MAX_ANGLE_FEATURES
+            name = "linear" if settings["circuit"] is None and (narrow or wide) else "angle"
+        return self.encoders[name]
+
+    def scaling(self, settings: Settings, X: Array) -> Scaling:
+        mixes = self.encoder_kind(settings, X.shape[1]).mixes_features
+        return Scaling.fit(X, settings["angle_range"], settings["feature_range"], standardise=mixes)
+
+    def resolve(self, settings: Settings, X: Array) -> dict[str, Any]:
+        """The explicit values that automatic settings come to on these rows, where there are any."""
+        if settings["feature_range"] is not None:
+            return {}
+        plain = {"feature_range": "minmax"}
+        robust, minmax = (self.scaling(s, X).to_arrays() for s in (settings, settings | plain))
+        same = all(np.array_equal(array, minmax.get(name, ())) for name, array in robust.items())
+        return plain if same else {}

@@ -1,0 +1,61 @@
+"""What a fit tells the user after each epoch."""
+
+import contextlib
+import inspect
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from qmc_qiskit.checks import Array
+
+
+@dataclass(frozen=True)
+class Progress:
+    """What a callback receives after each epoch, whatever the optimizer.
+
+    Attributes:
+        epoch: Counted from 1, over all fits since the last cold start.
+        loss: The mean over the epoch's minibatches.
+        macro_f1: From the same minibatch values.
+        weights: The circuit's weights now.
+        classifier: The `QuantumClassifier`. It predicts with those weights.
+    """
+
+    epoch: int
+    loss: float
+    macro_f1: float
+    weights: Array
+    classifier: Any
+
+
+def check_callback(callback: Any) -> None:
+    """Refuse now, and not after a first epoch, a callback that cannot take a `Progress`."""
+    if callback is None:
+        return
+    try:
+        with contextlib.suppress(ValueError):  # Some built-in functions have no signature.
+            inspect.signature(callback, follow_wrapped=False).bind(None)
+    except TypeError:
+        raise ValueError(
+            f"callback must be a function of one argument, a Progress, got {callback!r}. For one "
+            "that takes (weights, loss), pass callback=lambda p: yours(p.weights, p.loss)."
+        ) from None
+
+
+@contextlib.contextmanager
+def progress_bar(total: int | None, done: int) -> Iterator[Callable[[str], None]]:
+    """Yield a function that advances a bar on standard error and sets its text."""
+    from rich import console, progress
+
+    columns = (
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TextColumn("{task.description}"),
+        progress.TimeRemainingColumn(elapsed_when_finished=True),
+    )
+    with progress.Progress(
+        *columns, console=console.Console(file=sys.stderr), redirect_stdout=False
+    ) as bar:
+        task = bar.add_task("", total=total, completed=done)
+        yield lambda text: bar.update(task, advance=1, description=text)

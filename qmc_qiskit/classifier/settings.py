@@ -1,0 +1,191 @@
+"""What each parameter of the classifier is, and how it enters files and keys.
+
+Journals, checkpoints and study cells hold keys made from the settings, and a key that changes costs
+its owner a second run. So keys take what the settings resolve to, spelled as the first release
+spelled it, and a newer setting is left out of them while it behaves as that release did.
+"""
+
+import functools
+import inspect
+import math
+import numbers
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from qmc_qiskit import checks
+from qmc_qiskit.circuits import ModelCircuit
+from qmc_qiskit.losses import CrossEntropy, Loss, resolve_loss
+from qmc_qiskit.model import DecisionRule, Execution
+from qmc_qiskit.observables import ObservableSet
+from qmc_qiskit.storage import digest
+
+
+class Setting(NamedTuple):
+    """One parameter of the classifier.
+
+    Attributes:
+        released: The value that does what the first release did by default. It never changes.
+        structural: The weights mean nothing under another value.
+        stored: The model file holds it as JSON. Where and how a model runs is no part of a file.
+        keyed: It changes the weights that an epoch ends with, so a fit's key holds it.
+        configurable: A config may set it.
+        added: The first release did not have it.
+        spellings: Pairs of a value and what keys write for it.
+    """
+
+    released: Any
+    structural: bool = False
+    stored: bool = True
+    keyed: bool = True
+    configurable: bool = True
+    added: bool = False
+    spellings: tuple[tuple[Any, Any], ...] = ()
+
+
+SETTINGS = {
+    "observables": Setting("pauli", structural=True),
+    "loss": Setting("cross_entropy"),
+    "temperature": Setting(0.1),
+    "penalty": Setting(None),
+    "n_qubits": Setting(None, structural=True),
+    "n_layers": Setting(5, structural=True),
+    "entanglement": Setting("ring", structural=True),
+    "circuit": Setting(None, structural=True, stored=False, configurable=False),
+    "encoding": Setting("auto", structural=True),
+    "angle_range": Setting((0.0, math.pi / 2), structural=True),
+    "feature_range": Setting(
+        "minmax", structural=True, spellings=(("minmax", None), (None, "robust"))
+    ),
+    "backend": Setting("aer", stored=False, keyed=False),  # Keys hold its identity instead.
+    "shots": Setting(None, stored=False),
+    "mitigation": Setting(None, stored=False),
+    "gradient": Setting("auto"),
+    "optimizer": Setting("adam", configurable=False),
+    "learning_rate": Setting(0.01),
+    "epochs": Setting(200, keyed=False),
+    "batch_size": Setting(32),
+    "initial_weights": Setting(None),
+    "checkpoint": Setting(None, stored=False, keyed=False),
+    "random_state": Setting(None),
+    "warm_start": Setting(False, keyed=False, configurable=False),
+    "class_weight": Setting(None),
+    "early_stopping": Setting(False),
+    "validation_fraction": Setting(0.1),
+    "n_iter_no_change": Setting(10),
+    "callback": Setting(None, stored=False, keyed=False, configurable=False),
+    "verbose": Setting(False, stored=False, keyed=False, configurable=False),
+}
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The parameters of one classifier at one moment, beside its constructor's defaults."""
+
+    values: Mapping[str, Any]
+    defaults: Mapping[str, Any]
+
+    @classmethod
+    def of(cls, estimator: object) -> Self:
+        defaults = _defaults(type(estimator))  # type: ignore[arg-type]
+        return cls({name: getattr(estimator, name) for name in defaults}, defaults)
+
+    def __getitem__(self, name: str) -> Any:
+        return self.values[name]
+
+    def __or__(self, changes: Mapping[str, Any]) -> "Settings":
+        return Settings({**self.values, **changes}, self.defaults)
+
+    def kind(self, name: str) -> Setting:
+        """A setting's row of the table. One that a subclass brings counts as added."""
+        return SETTINGS.get(name) or Setting(self.defaults[name], added=True)
+
+    def shot_stages(self) -> tuple[int | None, ...]:
+        """`shots` as a schedule. Predictions use its last entry."""
+        shots = self["shots"]
+        if shots is None:
+            return (None,)
+        stages = shots if isinstance(shots, list | tuple | np.ndarray) and len(shots) else [shots]
+        return tuple(checks.count("shots", stage) for stage in stages)
+
+    def execution(self) -> Execution:
+        shots = self.shot_stages()[-1]
+        return Execution(self["backend"], shots, self["mitigation"], self["gradient"])
+
+    def loss(self) -> Loss:
+        return resolve_loss(self["loss"], self["temperature"], self["penalty"])
+
+    def rule(self) -> DecisionRule:
+        own = isinstance(self["loss"], CrossEntropy)
+        return DecisionRule(self["loss"].temperature if own else self["temperature"])
+
+    def structural_hashes(self) -> dict[str, str]:
+        return {n: digest(plain(v)) for n, v in self.values.items() if self.kind(n).structural}
+
+    def seeded(self) -> "Settings":
+        """With `random_state` as files and keys have it: a generator cannot be written down."""
+        is_seed = isinstance(self["random_state"], numbers.Integral)
+        return self if is_seed else self | {"random_state": None}
+
+    def spelled(self) -> dict[str, Any]:
+        """The values as keys write them. Automatic ones must have been resolved."""
+        spelled = {}
+        for name, value in self.values.items():
+            kind = self.kind(name)
+            if not (kind.added and _same(value, kind.released)):
+                others = (other for meant, other in kind.spellings if _same(value, meant))
+                spelled[name] = next(others, value)
+        return spelled
+
+    def released_defaults(self) -> dict[str, Any]:
+        """For each setting left at a default that has changed, the value that it used to have."""
+        return {
+            name: self.kind(name).released
+            for name, default in self.defaults.items()
+            if _same(self[name], default) and not _same(default, self.kind(name).released)
+        }
+
+
+def from_released_spelling(values: Mapping[str, Any]) -> dict[str, Any]:
+    """What the settings in a file of the first release mean today."""
+    meant = {name: kind.released for name, kind in SETTINGS.items() if kind.added}
+    for name, value in values.items():
+        spellings = SETTINGS[name].spellings if name in SETTINGS else ()
+        meant[name] = next((ours for ours, theirs in spellings if _same(value, theirs)), value)
+    return meant
+
+
+def plain(value: Any) -> Any:
+    """A setting as JSON, where it has such a form."""
+    if isinstance(value, ObservableSet):
+        return value.to_json()
+    if isinstance(value, ModelCircuit):
+        return value.lowered.fingerprint
+    if isinstance(value, dict):
+        return sorted(([plain(k), plain(v)] for k, v in value.items()), key=repr)
+    if isinstance(value, np.generic) or hasattr(value, "__array__"):
+        return np.asarray(value).tolist()
+    if isinstance(value, list | tuple | range):
+        return [plain(item) for item in value]
+    if isinstance(value, str | int | float | None):
+        return value
+    if isinstance(value, functools.partial):
+        return [*plain(value.func), plain(value.args), plain(value.keywords)]
+    # A loss of the user's: its name and the numbers that it holds, never its address.
+    held = dict(getattr(value, "__dict__", {}))
+    if inspect.isfunction(value):
+        held |= inspect.getclosurevars(value).nonlocals
+    fields = {k: v for k, v in held.items() if np.isscalar(v) or isinstance(v, np.ndarray)}
+    return [getattr(value, "__qualname__", type(value).__qualname__), plain(fields)]
+
+
+def _same(value: Any, other: Any) -> bool:
+    return bool(plain(value) == plain(other))
+
+
+@functools.cache
+def _defaults(kind: type) -> dict[str, Any]:
+    parameters = sorted(inspect.signature(kind).parameters.items())
+    return {name: p.default for name, p in parameters if p.kind is not p.VAR_KEYWORD}

@@ -1,0 +1,89 @@
+"""All that a fitted classifier holds, and its way into and out of a model file."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from qmc_qiskit.classifier.data_kind import Tables
+from qmc_qiskit.classifier.settings import SETTINGS, Settings, from_released_spelling, plain
+from qmc_qiskit.losses import CrossEntropy, FidelityLoss
+from qmc_qiskit.model import FittedModel, file
+from qmc_qiskit.model.randomness import PredictionSeeds, root_seed
+from qmc_qiskit.observables import set_from_json
+from qmc_qiskit.storage import PathLike
+from qmc_qiskit.training import TrainingState
+
+
+@dataclass(frozen=True, eq=False)
+class Trained:
+    """The outcome of a fit.
+
+    Attributes:
+        model: What predicts.
+        state: What a warm start goes on from.
+        structural_hashes: Of the structural settings, as the user had them at the first fit.
+        resolved: What the automatic ones among them came to.
+        interrupted: Whether Ctrl-C ended the fit.
+        seeds: For the shots of its predictions.
+    """
+
+    model: FittedModel
+    state: TrainingState
+    structural_hashes: dict[str, str]
+    resolved: dict[str, Any]
+    interrupted: bool = False
+    seeds: PredictionSeeds = field(default_factory=PredictionSeeds)
+
+    def model_under(self, settings: Settings) -> FittedModel:
+        """The model, at the present temperature.
+
+        Raises:
+            ValueError: If a structural setting has changed since the fit.
+        """
+        now = settings.structural_hashes()
+        if changed := [name for name in now if now[name] != self.structural_hashes[name]]:
+            raise ValueError(
+                f"{', '.join(changed)} changed after fit, so the weights no longer apply. Set it "
+                "back, or fit again without warm_start."
+            )
+        return replace(self.model, rule=settings.rule())
+
+
+def save(path: PathLike, trained: Trained, settings: Settings, data_kind: Tables) -> None:
+    own_circuit, (state, arrays) = settings["circuit"] is not None, trained.state.to_stored()
+    provenance = file.Provenance(_to_json(settings), trained.resolved, own_circuit, state, arrays)
+    file.write(path, data_kind.file_kind, trained.model_under(settings), provenance)
+
+
+def load(path: PathLike, defaults: Settings, data_kind: Tables) -> tuple[Settings, Trained]:
+    with file.reading(path, data_kind.file_kind, data_kind.encoders) as (model, stored, version):
+        values = from_released_spelling(stored.settings) if version == 1 else stored.settings
+        settings = defaults | _from_json(values, defaults)
+        settings |= {"circuit": model.circuit if stored.own_circuit else None}
+        root_seed(settings["random_state"])
+        state = TrainingState.from_stored(stored.state, stored.arrays)
+        resolved = {n: v for n, v in stored.resolved.items() if SETTINGS[n].structural}
+        return settings, Trained(model, state, settings.structural_hashes(), resolved)
+
+
+def _to_json(settings: Settings) -> dict[str, Any]:
+    values = {n: v for n, v in settings.seeded().values.items() if settings.kind(n).stored}
+    for name, kind in (("cross_entropy", CrossEntropy), ("fidelity", FidelityLoss)):
+        if type(settings["loss"]) is kind:
+            values |= {"loss": name, **vars(settings["loss"])}
+    # Code is not stored. The placeholder predicts as well, and makes `fit` ask for the object.
+    for name in ("loss", "optimizer"):
+        if not isinstance(values[name], str):
+            values[name] = f"<{plain(values[name])[0]}, not stored>"
+    return {name: plain(value) for name, value in values.items()}
+
+
+def _from_json(stored: dict[str, Any], defaults: Settings) -> dict[str, Any]:
+    """Only stored settings are taken, so that no file can point a run at a device or a path."""
+    values = {name: value for name, value in stored.items() if defaults.kind(name).stored}
+    if isinstance(values["observables"], dict):
+        values["observables"] = set_from_json(values["observables"])
+    if isinstance(values["class_weight"], list):
+        values["class_weight"] = dict(values["class_weight"])
+    if isinstance(values["angle_range"], list):
+        values["angle_range"] = tuple(values["angle_range"])
+    return values

@@ -1,0 +1,41 @@
+"""The one rule that turns the observables' values into classes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import softmax
+
+from qmc_qiskit import checks
+from qmc_qiskit.checks import Array
+
+# Sampled values this close are equal but for rounding.
+TIE = 1e-12
+
+
+@dataclass(frozen=True)
+class DecisionRule:
+    """The class with the largest value wins. Values have the classes along their last axis.
+
+    Args:
+        temperature: Of the softmax that gives the probabilities.
+    """
+
+    temperature: float
+
+    def __post_init__(self) -> None:
+        checks.positive("temperature", self.temperature)
+
+    def winners(self, values: Array, ties: np.random.Generator | None = None) -> Array:
+        """The index of each winning class. Shots often tie, and `ties` then draws the winner."""
+        if ties is None:
+            return values.argmax(axis=-1)
+        tied = values >= values.max(axis=-1, keepdims=True) - TIE
+        return np.where(tied, ties.random(values.shape), -1).argmax(axis=-1)
+
+    def probabilities(self, values: Array) -> Array:
+        """`softmax(values / temperature)`."""
+        return softmax(values / self.temperature, axis=-1)
+
+    def margins(self, values: Array) -> Array:
+        """The values or, with two classes, the second minus the first, as scikit-learn has it."""
+        return values[..., 1] - values[..., 0] if values.shape[-1] == 2 else values

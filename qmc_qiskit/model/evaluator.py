@@ -1,0 +1,266 @@
+"""A circuit and its observables bound to one backend: the package's only way to a `Runner`."""
+
+import contextlib
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from qiskit import QuantumCircuit
+
+from qmc_qiskit.backends import Estimate, Evaluation, Problem, Request, Work, resolve_backend
+from qmc_qiskit.checks import Array
+from qmc_qiskit.circuits import Angles, ModelCircuit
+from qmc_qiskit.losses import Loss
+from qmc_qiskit.model.execution import Execution
+from qmc_qiskit.observables import Basis, ObservableSet
+from qmc_qiskit.storage import digest
+
+PullBack = Callable[[Array], tuple[Array, Array | None]]
+# An adjoint sweep sums over its rows, so a Jacobian takes one per row. Few rows keep it short.
+ADJOINT_JACOBIAN_ROWS = 8
+
+
+class Gradients(NamedTuple):
+    """A loss with its gradients.
+
+    Attributes:
+        loss: The mean over the rows.
+        weights: Shape (W,).
+        inputs: Shape (N, D), if it was asked for.
+        values: Shape (N, K). The values that the loss was computed from.
+    """
+
+    loss: float
+    weights: Array
+    inputs: Array | None
+    values: Array
+
+
+class Evaluator:
+    """Runs checked arrays block by block. Its backend and shots never change.
+
+    Every method that runs circuits must be used inside `call`.
+
+    Args:
+        circuit: Takes a row of D inputs and W weights.
+        observables: K of them.
+        execution: Where they run.
+        earlier: An evaluator of the same circuit and observables. If its runner suits, that is
+            shared, together with the circuits that it has transpiled.
+    """
+
+    def __init__(
+        self,
+        circuit: ModelCircuit,
+        observables: ObservableSet,
+        execution: Execution,
+        earlier: "Evaluator | None" = None,
+    ):
+        self.circuit, self.observables, self.execution = circuit, observables, execution
+        self.backend = resolve_backend(execution.backend)
+        shots = execution.shots or self.backend.default_shots
+        self.shots = int(shots) if shots else None
+        self._runs_as: tuple[Any, ...] = self.backend, bool(shots), execution.mitigation
+        if earlier is None or earlier._runs_as != self._runs_as:
+            problem = Problem(circuit.lowered, observables, execution.mitigation)
+            self.runner = self.backend.runner(problem, sampled=bool(shots))
+        else:
+            self.runner = earlier.runner
+
+    @property
+    def name(self) -> str:
+        """Where the circuits run. For IBM's least busy device it is known once they have."""
+        return self.runner.name
+
+    @property
+    def on_device(self) -> bool:
+        return self.runner.on_device
+
+    @property
+    def bases(self) -> tuple[Basis, ...]:
+        return self.runner.bases
+
+    @property
+    def layout(self) -> tuple[int, ...] | None:
+        return self.runner.layout
+
+    def circuits(self) -> list[QuantumCircuit]:
+        return self.runner.circuits()
+
+    def block_rows(self, request: Request) -> int:
+        """How many rows run at once. It refuses a circuit of which not even one fits."""
+        return self.runner.block_rows(request)
+
+    def estimate(self, workload: Sequence[Work]) -> Estimate:
+        return self.runner.estimate(workload)
+
+    def total_shots(self, n_rows: int, request: Request) -> int:
+        """The shots that so many rows take, over all bases and shifted circuits."""
+        return self.runner.executions([Work(n_rows, request)])
+
+    def request(
+        self, *, gradient: bool = False, inputs: bool = False, outcomes: bool = False
+    ) -> Request:
+        """What to ask of the runner, with the shots and the gradient method filled in."""
+        method = self.execution.gradient if gradient else None
+        if method == "auto":
+            method = "adjoint" if self.runner.adjoint and not self.shots else "shift"
+        return Request(self.shots, method, inputs, outcomes)
+
+    def call(
+        self, identity: tuple[Any, ...], workload: Sequence[Work], seed: int
+    ) -> contextlib.AbstractContextManager[int]:
+        """Enclose one call, which `identity` tells from others. Yields the seed to use."""
+        return self.runner.call(lambda: self._key(identity), workload, seed)
+
+    def resumes(self, identity: tuple[Any, ...]) -> bool:
+        """Whether this call would go on with paid work that was cut short."""
+        return self.runner.resumes(lambda: self._key(identity))
+
+    def evaluate(
+        self, X: Array, weights: Array, request: Request, rng: np.random.Generator
+    ) -> Evaluation:
+        """The values of all rows."""
+        parts = [self._run(X[rows], weights, request, rng) for rows in self._blocks(X, request)]
+        return Evaluation.stack(parts, outcomes=request.outcomes)
+
+    def states(self, X: Array, weights: Array) -> Array:
+        """The (N, 2^n) final states, with the global phase of the user's circuit."""
+        lowered = self.circuit.lowered
+        states = np.empty((len(X), 1 << lowered.n_qubits), dtype=complex)
+        for rows in self._blocks(X, Request()):
+            states[rows] = self.runner.states(lowered.angles(X[rows], weights))
+        states *= np.exp(1j * lowered.global_phase(X, weights))
+        return states
+
+    def differentiate(
+        self,
+        X: Array,
+        y: Array,
+        shares: Array,
+        weights: Array,
+        loss: Loss,
+        request: Request,
+        rng: np.random.Generator,
+    ) -> Gradients:
+        """The sum of the rows' losses times their `shares`, with its gradients."""
+        total, by_weight = 0.0, np.zeros(len(weights))
+        by_input = np.empty(X.shape) if request.inputs else None
+        values = np.empty((self.observables.n_classes, len(X))).T
+        for rows in self._blocks(X, request):
+            part = self._run(X[rows], weights, request, rng)
+            values[rows] = part.values
+            losses, cotangent = loss(part.values, y[rows])
+            total += float(np.dot(losses, shares[rows]))
+            pulled = self._pulled(X[rows], weights, part, cotangent * shares[rows, None], request)
+            by_weight += pulled[0]
+            if by_input is not None:
+                by_input[rows] = pulled[1]
+            del part  # Frees this block's states before the next are made.
+        return Gradients(total, by_weight, by_input, values)
+
+    def vjp(
+        self, X: Array, weights: Array, request: Request, rng: np.random.Generator
+    ) -> tuple[Array, PullBack]:
+        """The values, and their pull-back, which holds the states or shifted values of all rows."""
+        blocks = self._blocks(X, request)
+        parts = [self._run(X[rows], weights, request, rng) for rows in blocks]
+
+        def pull_back(cotangent: Array) -> tuple[Array, Array | None]:
+            pulled = [
+                self._pulled(X[rows], weights, part, cotangent[rows], request)
+                for rows, part in zip(blocks, parts, strict=True)
+            ]
+            by_weight, by_input = zip(*pulled, strict=True)
+            return np.sum(by_weight, axis=0), np.concatenate(by_input) if request.inputs else None
+
+        return np.concatenate([part.values for part in parts]), pull_back
+
+    def jacobians(
+        self, X: Array, weights: Array, request: Request, rng: np.random.Generator
+    ) -> tuple[Array, Array]:
+        """Each value's derivatives by the weights, (N, K, W), and by the inputs, (N, K, D)."""
+        angles, n_classes = self.circuit.lowered.angles, self.observables.n_classes
+        by_weight = np.empty((len(X), n_classes, len(weights)))
+        by_input = np.empty((len(X), n_classes, X.shape[1]))
+        size, slot_jacobian = self.block_rows(request), self._shifted_jacobian
+        if request.gradient == "adjoint":
+            size, slot_jacobian = min(size, ADJOINT_JACOBIAN_ROWS), self._adjoint_jacobian
+        for start in range(0, len(X), size):
+            by_slot = slot_jacobian(angles(X[start : start + size], weights), request, rng)
+            for row, k in np.ndindex(by_slot.shape[:2]):
+                at, slots = start + row, by_slot[row, k]
+                gradient = Angles(slots[: angles.n_shared], slots[None, angles.n_shared :])
+                by_weight[at, k], by_input[at : at + 1, k] = angles.pull_back(
+                    X[at : at + 1], weights, gradient, inputs=request.inputs
+                )
+        return by_weight, by_input
+
+    def _shifted_jacobian(
+        self, angles: Angles, request: Request, rng: np.random.Generator
+    ) -> Array:
+        """Shape (N, K, slots). With no angle declared shared, no sum over the rows is taken."""
+        shared = np.broadcast_to(angles.shared, (len(angles.rows), len(angles.shared)))
+        part = self.runner.run(Angles(np.empty(0), np.hstack([shared, angles.rows])), request, rng)
+        assert part.pull_back is not None
+        units = np.eye(self.observables.n_classes)
+        return np.stack([part.pull_back(np.tile(u, (len(shared), 1))).rows for u in units], axis=1)
+
+    def _adjoint_jacobian(
+        self, angles: Angles, request: Request, rng: np.random.Generator
+    ) -> Array:
+        """Shape (N, K, slots), by one sweep for each value."""
+        part = self.runner.run(angles, request, rng)
+        assert part.pull_back is not None
+        by_slot = np.empty((*part.values.shape, len(angles.shared) + angles.rows.shape[1]))
+        for row, k in np.ndindex(part.values.shape):
+            cotangent = np.zeros(part.values.shape)
+            cotangent[row, k] = 1
+            gradient = part.pull_back(cotangent)
+            by_slot[row, k] = np.concatenate([gradient.shared, gradient.rows[row]])
+        return by_slot
+
+    def _run(
+        self, X: Array, weights: Array, request: Request, rng: np.random.Generator
+    ) -> Evaluation:
+        return self.runner.run(self.circuit.lowered.angles(X, weights), request, rng)
+
+    def _pulled(
+        self, X: Array, weights: Array, part: Evaluation, cotangent: Array, request: Request
+    ) -> tuple[Array, Array]:
+        assert part.pull_back is not None
+        return self.circuit.lowered.angles.pull_back(
+            X, weights, part.pull_back(cotangent), inputs=request.inputs
+        )
+
+    def _blocks(self, X: Array, request: Request) -> list[slice]:
+        size = self.runner.block_rows(request)
+        return [slice(start, start + size) for start in range(0, len(X), size)]
+
+    def _key(self, identity: tuple[Any, ...]) -> str:
+        """Journals hold these keys, so what is hashed here must never change."""
+        problem = self.circuit.lowered.fingerprint, self.observables.to_json()
+        return digest(problem, self.execution.mitigation, identity)
+
+
+class EvaluatorCache:
+    """Keeps the latest evaluator, so that repeated calls do not transpile again.
+
+    A deep copy or a pickle of it is empty.
+    """
+
+    def __init__(self, latest: Evaluator | None = None):
+        self._latest = latest
+
+    def get(
+        self, circuit: ModelCircuit, observables: ObservableSet, execution: Execution
+    ) -> Evaluator:
+        latest = self._latest
+        if latest and (latest.circuit is not circuit or latest.observables is not observables):
+            latest = None
+        if latest is None or latest.execution != execution:
+            latest = self._latest = Evaluator(circuit, observables, execution, latest)
+        return latest
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return EvaluatorCache, ()

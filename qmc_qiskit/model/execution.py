@@ -1,0 +1,40 @@
+"""Where and how circuits run. It is no part of a model."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from qmc_qiskit import checks
+from qmc_qiskit.backends import resolve_backend
+from qmc_qiskit.backends.base import MAX_EXECUTIONS
+from qmc_qiskit.backends.devices import is_real_device
+
+
+@dataclass(frozen=True)
+class Execution:
+    """Where and how a model's circuits run.
+
+    Args:
+        backend: A name, a description such as `Native(...)`, or a Qiskit `BackendV2`.
+        shots: Per measurement basis. `None` is exact on simulators and 1,024 on devices.
+        mitigation: `None` or `"readout"`.
+        gradient: `"shift"`, `"spsa"`, or `"auto"`: adjoint where exact, else parameter shift.
+
+    Raises:
+        ValueError: If `shots`, `mitigation` or `gradient` is none of these.
+    """
+
+    backend: Any = "aer"
+    shots: int | None = None
+    mitigation: str | None = None
+    gradient: str = "auto"
+
+    def __post_init__(self) -> None:
+        if self.shots is not None:
+            checks.count("shots", self.shots, 1, MAX_EXECUTIONS)
+        checks.choice("mitigation", self.mitigation, [None, "readout"])
+        checks.choice("gradient", self.gradient, ["auto", "shift", "spsa"])
+
+
+def storable(backend: Any) -> Any:
+    """What a pickle keeps of a backend: a real device's object would carry the API key."""
+    return resolve_backend(backend) if is_real_device(backend) else backend

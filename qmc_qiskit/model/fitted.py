@@ -1,0 +1,75 @@
+"""The frozen result of a fit."""
+
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from qmc_qiskit.checks import Array
+from qmc_qiskit.circuits import ModelCircuit
+from qmc_qiskit.encoding import Encoder, Scaling
+from qmc_qiskit.model.decision import DecisionRule
+from qmc_qiskit.model.evaluator import Evaluator, EvaluatorCache
+from qmc_qiskit.model.execution import Execution
+from qmc_qiskit.observables import ObservableSet
+
+# Rows per call of an encoder outside training, which bounds the memory of a neural one.
+ENCODER_ROWS = 1024
+
+
+class Parameters(NamedTuple):
+    """The trained numbers, by the part that they belong to. Optimizers see them as one vector."""
+
+    circuit: Array
+    encoder: Array
+
+    @classmethod
+    def zeros(cls, circuit: ModelCircuit, encoder: Encoder) -> Self:
+        return cls(np.zeros(circuit.n_weights), np.zeros(encoder.n_weights))
+
+    def to_vector(self) -> Array:
+        return np.concatenate(self)
+
+    def from_vector(self, vector: Array) -> "Parameters":
+        """Views of `vector`, in groups of the same sizes as these."""
+        return Parameters(vector[: len(self.circuit)], vector[len(self.circuit) :])
+
+
+@dataclass(frozen=True, eq=False)
+class FittedModel:
+    """All that leads from a row of features to a label. It does not say where circuits run.
+
+    Attributes:
+        classes: Shape (K,). The labels, in the order of the observables.
+        feature_names: Shape (m,), if the training data had them.
+        scaling: From features to scaled features.
+        encoder: From those to the circuit's inputs.
+        circuit: From those to a state.
+        observables: From that to K values.
+        rule: From those to a class.
+        parameters: What training has set.
+    """
+
+    classes: Array
+    feature_names: Array | None
+    scaling: Scaling
+    encoder: Encoder
+    circuit: ModelCircuit
+    observables: ObservableSet
+    rule: DecisionRule
+    parameters: Parameters
+    _cache: EvaluatorCache = field(default_factory=EvaluatorCache, repr=False)
+
+    def with_vector(self, vector: Array) -> "FittedModel":
+        """This model with other parameters, given as an optimizer has them."""
+        return replace(self, parameters=self.parameters.from_vector(vector))
+
+    def encode(self, X: Array) -> Array:
+        """The circuit's (N, D) inputs for (N, m) features."""
+        scaled = self.scaling(X, self.feature_names)
+        blocks = np.split(scaled, range(ENCODER_ROWS, len(scaled), ENCODER_ROWS))
+        return np.concatenate([self.encoder(rows, self.parameters.encoder)[0] for rows in blocks])
+
+    def evaluator(self, execution: Execution) -> Evaluator:
+        """What runs the circuit there. The latest one is kept, with its transpiled circuits."""
+        return self._cache.get(self.circuit, self.observables, execution)

@@ -1,0 +1,260 @@
+"""A circuit and its observables on a backend: values and gradients, with no preprocessing."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from qiskit import QuantumCircuit
+
+from qmc_qiskit import checks
+from qmc_qiskit.backends import Estimate, Evaluation, Request, Work
+from qmc_qiskit.checks import Array
+from qmc_qiskit.circuits import ModelCircuit
+from qmc_qiskit.losses import Loss
+from qmc_qiskit.model.evaluator import Evaluator, EvaluatorCache, Gradients
+from qmc_qiskit.model.execution import Execution, storable
+from qmc_qiskit.model.randomness import next_seed
+from qmc_qiskit.observables import ObservableSet
+
+
+class QuantumModel:
+    """Scores rows with one observable per class. Its only state is its seeded random stream.
+
+    `backend`, `shots`, `mitigation` and `gradient` may be reassigned; each call reads them. Every
+    method raises `ValueError` for an array of the wrong shape or with a value that is not finite.
+
+    Args:
+        circuit: Takes a row of D inputs and W weights.
+        observables: K of them.
+        backend: A name, a description such as `Native(...)`, or a Qiskit `BackendV2`.
+        shots: Per measurement basis. `None` is exact on simulators and 1,024 on devices.
+        mitigation: `None` or `"readout"`.
+        gradient: `"shift"`, `"spsa"`, or `"auto"`: adjoint where exact, else parameter shift.
+        seed: For the shots. Calls get fresh shots, and the whole sequence replays from the seed.
+
+    Examples:
+        >>> model = QuantumModel(reuploading_circuit(2, 1), PauliSet(["IZ", "ZI"]))
+        >>> model.expectations([[0.0, 0.0]], np.zeros(6))
+        array([[1., 1.]])
+    """
+
+    def __init__(
+        self,
+        circuit: ModelCircuit,
+        observables: ObservableSet,
+        *,
+        backend: Any = "aer",
+        shots: int | None = None,
+        mitigation: str | None = None,
+        gradient: str = "auto",
+        seed: Any = None,
+    ):
+        if not isinstance(circuit, ModelCircuit) or not isinstance(observables, ObservableSet):
+            raise TypeError(
+                "QuantumModel takes a ModelCircuit and a PauliSet or ProjectorSet, got "
+                f"{type(circuit).__name__} and {type(observables).__name__}."
+            )
+        observables.generators(circuit.n_qubits)
+        self.circuit, self.observables = circuit, observables
+        self.backend, self.shots = backend, shots
+        self.mitigation, self.gradient = mitigation, gradient
+        self._rng = None if seed is None else np.random.default_rng(seed)
+        self._cache = EvaluatorCache()
+        evaluator_of(self)  # Refuses bad settings now.
+
+    def expectations(self, X: ArrayLike, weights: ArrayLike) -> Array:
+        """Evaluate the observables.
+
+        Args:
+            X: The inputs, shape (N, D).
+            weights: Shape (W,).
+
+        Returns:
+            The (N, K) values.
+        """
+        return self.measure(X, weights).values
+
+    def measure(self, X: ArrayLike, weights: ArrayLike, *, outcomes: bool = False) -> Evaluation:
+        """Evaluate the observables, and keep what else the shots say.
+
+        Args:
+            X: The inputs, shape (N, D).
+            weights: Shape (W,).
+            outcomes: Keep the joint outcomes of each basis.
+
+        Returns:
+            The values with their standard errors and job ids.
+        """
+        (X, weights), evaluator = self._checked(X, weights), evaluator_of(self)
+        request = evaluator.request(outcomes=outcomes)
+        with self._call(evaluator, (X, weights, request.shots), len(X), request) as rng:
+            return evaluator.evaluate(X, weights, request, rng)
+
+    def states(self, X: ArrayLike, weights: ArrayLike) -> Array:
+        """Simulate the circuit for inputs (N, D) and weights (W,).
+
+        Returns:
+            The (N, 2^n) final states.
+
+        Raises:
+            ValueError: If the backend has shots or noise.
+            MemoryError: If the states would not fit.
+        """
+        (X, weights), evaluator = self._checked(X, weights), evaluator_of(self)
+        if evaluator.shots:
+            raise ValueError("States exist only on exact backends: use shots=None on a simulator.")
+        n_qubits = self.circuit.n_qubits
+        what = f"{len(X):,} states of {n_qubits} qubits"
+        checks.fits_in_memory((len(X) * 16) << n_qubits, what, "Pass fewer rows at a time.")
+        return evaluator.states(X, weights)
+
+    def loss_and_gradient(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        weights: ArrayLike,
+        loss: Loss,
+        *,
+        sample_weight: ArrayLike | None = None,
+    ) -> tuple[float, Array]:
+        """Differentiate a loss by the weights. The arguments are those of `gradients`.
+
+        Returns:
+            The mean loss, and its gradient (W,).
+        """
+        return self.gradients(X, y, weights, loss, sample_weight=sample_weight, inputs=False)[:2]
+
+    def gradients(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        weights: ArrayLike,
+        loss: Loss,
+        *,
+        sample_weight: ArrayLike | None = None,
+        inputs: bool = True,
+    ) -> Gradients:
+        """Differentiate a loss by the weights and the inputs.
+
+        Args:
+            X: The inputs, shape (N, D).
+            y: Class indices, shape (N,).
+            weights: Shape (W,).
+            loss: Its mean over the rows is differentiated.
+            sample_weight: How much each row counts in that mean.
+            inputs: Also give the inputs' gradient. With shots it costs circuits.
+
+        Returns:
+            The mean `loss`, its gradients `weights` and `inputs`, and the `values`.
+        """
+        (X, weights), evaluator = self._checked(X, weights), evaluator_of(self)
+        y = checks.class_indices(y, len(X), self.observables.n_classes)
+        shares = np.ones(len(X))
+        if sample_weight is not None:
+            shares = checks.row_weights(sample_weight, len(X))
+        request = evaluator.request(gradient=True, inputs=inputs)
+        with self._call(evaluator, (X, weights, request), len(X), request) as rng:
+            return evaluator.differentiate(X, y, shares / shares.sum(), weights, loss, request, rng)
+
+    def vjp(
+        self, X: ArrayLike, weights: ArrayLike, *, inputs: bool = True
+    ) -> tuple[Array, Callable[[ArrayLike], tuple[Array, Array | None]]]:
+        """Evaluate inputs (N, D) and weights (W,), ready to be differentiated.
+
+        Returns:
+            The values, and a function from an (N, K) cotangent to the gradients of the weights
+            and, if `inputs` is set, of the inputs. The function runs no circuit again.
+
+        Raises:
+            MemoryError: If the states of all rows, which the function holds, would not fit.
+        """
+        X, weights = (array.copy() for array in self._checked(X, weights))
+        evaluator = evaluator_of(self)
+        request = evaluator.request(gradient=True, inputs=inputs)
+        if request.gradient == "adjoint":
+            n_bytes = (len(X) * 16) << self.circuit.n_qubits
+            checks.fits_in_memory(n_bytes, f"The states of {len(X):,} rows", "Use smaller batches.")
+        with self._call(evaluator, (X, weights, request), len(X), request) as rng:
+            values, pull_back = evaluator.vjp(X, weights, request, rng)
+        return values, lambda given: pull_back(
+            checks.finite_array("cotangent", given, values.shape)
+        )
+
+    def jacobians(
+        self, X: ArrayLike, weights: ArrayLike, *, inputs: bool = True
+    ) -> tuple[Array, Array | None]:
+        """Differentiate each value for inputs (N, D) and weights (W,).
+
+        Returns:
+            The derivatives by the weights, (N, K, W), and if `inputs` is set by them, (N, K, D).
+        """
+        (X, weights), evaluator = self._checked(X, weights), evaluator_of(self)
+        request = evaluator.request(gradient=True, inputs=inputs)
+        with self._call(evaluator, (X, weights, request), len(X), request) as rng:
+            by_weight, by_input = evaluator.jacobians(X, weights, request, rng)
+        return by_weight, by_input if inputs else None
+
+    def estimate(self, n_rows: int, *, gradient: bool = False) -> Estimate:
+        """Price `expectations`, or with `gradient` `loss_and_gradient`. Nothing is submitted.
+
+        Returns:
+            The cost for `n_rows` rows.
+        """
+        evaluator = evaluator_of(self)
+        work = Work(checks.count("n_rows", n_rows), evaluator.request(gradient=gradient))
+        return evaluator.estimate([work])
+
+    def circuits(self) -> list[QuantumCircuit]:
+        """Show what runs.
+
+        Returns:
+            A copy of the circuit of each measurement basis: transpiled, on a device.
+        """
+        return [circuit.copy() for circuit in evaluator_of(self).circuits()]
+
+    def on(self, backend: Any, **settings: Any) -> "QuantumModel":
+        """Move to another backend, with any of `shots`, `mitigation`, `gradient` and `seed`.
+
+        Returns:
+            A new model with the same circuit and observables.
+        """
+        return QuantumModel(self.circuit, self.observables, backend=backend, **settings)
+
+    @contextlib.contextmanager
+    def _call(
+        self, evaluator: Evaluator, identity: tuple[Any, ...], n_rows: int, request: Request
+    ) -> Iterator[np.random.Generator]:
+        with evaluator.call(identity, [Work(n_rows, request)], next_seed(self._rng)) as seed:
+            yield np.random.default_rng(seed)
+
+    def _checked(self, X: ArrayLike, weights: ArrayLike) -> tuple[Array, Array]:
+        return (
+            checks.finite_array("X", X, (None, self.circuit.n_inputs)),
+            checks.finite_array("weights", weights, (self.circuit.n_weights,)),
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "backend": storable(self.backend), "_cache": EvaluatorCache()}
+
+    def __repr__(self) -> str:
+        return (
+            f"QuantumModel({self.circuit}, {self.observables}, "
+            f"backend={evaluator_of(self).backend.name!r}, shots={self.shots})"
+        )
+
+
+def evaluator_of(model: QuantumModel) -> Evaluator:
+    """What runs a model's circuits under its present settings."""
+    execution = Execution(model.backend, model.shots, model.mitigation, model.gradient)
+    return model._cache.get(model.circuit, model.observables, execution)
+
+
+def model_of(evaluator: Evaluator) -> QuantumModel:
+    """A new, unseeded model that starts with this evaluator and its transpiled circuits."""
+    model = QuantumModel(evaluator.circuit, evaluator.observables, backend="native")
+    model._cache = EvaluatorCache(evaluator)
+    for name, value in vars(evaluator.execution).items():
+        setattr(model, name, value)
+    return model

@@ -1,0 +1,45 @@
+"""Which features, weights and qubits can affect a prediction."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from qmc_qiskit.circuits.light_cone import live_gates, unseen_inputs
+from qmc_qiskit.model.fitted import FittedModel
+
+
+@dataclass(frozen=True)
+class Reach:
+    """What lies inside and outside the light cones of a model's observables.
+
+    Attributes:
+        active_qubits: The qubits with an input or a weight that reaches an observable.
+        unseen_features: The columns that reach none.
+        idle_weights: The weights of the circuit that reach none.
+        idle_qubits: The qubits of those weights, less any that also hold a weight that trains,
+            unless all of them do.
+    """
+
+    active_qubits: list[int]
+    unseen_features: list[int]
+    idle_weights: list[int]
+    idle_qubits: list[int]
+
+    @classmethod
+    def of(cls, model: FittedModel) -> Self:
+        lowered, n_inputs = model.circuit.lowered, model.circuit.n_inputs
+        live = live_gates(lowered, *model.observables.generators(lowered.n_qubits))
+        unseen = unseen_inputs(lowered, live)
+        seen_features = model.encoder.features_behind(set(range(n_inputs)) - unseen)
+        gates = [gate for gate in lowered.gates if gate.slot >= 0]
+        active, training, idle = set(), set(), set()
+        for gate, is_live in zip(gates, live, strict=True):
+            if is_live:
+                active.update(gate.qubits)
+            if lowered.angles.weighted[gate.slot]:
+                (training if is_live else idle).update(gate.qubits)
+        return cls(
+            sorted(active),
+            sorted(set(range(model.encoder.n_features)) - seen_features),
+            sorted(column - n_inputs for column in unseen if column >= n_inputs),
+            sorted(idle - training or idle),
+        )

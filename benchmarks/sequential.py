@@ -12,19 +12,24 @@ from sklearn import datasets
 from sklearn.model_selection import train_test_split
 
 from qmc_qiskit import QuantumClassifier
-from qmc_qiskit.shots import sequential
+from qmc_qiskit.backends import Work
+from qmc_qiskit.model import Execution, sequential
 
 CAP, CONFIDENCE, SEEDS, REPEATS = 4096, 0.99, 10, 20
 
 
 def figures(clf, X):
     exact = clf.predict(X)
-    inputs, model, rng = clf.encode(X), clf.set_params(shots=CAP).model_, np.random.default_rng(0)
-    device = model.on("fake_manila", shots=CAP)
+    inputs, model, rng = (
+        clf.encode(X),
+        clf.set_params(shots=CAP).fitted_model_,
+        np.random.default_rng(0),
+    )
+    device, ideal = model.evaluator(Execution("fake_manila", CAP)), model.evaluator(clf.execution)
     rounds = sequential.rounds(device, len(X))
     for _ in range(REPEATS):
         result = clf.measure(X, confidence=CONFIDENCE)
-        shots = sequential.measure(model, inputs, clf.weights_, rounds, CONFIDENCE, rng)[1]
+        shots = sequential.measure(ideal, inputs, clf.weights_, rounds, CONFIDENCE, rng)[1]
         starts = np.cumsum([0, *(work.request.shots for work in rounds[:-1])])
         spent = [
             w._replace(n_rows=int((shots > s).sum())) for w, s in zip(rounds, starts, strict=True)
@@ -35,9 +40,9 @@ def figures(clf, X):
             "fixed agreement %": 100 * np.mean(clf.predict(X) == exact),
             "device rounds": len(rounds),
             "device shots": shots.mean(),
-            "QPU s": device.runner.estimate(spent).device_seconds,
-            "worst QPU s": device.runner.estimate(rounds).device_seconds,
-            "fixed QPU s": device.estimate(len(X)).device_seconds,
+            "QPU s": device.estimate(spent).device_seconds,
+            "worst QPU s": device.estimate(rounds).device_seconds,
+            "fixed QPU s": device.estimate([Work(len(X), device.request())]).device_seconds,
         }
 
 

@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from qiskit import QuantumCircuit
 from qiskit.circuit import ParameterVector
 from qiskit.circuit.library import real_amplitudes, z_feature_map
+from scipy import sparse
 from scipy.special import softmax
 from sklearn import datasets
 from sklearn.decomposition import PCA
@@ -177,6 +178,38 @@ def test_a_feature_that_cannot_matter_is_named(iris):
     X = pd.DataFrame(iris[0], columns=list("abcd"))
     with pytest.raises(ValueError, match="Feature 'd' lies outside the light cone"):
         quick(observables="projector", entanglement="chain").fit(X, iris[1])
+
+
+def test_a_circuit_of_mostly_idle_weights_is_refused():
+    X, y = datasets.make_classification(40, 20, n_informative=4, n_classes=3, random_state=0)
+    clf = quick(n_qubits=12, entanglement="chain")
+    with pytest.raises(ValueError, match=r"on qubits \[4, 5, .* 11\].*matter are \[0, 1, 2, 3\]"):
+        clf.fit(X, y)
+    assert clf.set_params(n_qubits=5).fit(X, y).active_qubits_ == [0, 1, 2, 3]
+
+
+def test_a_circuit_that_ends_on_unmeasured_qubits_is_refused(iris):
+    x, w, qc = ParameterVector("x", 2), ParameterVector("w", 4), QuantumCircuit(4)
+    for q in range(4):
+        qc.rx(x[q % 2], q)
+    for q in range(2):
+        qc.ry(w[q], q)
+        qc.cx(q, q + 2)
+        qc.ry(w[q + 2], q + 2)
+    clf, X = quick(circuit=ModelCircuit(qc, inputs=x, weights=w)), iris[0][:, :2]
+    with pytest.raises(ValueError, match=r"2 of the 4 weights, on qubits \[2, 3\].*PauliSet"):
+        clf.set_params(observables="projector").fit(X, iris[1])
+    clf.set_params(observables=PauliSet(["ZIII", "IZII", "ZZII"])).fit(X, iris[1])
+    assert clf.active_qubits_ == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize("form", [np.asarray, pd.DataFrame, sparse.csr_matrix])
+def test_the_advice_for_one_hot_labels_works(iris, form):
+    y = form(np.eye(3)[iris[1]])
+    with pytest.raises(ValueError, match="one-hot") as refusal:
+        quick().fit(iris[0], y)
+    advice = str(refusal.value).rpartition("pass ")[2].rstrip(".")
+    assert_array_equal(eval(advice, {"np": np, "y": y}), iris[1])
 
 
 def test_own_circuit_and_observables(iris):

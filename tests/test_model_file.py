@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from qiskit import QuantumCircuit
+from qiskit import QuantumCircuit, qpy
 from qiskit.circuit import ParameterVector
 from support import TESTS, quick, run_script
 
@@ -110,9 +110,9 @@ def test_two_writers_leave_one_whole_file(trained):
     assert any(np.array_equal(QuantumClassifier.load("m.qmc").weights_, m.weights_) for m in models)
 
 
-def rewritten(change):
+def rewritten(change, name="model"):
     """The stored model, with its header and members changed."""
-    with zipfile.ZipFile(DATA / "format_1_model.qmc") as archive:
+    with zipfile.ZipFile(DATA / f"format_1_{name}.qmc") as archive:
         members = {name: archive.read(name) for name in archive.namelist()}
     header = json.loads(members["header.json"])
     change(header, members)
@@ -132,15 +132,36 @@ def enormous_array(header, members):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda header, _: header.update(format=2), "newer release"),
+        (lambda header, _: header.update(format=3), "newer release"),
         (lambda header, _: header.update(kind="qmc_qiskit.checkpoint"), "its kind is"),
         (lambda header, _: header["circuit"]["recipe"].update(n_qubits=10**9), "more weights"),
         (enormous_array, "damaged"),
+        (lambda header, _: header["state"].update(steps=-1), "steps: Input should be greater"),
+        (lambda header, _: header["encoder"].pop("name"), "encoder.name: Field required"),
     ],
 )
 def test_refused_files(change, message):
     with pytest.raises(FileFormatError, match=message):
         QuantumClassifier.load(rewritten(change))
+
+
+def test_a_newer_qpy_is_called_newer():
+    def newer(_, members):
+        content = bytearray(members["circuit_qpy.npy"])
+        content[content.index(b"QISKIT") + 6] = qpy.QPY_VERSION + 1
+        members["circuit_qpy.npy"] = bytes(content)
+
+    with pytest.raises(FileFormatError, match="A newer Qiskit wrote it") as refusal:
+        QuantumClassifier.load(rewritten(newer, "own_circuit"))
+    assert "damaged" not in str(refusal.value)
+
+
+def test_a_format_1_model_keeps_its_settings_through_format_2():
+    old = QuantumClassifier.load(DATA / "format_1_model.qmc")
+    old.save("new.qmc")
+    new, X = QuantumClassifier.load("new.qmc"), pd.DataFrame(FORMAT_1["X"], columns=list("wxyz"))
+    assert new.feature_range == old.feature_range == "minmax"
+    assert_allclose(new.expectations(X), FORMAT_1["model"], atol=1e-12)
 
 
 def test_a_file_cannot_choose_the_backend():

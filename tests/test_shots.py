@@ -23,7 +23,9 @@ from qmc_qiskit import (
     plots,
 )
 from qmc_qiskit.diagnostics import neural_collapse
-from qmc_qiskit.shots import plan_shots, sequential, shot_curves
+from qmc_qiskit.model import sequential
+from qmc_qiskit.model.quantum_model import evaluator_of
+from qmc_qiskit.shots import plan_shots, shot_curves
 
 TRIALS = 3000
 
@@ -57,21 +59,22 @@ def test_the_confidence_holds(kind, offset, confidence):
     model, row = turned(scored), np.array([tie]) - [offset, offset / 2, 0]
     exact = model.on("native").expectations(row, [])[0]
     assert (np.ptp(exact) < 1e-12) == (offset == 0)
-    rounds, rng = sequential.rounds(model, TRIALS), np.random.default_rng(0)
+    evaluator = evaluator_of(model)
+    rounds, rng = sequential.rounds(evaluator, TRIALS), np.random.default_rng(0)
     X = np.repeat(row, TRIALS, axis=0)
-    result, shots, decided = sequential.measure(model, X, np.empty(0), rounds, confidence, rng)
+    result, shots, decided = sequential.measure(evaluator, X, np.empty(0), rounds, confidence, rng)
     wrong = decided & ((result.values.argmax(axis=1) != exact.argmax()) | (offset == 0))
     assert wrong.mean() <= 1 - confidence
-    assert (shots[~decided] == 4096 * len(model.runner.bases)).all()
+    assert (shots[~decided] == 4096 * len(evaluator.bases)).all()
 
 
 def test_the_evidence_is_the_stated_bayes_factor():
     p = np.linspace(0.5, 1, 200_001)
     for a, b in [(11, 0), (12, 1), (30, 9), (300, 240)]:
         factor = np.mean(stats.binom.pmf(a, a + b, p)) / stats.binom.pmf(a, a + b, 0.5)
-        wins = np.array([[[0, a], [b, 0]]])
-        assert sequential.settled(wins, 1 - 2 / (0.99 * factor))[0]
-        assert not sequential.settled(wins, 1 - 2 / (1.01 * factor))[0]
+        wins, losses = np.array([[0, a]]), np.array([[0, b]])
+        assert sequential.settled(wins, losses, 1 - 2 / (0.99 * factor))[0]
+        assert not sequential.settled(wins, losses, 1 - 2 / (1.01 * factor))[0]
 
 
 @pytest.mark.filterwarnings("ignore::qmc_qiskit.encoding.OutOfRangeWarning")
@@ -187,3 +190,15 @@ def test_plots_draw_on_the_given_axes(iris, trained):
     assert drawn == list(axes)
     assert_allclose(axes[0].lines[0].get_ydata(), clf.history_["loss"])
     assert axes[2].images[0].get_array().tolist() == (50 * np.eye(3)).tolist()
+
+
+def test_decision_regions_show_the_predicted_class():
+    from matplotlib.figure import Figure
+
+    X, y = datasets.make_blobs(60, centers=[[0, 0], [6, 0], [3, 9]], random_state=0)
+    clf = quick(epochs=60, n_layers=3).fit(X, y)
+    (mesh, *_) = plots.decision_regions(clf, X, y, ax=Figure().subplots()).collections
+    corners = np.asarray(mesh.get_coordinates())
+    centres = ((corners[:-1, :-1] + corners[1:, 1:]) / 2).reshape(-1, 2)
+    assert mesh.get_array().ravel().tolist() == clf.predict(centres).tolist()
+    assert set(mesh.get_array().ravel()) == {0, 1, 2}

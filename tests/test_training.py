@@ -5,7 +5,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from qiskit_aer.noise import NoiseModel, depolarizing_error
 from qiskit_machine_learning import optimizers
+from scipy.optimize import minimize
 from sklearn.metrics import f1_score
+from sklearn.model_selection import GridSearchCV
 from support import quick, run_script
 
 from qmc_qiskit import Aer, CrossEntropy, QuantumClassifier
@@ -88,6 +90,8 @@ def test_early_stopping_keeps_the_best_epoch(iris):
         optimizers.SLSQP(maxiter=5),
         optimizers.GradientDescent(maxiter=5, learning_rate=0.02),
         optimizers.SPSA(maxiter=30, learning_rate=0.02, perturbation=0.05),
+        partial(minimize, method="COBYLA", options={"maxiter": 40}),
+        partial(minimize, method="L-BFGS-B", options={"maxiter": 5}),
     ],
     ids=lambda optimizer: type(optimizer).__name__,
 )
@@ -125,9 +129,16 @@ def interrupt_at_three(progress):
         raise KeyboardInterrupt
 
 
+def test_ctrl_c_stops_a_search(iris):
+    search = GridSearchCV(quick(callback=interrupt_at_three), {"n_layers": [2, 3]}, cv=2)
+    with pytest.raises(KeyboardInterrupt):
+        search.fit(*iris)
+
+
 def test_ctrl_c_keeps_the_weights(iris):
-    with pytest.warns(UserWarning, match="interrupted"):
-        clf = quick(callback=interrupt_at_three).fit(*iris)
+    clf = quick(callback=interrupt_at_three)
+    with pytest.raises(KeyboardInterrupt):
+        clf.fit(*iris)
     assert clf.interrupted_
     assert_array_equal(clf.weights_, quick(epochs=3).fit(*iris).weights_)
 
@@ -217,3 +228,29 @@ def test_class_weights_count_across_partial_fits(iris):
 def test_other_optimizers_refuse_early_stopping(iris):
     with pytest.raises(ValueError, match="early_stopping would end it"):
         quick(optimizer=optimizers.COBYLA(), early_stopping=True).fit(*iris)
+
+
+@pytest.mark.parametrize("optimizer", ["sgd", optimizers.COBYLA, print, 3], ids=str)
+def test_an_unusable_optimizer_is_told_the_usable_ones(iris, optimizer):
+    with pytest.raises(ValueError, match=r"such as COBYLA\(\), or a function of \(fun, x0, jac"):
+        quick(optimizer=optimizer).fit(*iris)
+
+
+def test_a_callback_of_weights_and_loss_is_refused_before_training(iris):
+    clf = quick(callback=lambda weights, loss: None)
+    with pytest.raises(ValueError, match=r"lambda p: yours\(p.weights, p.loss\)"):
+        clf.fit(*iris)
+    assert not hasattr(clf, "classes_")
+
+
+def test_balanced_classes_weigh_the_same(iris):
+    X, y = iris[0][40:125], iris[1][40:125]  # 10, 50 and 25 rows
+    repeats = np.repeat(np.arange(len(y)), np.array([5, 1, 2])[y])
+    balanced = quick(batch_size=None, class_weight="balanced").fit(X, y)
+    repeated = quick(batch_size=None).fit(X[repeats], y[repeats])
+    assert_allclose(balanced.expectations(X), repeated.expectations(X), atol=1e-8)
+
+
+def test_small_initial_weights(iris):
+    clf = quick(initial_weights="small", n_layers=40, epochs=1, learning_rate=1e-12).fit(*iris)
+    assert_allclose([clf.weights_.mean(), clf.weights_.std()], [0, 0.1], atol=0.015)

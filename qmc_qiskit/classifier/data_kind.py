@@ -2,8 +2,6 @@
 
 from typing import Any, ClassVar
 
-import numpy as np
-
 from qmc_qiskit import checks
 from qmc_qiskit.checks import Array
 from qmc_qiskit.classifier.settings import Settings
@@ -42,10 +40,6 @@ class Tables:
         return Scaling.fit(X, settings["angle_range"], settings["feature_range"], standardise=mixes)
 
     def resolve(self, settings: Settings, X: Array) -> dict[str, Any]:
-        """The explicit values that automatic settings come to on these rows, where there are any."""
-        if settings["feature_range"] is not None:
-            return {}
-        plain = {"feature_range": "minmax"}
-        robust, minmax = (self.scaling(s, X).to_arrays() for s in (settings, settings | plain))
-        same = all(np.array_equal(array, minmax.get(name, ())) for name, array in robust.items())
-        return plain if same else {}
+        """The explicit values, if any, that automatic settings come to on these rows."""
+        is_plain = settings["feature_range"] is None and self.scaling(settings, X).is_plain
+        return {"feature_range": "minmax"} if is_plain else {}

@@ -24,7 +24,6 @@ from qmc_qiskit.model.labels import StoredLabels
 from qmc_qiskit.observables import named_set, set_from_json
 
 FORMAT = 2
-_SCALING = "scaling_"
 
 
 class Provenance(NamedTuple):
@@ -84,7 +83,7 @@ class _Header(storage.Header):
 def write(path: storage.PathLike, kind: str, model: FittedModel, provenance: Provenance) -> None:
     """Write a model as a file of the given kind."""
     arrays = provenance.arrays | {"parameters": model.parameters.to_vector()}
-    arrays |= {_SCALING + name: array for name, array in model.scaling.to_arrays().items()}
+    arrays |= model.scaling.to_arrays()
     circuit: dict[str, Any] = {"recipe": model.circuit.recipe, "given": provenance.own_circuit}
     if model.circuit.recipe is None:
         content = io.BytesIO()
@@ -118,8 +117,7 @@ def reading(
         encoder = encoders[header.encoder.name](**header.encoder.model_dump(exclude={"name"}))
         if encoder.n_inputs != circuit.n_inputs or encoder.layer_width < 1:
             raise ValueError("the encoder does not fit the circuit")
-        parts = {k.removeprefix(_SCALING): v for k, v in arrays.items() if k.startswith(_SCALING)}
-        scaling, names = Scaling.from_arrays(parts, encoder.n_features), None
+        scaling, names = Scaling.from_arrays(arrays, encoder.n_features), None
         if header.feature_names is not None:
             distinct = list(dict.fromkeys(header.feature_names))
             names = np.array(distinct, dtype=object).reshape(encoder.n_features)

@@ -12,9 +12,10 @@ from sklearn.metrics import f1_score
 from support import cli, quick
 
 from qmc_qiskit.studies import figures, run_study, runner
-from qmc_qiskit.studies.config import DataConfig
-from qmc_qiskit.studies.data import load_data
-from qmc_qiskit.studies.grid import FigureConfig
+from qmc_qiskit.studies.config import DataConfig, ModelConfig
+from qmc_qiskit.studies.data import Data, load_data
+from qmc_qiskit.studies.grid import Cell, FigureConfig, Settings
+from qmc_qiskit.studies.keys import cell_key
 
 STUDY = """
 seeds = 2
@@ -53,6 +54,31 @@ def test_only_unchanged_cells_are_reused(monkeypatch):
     assert study(STUDY.replace("epochs = 5", "epochs = 6")).n_reused == 0
     monkeypatch.setattr(runner, "NUMERICS", -1)
     assert study().n_reused == 0
+
+
+def key_of(data, **model):
+    settings = Settings(data=DataConfig(name="iris"), model=ModelConfig(**model))
+    return cell_key(1, Cell({}, settings, 0), Data(*data), "h")
+
+
+@pytest.mark.parametrize(
+    ("model", "key"),
+    [
+        ({}, "3cabb58c76bc61bf5de5842c81de9057"),
+        ({"feature_range": "minmax"}, "3cabb58c76bc61bf5de5842c81de9057"),
+        ({"backend": "ibm_fez"}, "5a467d24893c73c41dc78190695d13e0"),
+        ({"backend": {"name": "fake_fez", "exact": True}}, "02384c7cd76a6718a8b6113021bd6925"),
+        ({"backend": "native", "feature_range": [0.0, 8.0]}, "d5ef910bb27b08ff6537c0105dc31f61"),
+    ],
+)
+def test_cells_keep_the_keys_of_the_first_release(iris, model, key):
+    assert key_of(iris, **model) == key
+
+
+def test_a_cell_whose_scaling_is_no_longer_min_max_has_a_new_key(iris):
+    X, y = iris[0].copy(), iris[1]
+    X[::30, 1] = 999
+    assert key_of((X, y)) != key_of((X, y), feature_range="minmax") == key_of(iris)
 
 
 def test_a_users_table_is_identified_by_its_content(iris):

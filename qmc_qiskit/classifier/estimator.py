@@ -279,7 +279,9 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
         """
         clf = cls()
         settings, clf._trained = trained.load(path, Settings.of(clf), cls.data_kind)
-        return clf.set_params(**settings.values)
+        for name, value in settings.values.items():
+            setattr(clf, name, value)
+        return clf
 
     @property
     def execution(self) -> Execution:

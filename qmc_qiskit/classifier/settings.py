@@ -187,5 +187,9 @@ def _same(value: Any, other: Any) -> bool:
 
 @functools.cache
 def _defaults(kind: type) -> dict[str, Any]:
-    parameters = sorted(inspect.signature(kind).parameters.items())
-    return {name: p.default for name, p in parameters if p.kind is not p.VAR_KEYWORD}
+    """By name, the constructor's defaults, with those of any constructor that it passes on to."""
+    parameters = inspect.signature(kind).parameters.values()
+    defaults = {p.name: p.default for p in parameters if p.kind is not p.VAR_KEYWORD}
+    if len(defaults) < len(parameters):
+        defaults = _defaults(kind.__mro__[1]) | defaults
+    return dict(sorted(defaults.items()))

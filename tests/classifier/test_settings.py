@@ -1,0 +1,140 @@
+"""The table of settings, and the keys that the first release computed, which must never change."""
+
+import shutil
+
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from support import TESTS, quick
+
+from qmc_qiskit import FidelityLoss, QuantumClassifier
+from qmc_qiskit.backends import Backend, Runner
+from qmc_qiskit.classifier.settings import SETTINGS, Settings
+from qmc_qiskit.studies.config import ModelConfig
+
+DEFAULT_FIT = "dc860d5d57a3badf"
+
+
+class KeyFoundError(Exception):
+    pass
+
+
+class Keyed(Backend):
+    """A paid backend that only says under which key a call would be journalled."""
+
+    name, billed, default_shots = "keyed", True, 64
+
+    def __init__(self, unfinished=None):
+        self.unfinished = unfinished
+
+    def runner(self, problem, *, sampled):
+        runner = KeyRunner(self.name, problem)
+        runner.resumes = lambda key: key()[:16] == self.unfinished
+        return runner
+
+
+class KeyRunner(Runner):
+    def evaluate(self, gate_angles, request, rng):
+        raise NotImplementedError
+
+    def call(self, key, workload, seed):
+        raise KeyFoundError(key()[:16])
+
+
+def key_of(call, *arguments, **options):
+    with pytest.raises(KeyFoundError) as found:
+        call(*arguments, **options)
+    return str(found.value)
+
+
+def later_release(monkeypatch, **defaults):
+    """Give the classifier other defaults, or further parameters."""
+    today, of = QuantumClassifier().get_params(), Settings.of
+
+    def changed(estimator):
+        settings = of(estimator)
+        values = {
+            name: default if settings.values.get(name) == today.get(name) else settings[name]
+            for name, default in defaults.items()
+        }
+        return Settings({**settings.values, **values}, {**settings.defaults, **defaults})
+
+    monkeypatch.setattr(Settings, "of", changed)
+
+
+def test_the_table_lists_the_constructor_and_the_config():
+    assert set(SETTINGS) == set(QuantumClassifier().get_params())
+    assert {n for n, kind in SETTINGS.items() if kind.configurable} == set(ModelConfig.model_fields)
+
+
+@pytest.mark.parametrize(
+    ("settings", "key"),
+    [
+        ({}, DEFAULT_FIT),
+        ({"feature_range": "minmax"}, DEFAULT_FIT),
+        (
+            {
+                "observables": "projector",
+                "shots": [8, 32],
+                "mitigation": "readout",
+                "random_state": 3,
+                "class_weight": {1: 2},
+            },
+            "9b1a843be720f303",
+        ),
+        (
+            {
+                "encoding": "scaled",
+                "feature_range": (0, 8),
+                "loss": FidelityLoss(0.5),
+                "entanglement": "chain",
+            },
+            "48b83aabbcfc4d44",
+        ),
+    ],
+)
+def test_keys_of_fits(iris, settings, key):
+    assert key_of(QuantumClassifier(backend=Keyed(), **settings).fit, *iris) == key
+
+
+def test_keys_of_predictions(iris):
+    clf = QuantumClassifier.load(TESTS / "data" / "format_1_ring.qmc").set_params(backend=Keyed())
+    X = iris[0]
+    assert key_of(clf.predict, X) == "36fbd74bb7a212bf"
+    assert key_of(clf.measure, X, confidence=0.99) == "1e47eda96f70390b"
+    assert key_of(clf.model_.expectations, X, clf.weights_) == "642b78c99fe3cec4"
+    assert key_of(clf.model_.jacobians, X, clf.weights_) == "960c2c59b1ac54d7"
+
+
+def test_an_added_parameter_counts_only_once_it_is_set(iris):
+    class Later(QuantumClassifier):
+        def __init__(self, *, copies=1, **settings):
+            super().__init__(**settings)
+            self.copies = copies
+
+    assert key_of(Later(backend=Keyed()).fit, *iris) == DEFAULT_FIT
+    assert key_of(Later(backend=Keyed(), copies=2).fit, *iris) != DEFAULT_FIT
+
+
+def test_a_changed_default_gives_way_only_to_unfinished_work(iris, monkeypatch):
+    later_release(monkeypatch, entanglement="chain", temperature=0.3, epochs=7)
+    assert key_of(QuantumClassifier(backend=Keyed()).fit, *iris) != DEFAULT_FIT
+    assert key_of(QuantumClassifier(backend=Keyed(DEFAULT_FIT)).fit, *iris) == DEFAULT_FIT
+    explicit = QuantumClassifier(backend=Keyed(DEFAULT_FIT), temperature=0.5)
+    assert key_of(explicit.fit, *iris) != DEFAULT_FIT
+
+
+def test_a_checkpoint_goes_on_under_the_defaults_that_began_it(iris, monkeypatch):
+    whole = quick(epochs=6).fit(*iris).expectations(iris[0])
+    shutil.copy(TESTS / "data" / "format_1_checkpoint.qmc", "c.qmc")
+    later_release(monkeypatch, entanglement="chain", learning_rate=0.5)
+    resumed = quick(epochs=6, checkpoint="c.qmc").fit(*iris)
+    assert_allclose(resumed.expectations(iris[0]), whole, atol=1e-9)
+
+
+def test_a_checkpoint_keeps_min_max_scaling_despite_an_outlier(iris):
+    X, y = iris[0].copy(), iris[1]
+    X[3, 1] = 999
+    quick(epochs=2, feature_range="minmax", checkpoint="c.qmc").fit(X, y)
+    resumed = quick(checkpoint="c.qmc").fit(X, y)
+    assert resumed.feature_range is None
+    assert_array_equal(resumed.weights_, quick(feature_range="minmax").fit(X, y).weights_)

@@ -135,9 +135,8 @@ def test_curves_match_real_sampling_at_equal_total_shots(iris, trained):
 def test_curves_keep_the_correlation_between_paulis():
     """In a Bell-like state Z0 equals Z1 on every shot, so they always tie and never differ."""
     x, w, qc = ParameterVector("x", 1), ParameterVector("w", 1), QuantumCircuit(3)
-    qc.ry(x[0], 0)
+    qc.ry(x[0] + w[0], 0)
     qc.cx(0, 1)
-    qc.cry(w[0], 0, 2)
     circuit = ModelCircuit(qc, inputs=x, weights=w)
     settings = {"initial_weights": [0.0], "learning_rate": 1e-12, "angle_range": None}
     clf = quick(circuit=circuit, observables=PauliSet(["IIZ", "IZI", "IZZ"]), **settings)

@@ -187,9 +187,11 @@ def _same(value: Any, other: Any) -> bool:
 
 @functools.cache
 def _defaults(kind: type) -> dict[str, Any]:
-    """By name, the constructor's defaults, with those of any constructor that it passes on to."""
-    parameters = inspect.signature(kind).parameters.values()
-    defaults = {p.name: p.default for p in parameters if p.kind is not p.VAR_KEYWORD}
-    if len(defaults) < len(parameters):
-        defaults = _defaults(kind.__mro__[1]) | defaults
+    """The constructors' defaults by name. Where a subclass changes one, that is its own choice."""
+    defaults = {
+        parameter.name: parameter.default
+        for base in kind.__mro__[:-1]
+        for parameter in inspect.signature(base).parameters.values()
+        if parameter.kind is not parameter.VAR_KEYWORD
+    }
     return dict(sorted(defaults.items()))

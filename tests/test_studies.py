@@ -67,6 +67,7 @@ def key_of(data, **model):
         ({}, "3cabb58c76bc61bf5de5842c81de9057"),
         ({"feature_range": "minmax"}, "3cabb58c76bc61bf5de5842c81de9057"),
         ({"backend": "ibm_fez"}, "5a467d24893c73c41dc78190695d13e0"),
+        ({"backend": {"name": "ibm_fez", "repeat": "new"}}, "5a467d24893c73c41dc78190695d13e0"),
         ({"backend": {"name": "fake_fez", "exact": True}}, "02384c7cd76a6718a8b6113021bd6925"),
         ({"backend": "native", "feature_range": [0.0, 8.0]}, "d5ef910bb27b08ff6537c0105dc31f61"),
     ],

@@ -93,7 +93,7 @@ class Fit:
         # One batch of many keeps its weights as they are, or it could not outweigh another.
         if not self.partial:
             weight = checks.row_weights(weight, len(y)) / weight.mean()
-        self.rows = Rows(self.model.scaling(X, self.model.feature_names), y, weight)
+        self.rows = Rows(self.model.scale(X), y, weight)
         self.adam = isinstance(settings["optimizer"], str)
         self._check_optimizer()
         check_callback(settings["callback"])

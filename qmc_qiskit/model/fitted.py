@@ -64,9 +64,13 @@ class FittedModel:
         """This model with other parameters, given as an optimizer has them."""
         return replace(self, parameters=self.parameters.from_vector(vector))
 
+    def scale(self, X: Array) -> Array:
+        """The (N, m) features as the encoder takes them."""
+        return self.scaling(X, None if self.feature_names is None else list(self.feature_names))
+
     def encode(self, X: Array) -> Array:
         """The circuit's (N, D) inputs for (N, m) features."""
-        scaled = self.scaling(X, self.feature_names)
+        scaled = self.scale(X)
         blocks = np.split(scaled, range(ENCODER_ROWS, len(scaled), ENCODER_ROWS))
         return np.concatenate([self.encoder(rows, self.parameters.encoder)[0] for rows in blocks])
 

@@ -115,13 +115,15 @@ class Measurement:
         """
         with storage.read_archive(path, "measurement", FORMAT) as (header, arrays):
             stored = _Fields.model_validate(header["fields"])
-            fields = dict(stored) | {key: arrays[key] for key in _ARRAYS if key in arrays}
+            fields: dict[str, Any] = dict(stored)
+            fields |= {key: arrays[key] for key in _ARRAYS if key in arrays}
             n_rows, n_bases = len(arrays["values"]), len(stored.bases) if stored.counts else 0
             entries = [[arrays[f"{key}{i}"] for key in _ENTRIES] for i in range(n_bases)]
             fields["classes"] = stored.classes.to_array()
             fields["observables"] = set_from_json(stored.observables)
             counts = tuple(Outcomes.of_entries(r, b, w, n_rows) for r, b, w in entries)
-            return cls(**fields | {"counts": counts or None})
+            fields["counts"] = counts or None
+            return cls(**fields)
 
     def __repr__(self) -> str:
         shots = f"{self.total_shots.sum():,} shots" if self.total_shots.any() else "exact"

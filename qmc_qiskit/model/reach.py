@@ -31,7 +31,7 @@ class Reach:
         unseen = unseen_inputs(lowered, live)
         seen_features = model.encoder.features_behind(set(range(n_inputs)) - unseen)
         gates = [gate for gate in lowered.gates if gate.slot >= 0]
-        active, training, idle = set(), set(), set()
+        active, training, idle = set[int](), set[int](), set[int]()
         for gate, is_live in zip(gates, live, strict=True):
             if is_live:
                 active.update(gate.qubits)

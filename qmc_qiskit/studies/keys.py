@@ -26,6 +26,8 @@ _RELEASED_BACKEND_OPTIONS = {
         *("estimator_options", "sampler_options", "max_executions"),
     ),
 }
+# The answer to a repeated paid call must not turn the finished cells into new ones.
+_UNKEYED_BACKEND_OPTIONS = ("repeat", "service")
 _RELEASED_TASK_OPTIONS: dict[str, Any] = {
     "task": True,
     "measure": True,
@@ -63,7 +65,8 @@ def _spelled_backend(backend: Any) -> str:
     names = list(_RELEASED_BACKEND_OPTIONS.get(type(backend).__name__, ()))
     for field in dataclasses.fields(backend):
         default = field.default_factory() if callable(field.default_factory) else field.default
-        if field.repr and field.name not in names and getattr(backend, field.name) != default:
+        is_later = field.name not in (*names, *_UNKEYED_BACKEND_OPTIONS)
+        if is_later and getattr(backend, field.name) != default:
             names.append(field.name)
     options = ", ".join(f"{name}={getattr(backend, name)!r}" for name in names)
     return f"{type(backend).__name__}({options})"

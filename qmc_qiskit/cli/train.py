@@ -71,8 +71,7 @@ def train(
     if plots is not None:
         plots.mkdir(parents=True, exist_ok=True)
     try:
-        if clf.fit(*rows).interrupted_:
-            raise KeyboardInterrupt
+        clf.fit(*rows)
     except KeyboardInterrupt:
         if getattr(clf, "interrupted_", False):
             clf.save(spare := out.with_suffix(".interrupted.qmc"))
@@ -121,6 +120,7 @@ def _describe(clf: "QuantumClassifier", out: Path, n_rows: int) -> None:
     )
     if hasattr(clf, "feature_names_in_"):
         print(f"Features used: {', '.join(clf.feature_names_in_)}")
+    print(f"Qubits that reach an observable: {', '.join(map(str, clf.active_qubits_))}")
 
 
 def _report(clf: "QuantumClassifier", rows: "Data", held_out: "Data") -> Any:

@@ -79,3 +79,12 @@ def test_a_config_can_ask_for_plain_min_max():
     Path("c.toml").write_text("[data]\nname = 'iris'\n[model]\nfeature_range = 'minmax'")
     assert cli("train", "c.toml", *FAST).exit_code == 0
     assert QuantumClassifier.load("m.qmc").feature_range == "minmax"
+
+
+def test_the_report_gives_the_qubits_that_matter():
+    """No gate joins qubit 2 to the measured ones."""
+    Path("c.toml").write_text(
+        "[data]\nname = 'iris'\n[model]\nn_qubits = 4\nencoding = 'linear'\n"
+        "entanglement = [[0, 1], [1, 3]]\nobservables = ['IIIZ', 'IIZI', 'ZIII']"
+    )
+    assert "reach an observable: 0, 1, 3\n" in cli("train", "c.toml", *FAST).stdout

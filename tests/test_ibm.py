@@ -127,6 +127,7 @@ def test_clones_and_workers_draw_on_one_budget(ibm):
     """
     assert "BudgetError" in run_script(code).stderr
     assert 0 < len(ibm.jobs) <= 2
+    clf.set_params(backend=IBMRuntime("ibm_calm", repeat="new"))
     with pytest.raises(BudgetError):
         cross_val_score(clf, X, y, cv=2, error_score="raise")
     assert ibm.charged <= 5

@@ -56,8 +56,8 @@ def prepare_fit(call: FitCall) -> "Fit":
     fit = Fit(call, {})
     if fit.resumes():
         return fit
-    released = call.settings.released_defaults()
-    if fit.has_key and any(plain(fit.settings[n]) != plain(v) for n, v in released.items()):
+    released = call.settings.released_defaults() if fit.has_key else {}
+    if any(plain(fit.settings[n]) != plain(v) for n, v in released.items()):
         with contextlib.suppress(ValueError):  # What those defaults refuse was never begun.
             if (twin := Fit(call, released)).resumes():
                 return twin
@@ -161,7 +161,8 @@ class Fit:
 
     @functools.cached_property
     def _hashes(self) -> dict[str, str]:
-        return self.call.settings.structural_hashes()
+        previous = self.call.previous
+        return previous.structural_hashes if previous else self.call.settings.structural_hashes()
 
     @functools.cached_property
     def _fingerprint(self) -> dict[str, str]:

@@ -27,7 +27,7 @@ from qmc_qiskit import (
 )
 from qmc_qiskit.backends.ibm import pacing, tracking
 from qmc_qiskit.backends.ibm.account import connect
-from qmc_qiskit.backends.primitives import Finished
+from qmc_qiskit.backends.sampling.jobs import Finished, LocalExecutor
 from qmc_qiskit.shots import plan_shots, shot_curves
 
 ROWS = np.array([[0.1, 0.2], [1.4, 0.3], [0.2, 1.5], [1.3, 1.2]])
@@ -387,7 +387,7 @@ def test_a_hundred_qubits_are_transpiled_priced_and_decoded(monkeypatch):
     assert model.circuits()[0].num_qubits == 156
     shots = [[0, 1, 1, 1 + 2**69], [2, 2, 2, 2**8]]
     packed = np.array([BitArray.from_samples(row, num_bits=70).array for row in shots])
-    monkeypatch.setattr(model.runner, "execute", lambda *_: [Finished("id", {"bits0": packed})])
+    monkeypatch.setattr(LocalExecutor, "submit", lambda *_: Finished("id", {"bits0": packed}))
     result = model.measure(*random_point(circuit, 2), outcomes=True)
     assert_array_equal(result.values, [[0.25, 0.5, 0], [0, 0, 0.75]])
     assert result.outcomes[0][0]["1" + "0" * 68 + "1"] == 1

@@ -29,6 +29,8 @@ from qmc_qiskit import (
     QuantumModel,
     reuploading_circuit,
 )
+from qmc_qiskit.backends.results import PSEUDO_SHOTS
+from qmc_qiskit.model.quantum_model import evaluator_of
 
 CIRCUIT = reuploading_circuit(3, 1)
 SETS = {
@@ -57,7 +59,9 @@ def test_unbiased_with_binomial_variance(name, backend):
     variance = shot_variance(scored, exact) / 100
     assert (np.abs(values.mean(axis=0) - exact) < 4 * np.sqrt(variance / 200)).all()
     assert_allclose(values.var(axis=0, ddof=1), variance, rtol=0.35)
-    assert_allclose(np.mean([run.standard_errors**2 for run in runs], axis=0), variance, rtol=0.1)
+    errors = np.mean([run.standard_errors**2 for run in runs], axis=0)
+    # Errors are widened a little, so that they are never 0.
+    assert_allclose(errors, variance, rtol=0.1, atol=PSEUDO_SHOTS / 100**2)
     assert_allclose(values * 100, np.round(values * 100), atol=1e-9)
     assert model.estimate(7).circuits == 7 * n_bases
 
@@ -93,7 +97,7 @@ def test_the_commuting_set_is_one_circuit_through_an_estimator(monkeypatch):
     monkeypatch.setattr(
         AerSimulator, "run", lambda *a, **k: submitted.append(run(*a, **k)) or submitted[-1]
     )
-    monkeypatch.delattr("qmc_qiskit.backends.aer_primitives.AerSampler.run")
+    monkeypatch.delattr("qmc_qiskit.backends.aer.primitives.AerSampler.run")
     model = QuantumModel(CIRCUIT, PauliSet.commuting(7, 3), shots=1000)
     model.expectations(*random_point(CIRCUIT, 7))
     assert [[run.shots for run in job.result().results] for job in submitted] == [[1000] * 7]
@@ -159,7 +163,7 @@ def test_layout_and_routing_on_a_large_target(scored, level):
     model = QuantumModel(circuit, scored, backend=device, shots=8000, seed=0)
     exact = qiskit_values(circuit, scored, X, weights)
     assert_allclose(model.expectations(X, weights), exact, atol=0.05)
-    assert model.runner.layout == (103, 104, 106, 105)
+    assert evaluator_of(model).layout == (103, 104, 106, 105)
     assert model.estimate(1).two_qubit_gates > 8
     assert model.circuits()[0].num_qubits == 127
 

@@ -6,12 +6,16 @@ from qiskit.providers import BackendV2
 
 from qmc_qiskit import checks
 from qmc_qiskit.backends.aer import Aer
-from qmc_qiskit.backends.base import Backend, BackendError, Problem, Request, Runner, Work
-from qmc_qiskit.backends.devices import Device, is_real_device
+from qmc_qiskit.backends.base import Backend, Runner
+from qmc_qiskit.backends.device import Device, is_real_device
+from qmc_qiskit.backends.errors import BackendError
 from qmc_qiskit.backends.ibm import BudgetError, IBMRuntime, Journal
 from qmc_qiskit.backends.native import Native
-from qmc_qiskit.backends.own_primitives import Primitives
-from qmc_qiskit.backends.results import Estimate, Evaluation, Outcomes
+from qmc_qiskit.backends.placement import TranspilerOptions
+from qmc_qiskit.backends.pricing import Estimate
+from qmc_qiskit.backends.primitives import Primitives
+from qmc_qiskit.backends.problem import Problem, Request, Work
+from qmc_qiskit.backends.results import Evaluation, Outcomes
 
 __all__ = [
     "Aer",
@@ -29,6 +33,7 @@ __all__ = [
     "Problem",
     "Request",
     "Runner",
+    "TranspilerOptions",
     "Work",
     "resolve_backend",
 ]

@@ -3,106 +3,65 @@
 import contextlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
-from qiskit import QuantumCircuit
 
-from qmc_qiskit.backends import differences
-from qmc_qiskit.backends.results import Estimate, Evaluation
+from qmc_qiskit.backends import gradients
+from qmc_qiskit.backends.experiments import Experiment, compile_experiments
+from qmc_qiskit.backends.pricing import Estimate, JobLimits, JobSize, Pricing
+from qmc_qiskit.backends.problem import Problem, Request, Work
+from qmc_qiskit.backends.results import Evaluation
 from qmc_qiskit.checks import Array
-from qmc_qiskit.circuits import Angles, LoweredCircuit
-from qmc_qiskit.circuits.light_cone import live_gates
-from qmc_qiskit.observables import Basis, ObservableSet
+from qmc_qiskit.circuits import Angles
+from qmc_qiskit.observables import Basis
 
-# IBM's figures: the cost of starting a job and of one execution, and what one job may hold.
-JOB_SECONDS = 2.0
-EXECUTION_SECONDS = 0.00035
-MAX_EXECUTIONS = 10_000_000
-# Angles per job, which keeps its input below 64 MB.
-MAX_ANGLES = 4_000_000
-
-
-class BackendError(RuntimeError):
-    """A backend could not do what was asked."""
-
-
-class Request(NamedTuple):
-    """What to deliver for a block of rows.
-
-    Attributes:
-        shots: Per basis, or `None` for exact values.
-        gradient: `None`, `"adjoint"`, `"shift"` or `"spsa"`.
-        inputs: Whether the inputs' gradient is wanted beside the weights'.
-        outcomes: Whether the joint outcomes of each basis are wanted.
-    """
-
-    shots: int | None = None
-    gradient: str | None = None
-    inputs: bool = False
-    outcomes: bool = False
-
-
-class Work(NamedTuple):
-    """`repeats` evaluations of `n_rows` rows each."""
-
-    n_rows: int
-    request: Request
-    repeats: int = 1
-
-
-@dataclass(frozen=True, eq=False)
-class Problem:
-    """The circuit and observables that a runner serves."""
-
-    circuit: LoweredCircuit
-    observables: ObservableSet
-    mitigation: str | None = None
-
-    @cached_property
-    def live(self) -> Array:
-        """Whether each parameterised gate can change an observable."""
-        return live_gates(self.circuit, *self.observables.generators(self.circuit.n_qubits))
-
-    def wanted_slots(self, inputs: bool) -> Array:
-        return self.circuit.angles.weighted | inputs
-
-    def shifted_gates(self, inputs: bool) -> Array:
-        """The gates whose derivative must be measured."""
-        return np.flatnonzero(self.live & self.wanted_slots(inputs)[self.circuit.gate_slots])
+# What `shots=None` means on a device.
+DEFAULT_SHOTS = 1024
 
 
 class Runner(ABC):
     """Runs one problem on one backend.
 
     A subclass need only `evaluate` rows of gate angles. Gradients and prices follow from that.
+
+    Args:
+        name: What results give as their backend.
+        problem: The circuit and observables.
+        qubit_wise: Group Pauli strings only where no two-qubit gate is needed to measure them.
+
+    Attributes:
+        adjoint: Whether `run` serves the gradient `"adjoint"`.
+        on_device: Whether jobs have a device's overhead, so that few large ones are cheaper.
     """
 
-    adjoint: ClassVar[bool] = False
+    adjoint = False
     on_device = False
-    max_executions = MAX_EXECUTIONS
 
     def __init__(self, name: str, problem: Problem, *, qubit_wise: bool = False):
         self.name, self.problem, self._qubit_wise = name, problem, qubit_wise
-
-    @cached_property
-    def bases(self) -> tuple[Basis, ...]:
-        n_qubits = self.problem.circuit.n_qubits
-        return self.problem.observables.bases(n_qubits, qubit_wise=self._qubit_wise)
 
     @abstractmethod
     def evaluate(
         self, gate_angles: Array, request: Request, rng: np.random.Generator
     ) -> Evaluation:
-        """The values for each row of `gate_angles`, shape (B, G)."""
+        """Compute or measure the observables.
+
+        Args:
+            gate_angles: Shape (B, G). Each row binds `problem.circuit.to_qiskit()`.
+            request: The shots, and whether outcomes are wanted.
+            rng: The source of all randomness.
+
+        Returns:
+            The (B, K) values, with their standard errors if there are shots.
+        """
 
     def run(self, angles: Angles, request: Request, rng: np.random.Generator) -> Evaluation:
         """The values for a block of at most `block_rows` rows, and their pull-back if wanted."""
         if request.gradient is None:
             return self.evaluate(self.problem.circuit.gate_angles(angles), request, rng)
-        return differences.differentiate(
+        return gradients.differentiate(
             lambda gate_angles: self.evaluate(gate_angles, request, rng),
             self.problem.circuit,
             angles,
@@ -113,92 +72,51 @@ class Runner(ABC):
 
     def block_rows(self, request: Request) -> int:
         """How many rows to pass to `run` at once."""
-        n_angles = len(self.problem.circuit.gate_slots) + 1
-        return max(1, 4 * MAX_ANGLES // (n_angles * self.variants(request)))
-
-    def variants(self, request: Request) -> int:
-        """Angle settings per row."""
-        if request.gradient in (None, "adjoint"):
-            return 1
-        n_gates = len(self.problem.shifted_gates(request.inputs))
-        return differences.variants(request.gradient, n_gates)
-
-    def executions(self, workload: Sequence[Work]) -> int:
-        """The shots that the rows of a workload take, over all bases and angle settings."""
-        return sum(
-            n_rows * repeats * self.variants(request) * len(self.bases) * request.shots
-            for n_rows, request, repeats in workload
-            if request.shots
-        )
+        return self.problem.block_rows(request)
 
     def states(self, angles: Angles) -> Array:
-        """The (N, 2^n) final states."""
+        """The (N, 2^n) final states, where the backend has them."""
         raise ValueError(
             f"States exist only on exact, noiseless backends, not on {self.name!r} as it is set. "
             "Use backend='aer' or 'native' with shots=None."
         )
 
-    def circuits(self) -> list[QuantumCircuit]:
-        """The circuit of each basis as it runs."""
-        return [self.measured_circuit(basis) for basis in self.bases]
+    @cached_property
+    def bases(self) -> tuple[Basis, ...]:
+        """The measurement bases that serve the observables."""
+        n_qubits = self.problem.circuit.n_qubits
+        return self.problem.observables.bases(n_qubits, qubit_wise=self._qubit_wise)
 
-    def measured_circuit(self, basis: Basis) -> QuantumCircuit:
-        """The logical circuit of one basis. Classical bit j is the basis's j-th qubit."""
-        circuit = QuantumCircuit(self.problem.circuit.n_qubits, len(basis.qubits))
-        circuit.compose(self.problem.circuit.to_qiskit(), inplace=True)
-        circuit.compose(basis.rotation, inplace=True)
-        circuit.measure(basis.qubits, range(len(basis.qubits)))
-        return circuit
+    @property
+    def experiments(self) -> list[Experiment]:
+        """One per basis, as it runs: transpiled, on a device."""
+        return compile_experiments(self.problem.circuit, self.bases)
 
     @property
     def layout(self) -> tuple[int, ...] | None:
         """The physical qubit on which each logical one starts, on a device."""
-        return None
+        return self.experiments[0].layout if self.on_device else None
 
-    def estimate(self, workload: Sequence[Work]) -> Estimate:
-        """What a workload costs. Nothing is run."""
-        total = Estimate(self.name)
-        for n_rows, request, repeats in workload:
-            full, rest = divmod(n_rows, block := self.block_rows(request) if request.shots else 1)
-            for rows, times in ((block, full * repeats), (rest, repeats)):
-                total += self._price(rows * self.variants(request), request, times)
-        return total
+    @property
+    def pricing(self) -> Pricing:
+        """What work costs here. By default it is priced as on a usual IBM device."""
+        return Pricing(Estimate(self.name), self.problem, len(self.bases), self._job_size)
 
-    def _price(self, n_settings: int, request: Request, times: int) -> Estimate:
-        """The cost of `times` calls of `evaluate`."""
-        if not request.shots:
-            return Estimate(self.name, n_settings * times)
-        jobs = -(-n_settings // self.settings_per_job(request)) * times
-        per_job, per_setting = self.job_executions(request)
-        executions = jobs * per_job + n_settings * times * per_setting
-        circuits = n_settings * times * len(self.bases)
-        return Estimate(self.name, circuits, executions, jobs, self.seconds(jobs, executions))
-
-    def seconds(self, jobs: int, executions: int) -> float:
-        """The time on an IBM device."""
-        return jobs * JOB_SECONDS + executions * EXECUTION_SECONDS
-
-    def job_executions(self, request: Request) -> tuple[int, int]:
-        """The executions that a job takes for itself, and for each row of gate angles."""
-        return 0, len(self.bases) * (request.shots or 1)
-
-    def settings_per_job(self, request: Request) -> int:
-        """The most rows of gate angles that one job may hold."""
+    def _job_size(self, request: Request) -> JobSize:
         n_angles = len(self.bases) * (len(self.problem.circuit.gate_slots) + 1)
-        per_job, per_setting = self.job_executions(request)
-        if per_job + per_setting > self.max_executions:
-            raise ValueError(
-                f"One row takes {per_job + per_setting:,} executions, but a job holds only "
-                f"{self.max_executions:,}. Use fewer shots."
-            )
-        return max(1, min((self.max_executions - per_job) // per_setting, MAX_ANGLES // n_angles))
+        return JobLimits().job_size(0, len(self.bases) * (request.shots or 1), n_angles, 1)
 
     @contextlib.contextmanager
     def call(self, key: Callable[[], str], workload: Sequence[Work], seed: int) -> Iterator[int]:
-        """Enclose one call of the user's, such as a fit. Yields the seed that it must use.
+        """Enclose one call of the user's, such as a fit or a prediction.
 
-        A backend that costs money checks the workload here, and yields the earlier seed when the
-        key matches an interrupted call.
+        Args:
+            key: Gives a hash that is equal for equal calls.
+            workload: All that the call may run. A backend that costs money checks it here.
+            seed: The seed that the call would use.
+
+        Yields:
+            The seed that it must use: that of an earlier call, if it goes on with one.
         """
         yield seed
 
@@ -208,13 +126,27 @@ class Runner(ABC):
 
 
 class Backend(ABC):
-    """A description of where to run. It holds no connection and does not change."""
+    """Says where to run. It holds no connection and does not change.
+
+    Attributes:
+        billed: Whether running on it costs money.
+    """
 
     billed: ClassVar[bool] = False
 
     @property
     @abstractmethod
-    def name(self) -> str: ...
+    def name(self) -> str:
+        """What results give as their backend."""
+
+    @abstractmethod
+    def runner(self, problem: Problem, *, sampled: bool) -> Runner:
+        """Bind a problem. Nothing of size 2^n is allocated, and nothing is submitted.
+
+        Args:
+            problem: The circuit and observables.
+            sampled: Whether requests will have shots.
+        """
 
     @property
     def identity(self) -> Any:
@@ -225,10 +157,6 @@ class Backend(ABC):
     def default_shots(self) -> int | None:
         """What `shots=None` means here."""
         return None
-
-    @abstractmethod
-    def runner(self, problem: Problem, *, sampled: bool) -> Runner:
-        """Bind a problem. Nothing of size 2^n is allocated, and nothing is submitted."""
 
     def without_shot_noise(self) -> "Backend":
         """The backend that gives this one's outcome probabilities exactly."""

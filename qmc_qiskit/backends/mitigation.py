@@ -1,16 +1,22 @@
 """Readout mitigation, the same for Pauli strings and projectors.
 
-Two calibration circuits give each measured qubit's 2x2 assignment matrix. Both kinds of observable
-are products over bits, so the inverses apply shot by shot (`Basis.scores`): the estimate is linear
-in the counts, has a standard error, and needs nothing of size 2^n. Runtime's own method (TREX)
-covers only the Estimator, and M3 solves within the strings that were seen, which biases few shots.
+Two calibration circuits give each measured qubit's 2x2 assignment matrix. Both kinds of term are
+products over bits, so the inverses apply shot by shot (`Basis.scores`): the estimate is linear in
+the counts, has a standard error, and needs nothing of size 2^n. Runtime's own method (TREX) covers
+only the Estimator, and M3 solves within the strings that were seen, which biases few shots.
 """
+
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from qiskit import QuantumCircuit
+from qiskit.circuit import Parameter
 from qiskit.transpiler import Target, generate_preset_pass_manager
 
-from qmc_qiskit.backends.base import BackendError
+from qmc_qiskit import checks
+from qmc_qiskit.backends.errors import BackendError
+from qmc_qiskit.backends.experiments import Experiment
 from qmc_qiskit.checks import Array
 
 CALIBRATION_SHOTS = 4096
@@ -18,25 +24,73 @@ CALIBRATION_SHOTS = 4096
 MIN_CONTRAST = 0.1
 
 
-def calibration_circuits(
-    qubits: list[int], width: int, target: Target | None
-) -> list[QuantumCircuit]:
-    """Prepare and measure all zeros, then all ones, on the given physical qubits."""
-    zeros, ones = QuantumCircuit(width, len(qubits)), QuantumCircuit(width, len(qubits))
-    ones.x(qubits)
-    for circuit in (zeros, ones):
-        circuit.measure(qubits, range(len(qubits)))
-    if target is not None and "x" not in target.operation_names:
-        ones = generate_preset_pass_manager(0, target=target, layout_method="trivial").run(ones)
-    return [zeros, ones]
+@dataclass(frozen=True, eq=False)
+class ReadoutCalibration:
+    """The circuits that travel in each job, since readout errors drift between jobs.
+
+    Attributes:
+        circuits: One prepares all zeros and one all ones. Their parameter changes nothing: all
+            PUBs of a job have one shot count, so it is bound as often as the shots require.
+        qubits: The physical qubit behind each of their classical bits.
+        bits: Per experiment, the classical bits here that belong to its measured qubits.
+    """
+
+    circuits: list[QuantumCircuit]
+    qubits: list[int]
+    bits: list[list[int]]
+
+    def pubs(self, shots: int) -> list[tuple[Any, ...]]:
+        """The two PUBs for a job of so many shots."""
+        repeats = -(-CALIBRATION_SHOTS // shots)
+        return [(circuit, np.zeros((repeats, 1))) for circuit in self.circuits]
 
 
-def inverse_readout(zeros: Array, ones: Array) -> Array:
-    """Shape (m, 2, 2), from the (shots, m) bits that the two circuits gave."""
+@dataclass(frozen=True)
+class ReadoutMitigation:
+    """Undoes readout errors, on the assumption that qubits misread independently."""
+
+    def calibration(
+        self, experiments: list[Experiment], target: Target | None
+    ) -> ReadoutCalibration:
+        """The circuits that measure the readout errors of these experiments' qubits."""
+        measured = [experiment.measured_qubits for experiment in experiments]
+        qubits = sorted(set().union(*measured))
+        circuits = []
+        for flipped in ([], qubits):
+            circuit = QuantumCircuit(experiments[0].circuit.num_qubits, len(qubits))
+            circuit.rz(Parameter("repeat"), qubits[0])
+            for qubit in flipped:
+                circuit.x(qubit)
+            circuit.measure(qubits, range(len(qubits)))
+            if target is not None and not {"rz", "x"} <= set(target.operation_names):
+                manager = generate_preset_pass_manager(0, target=target, layout_method="trivial")
+                circuit = manager.run(circuit)
+                circuit.global_phase = 0
+            circuits.append(circuit)
+        bits = [[qubits.index(qubit) for qubit in own] for own in measured]
+        return ReadoutCalibration(circuits, qubits, bits)
+
+
+def resolve_mitigation(name: str | None) -> ReadoutMitigation | None:
+    """The object that the setting `mitigation` stands for."""
+    return ReadoutMitigation() if checks.choice("mitigation", name, [None, "readout"]) else None
+
+
+def assignment_matrices(zeros: Array, ones: Array) -> Array:
+    """Shape (m, 2, 2): P(read | prepared), from the (shots, m) bits of the two circuits."""
     reads_one = np.stack([zeros.mean(axis=0), ones.mean(axis=0)], axis=1)
-    if (reads_one[:, 1] - reads_one[:, 0] < MIN_CONTRAST).any():
+    return np.stack([1 - reads_one, reads_one], axis=1)
+
+
+def inverted(matrices: Array) -> Array:
+    """The inverses of assignment matrices.
+
+    Raises:
+        BackendError: A qubit's readout says too little to be inverted.
+    """
+    if (matrices[..., 1, 1] - matrices[..., 1, 0] < MIN_CONTRAST).any():
         raise BackendError(
             "A measured qubit hardly tells 0 from 1, so its readout cannot be mitigated. "
             "Choose another layout."
         )
-    return np.linalg.inv(np.stack([1 - reads_one, reads_one], axis=1))
+    return np.linalg.inv(matrices)

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from qmc_qiskit import checks
-from qmc_qiskit.backends.base import Backend, Problem, Runner
+from qmc_qiskit.backends.base import Backend, Runner
+from qmc_qiskit.backends.problem import Problem
 from qmc_qiskit.backends.statevector import StatevectorRunner
 
 

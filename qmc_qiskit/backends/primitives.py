@@ -1,190 +1,125 @@
-"""Sampled execution through V2 primitives: an Estimator for Pauli sets, else a Sampler."""
+"""The user's own V2 primitives."""
 
-import contextlib
-from abc import abstractmethod
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
-from functools import cached_property
-from typing import Any, NamedTuple
+import copy
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from qiskit.primitives import BitArray
-from qiskit.quantum_info import SparsePauliOp
 
-from qmc_qiskit.backends import mitigation
-from qmc_qiskit.backends.base import BackendError, Request, Work
-from qmc_qiskit.backends.results import Estimate, Evaluation, Outcomes
-from qmc_qiskit.backends.transpiling import TranspiledRunner
-from qmc_qiskit.checks import Array
+from qmc_qiskit.backends.aer.primitives import draw_seed
+from qmc_qiskit.backends.base import DEFAULT_SHOTS, Backend, Runner
+from qmc_qiskit.backends.device import is_real_device
+from qmc_qiskit.backends.errors import BackendError
+from qmc_qiskit.backends.placement import TranspilerOptions
+from qmc_qiskit.backends.problem import Problem, Request
+from qmc_qiskit.backends.sampling.pipeline import PrimitiveTraits, usual_kind
+from qmc_qiskit.backends.sampling.runner import SamplingRunner
 from qmc_qiskit.observables import PauliSet
 
 
-class Job(NamedTuple):
-    """One submission, with one PUB per basis.
+@dataclass(frozen=True, kw_only=True)
+class Primitives(TranspilerOptions, Backend):
+    """Your own Estimator and Sampler, with the options of `TranspilerOptions`.
 
-    Attributes:
-        kind: `"estimator"` or `"sampler"`.
-        executions: What it costs.
-        settings: The gate angles, which identify the job within its call.
+    Circuits are transpiled for a primitive's backend, if it has one. Qiskit's, Aer's and Runtime's
+    simulating primitives are copied and reseeded for each job, since a fixed seed would repeat the
+    same shot noise in every call.
+
+    Args:
+        estimator: For Pauli sets. With `shots=None`, a statevector estimator gives exact values.
+        sampler: For projectors, raw counts and mitigation; for Pauli sets without an estimator.
     """
 
-    kind: str
-    pubs: list[tuple[Any, ...]]
-    shots: int | None
-    executions: int
-    settings: Array
+    estimator: Any = None
+    sampler: Any = None
 
-    def run_on(self, primitive: Any) -> Any:
-        if self.kind == "sampler":
-            return primitive.run(self.pubs, shots=self.shots)
-        return primitive.run(self.pubs, precision=precision(self.shots))
-
-    def finish_on(self, primitive: Any) -> "Finished":
-        handle = self.run_on(primitive)
-        return Finished(handle.job_id(), result_arrays(handle.result()))
-
-
-def precision(shots: int | None) -> float:
-    """Estimators take ceil(precision^-2) shots. The half keeps rounding from adding one."""
-    return (shots - 0.5) ** -0.5 if shots else 0.0
-
-
-class Finished(NamedTuple):
-    """A job's id and its result as plain arrays."""
-
-    job_id: str
-    arrays: dict[str, Array]
-
-
-def result_arrays(result: Any) -> dict[str, Array]:
-    """For PUB i, `bits<i>` (Qiskit's packed shots) from a Sampler, or `evs<i>` and `stds<i>`."""
-    return {
-        (f"bits{index}" if isinstance(field, BitArray) else f"{name}{index}"): (
-            field.array if isinstance(field, BitArray) else np.asarray(field, dtype=float)
-        )
-        for index, pub in enumerate(result)
-        for name, field in pub.data.items()
-        if isinstance(field, BitArray) or name in ("evs", "stds")
-    }
-
-
-class PrimitiveRunner(TranspiledRunner):
-    """Builds and splits jobs and decodes their results. A subclass says how they are run."""
-
-    # Whether to trust the Estimator's own errors, because it does more than average the shots.
-    estimator_mitigates = False
-    _calibration: tuple[list[Array], tuple[str, ...]] | None = None
-
-    @abstractmethod
-    def execute(self, jobs: list[Job], rng: np.random.Generator) -> list[Finished]:
-        """Run the jobs and return their results in order."""
-
-    def kind(self, request: Request) -> str:
-        """Raw outcomes, and so readout mitigation, are only to be had from a Sampler."""
-        needs_counts = request.outcomes or self.problem.mitigation
-        paulis = isinstance(self.problem.observables, PauliSet)
-        return "estimator" if paulis and not needs_counts else "sampler"
-
-    def evaluate(
-        self, gate_angles: Array, request: Request, rng: np.random.Generator
-    ) -> Evaluation:
-        inverse, calibration_ids = self._calibrated(rng) if self.problem.mitigation else (None, ())
-        size, kind = self.settings_per_job(request), self.kind(request)
-        blocks = np.split(gate_angles, range(size, len(gate_angles), size))
-        fixed, each = self.job_executions(request)
-        jobs = [
-            Job(kind, self.pubs(kind, block), request.shots, fixed + each * len(block), block)
-            for block in blocks
-        ]
-        parts = []
-        for job, (job_id, arrays) in zip(jobs, self.execute(jobs, rng), strict=True):
-            if kind == "estimator":
-                part = self._estimated(job, arrays)
-            else:
-                counts = self._counted(job, arrays)
-                part = Evaluation.of_outcomes(
-                    self.bases, counts, sampled=True, inverse_readout=inverse
-                )
-            parts.append(replace(part, job_ids=(*calibration_ids, job_id)))
-        return Evaluation.stack(parts, outcomes=request.outcomes)
-
-    @contextlib.contextmanager
-    def call(self, key: Callable[[], str], workload: Sequence[Work], seed: int) -> Iterator[int]:
-        """Each call calibrates for itself, since readout errors drift."""
-        outer, self._calibration = self._calibration, None
-        try:
-            yield seed
-        finally:
-            self._calibration = outer
-
-    def estimate(self, workload: Sequence[Work]) -> Estimate:
-        total = super().estimate(workload)
-        if self.problem.mitigation and total.jobs:
-            executions = 2 * mitigation.CALIBRATION_SHOTS
-            total += Estimate(self.name, 2, executions, 1, self.seconds(1, executions))
-        return total
-
-    def pubs(self, kind: str, gate_angles: Array) -> list[tuple[Any, ...]]:
-        values = [gate_angles[:, columns] for columns in self.transpiled.columns]
-        if kind == "sampler":
-            return list(zip(self.transpiled.circuits, values, strict=True))
-        return list(zip(self.transpiled.unmeasured, self._diagonal_strings, values, strict=True))
-
-    @cached_property
-    def _diagonal_strings(self) -> list[list[list[SparsePauliOp]]]:
-        """Per basis, a (k, 1) column of Z strings on physical qubits: one circuit serves all."""
-        width = self.transpiled.circuits[0].num_qubits
-        columns = []
-        for basis, qubits in zip(self.bases, self.transpiled.measured_qubits, strict=True):
-            column = []
-            for factors in basis.factors:
-                support = np.array(qubits)[factors[:, 0] != factors[:, 1]].tolist()
-                term = ("Z" * len(support), support, factors[:, 0].prod())
-                column.append([SparsePauliOp.from_sparse_list([term], width)])
-            columns.append(column)
-        return columns
-
-    def _estimated(self, job: Job, arrays: dict[str, Array]) -> Evaluation:
-        order = np.argsort([k for basis in self.bases for k in basis.classes])
-        values, reported = (
-            np.concatenate([arrays[f"{name}{i}"] for i in range(len(self.bases))])[order].T
-            for name in ("evs", "stds")
-        )
-        if not job.shots:
-            return Evaluation(values)
-        binomial = np.sqrt(np.maximum(1 - values**2, 0) / job.shots)
-        return Evaluation(values, reported if self.estimator_mitigates else binomial)
-
-    def _counted(self, job: Job, arrays: dict[str, Array]) -> list[Outcomes]:
-        outcomes, n_rows = [], len(job.settings)
-        for index, basis in enumerate(self.bases):
-            bits = _bits(arrays[f"bits{index}"], len(basis.qubits))
-            rows = np.repeat(np.arange(n_rows), len(bits) // n_rows)
-            outcomes.append(Outcomes.of_entries(rows, bits, np.ones(len(bits), np.int64), n_rows))
-            if len(bits) < n_rows * (job.shots or 0):
-                raise BackendError(
-                    f"The sampler took {len(bits) // n_rows} shots where {job.shots} were asked."
-                )
-        return outcomes
-
-    def _calibrated(self, rng: np.random.Generator) -> tuple[list[Array], tuple[str, ...]]:
-        if self._calibration is None:
-            measured = self.transpiled.measured_qubits
-            qubits = sorted(set().union(*measured))
-            width = self.transpiled.circuits[0].num_qubits
-            circuits = mitigation.calibration_circuits(qubits, width, self.target)
-            settings = np.outer([0, 1], np.add(qubits, 1))
-            shots = mitigation.CALIBRATION_SHOTS
-            job = Job("sampler", [(c,) for c in circuits], shots, 2 * shots, settings)
-            ((job_id, arrays),) = self.execute([job], rng)
-            inverse = mitigation.inverse_readout(
-                *(_bits(arrays[f"bits{i}"], len(qubits)) for i in (0, 1))
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.estimator is None and self.sampler is None:
+            raise ValueError("Primitives needs an estimator, a sampler or both.")
+        if any(is_real_device(_backend_of(p)) for p in (self.estimator, self.sampler)):
+            raise ValueError(
+                "This primitive is bound to a real IBM device and would bypass the budget and the "
+                "journal. Use IBMRuntime(...), which passes Runtime's options through."
             )
-            by_basis = [inverse[[qubits.index(q) for q in basis]] for basis in measured]
-            self._calibration = by_basis, (job_id,)
-        return self._calibration
+
+    @property
+    def name(self) -> str:
+        given = [type(p).__name__ for p in (self.estimator, self.sampler) if p is not None]
+        return f"primitives({', '.join(given)})"
+
+    @property
+    def identity(self) -> Any:
+        usual = self.transpiler_identity == TranspilerOptions().transpiler_identity
+        return self.name if usual else (self.name, self.transpiler_identity)
+
+    @property
+    def default_shots(self) -> int | None:
+        return None if self.sampler is None and _never_samples(self.estimator) else DEFAULT_SHOTS
+
+    def without_shot_noise(self) -> Backend:
+        raise BackendError("Your own primitives give no exact reference for their outcomes.")
+
+    def runner(self, problem: Problem, *, sampled: bool) -> Runner:
+        device = _backend_of(self.estimator) or _backend_of(self.sampler)
+        target = getattr(device, "target", None)
+        from_runtime = _library(self.estimator) == "qiskit_ibm_runtime"
+        traits = PrimitiveTraits(self._kind, estimator_mitigates=from_runtime)
+        return SamplingRunner(self.name, problem, self, target, self._primitive, traits)
+
+    def _primitive(self, kind: str, rng: np.random.Generator) -> Any:
+        return _reseeded(getattr(self, kind), rng)
+
+    def _kind(self, problem: Problem, request: Request) -> str:
+        kind = "sampler" if self.estimator is None else usual_kind(problem, request)
+        primitive = getattr(self, kind)
+        if primitive is None:
+            paulis = isinstance(problem.observables, PauliSet)
+            what = "Raw counts and mitigation" if paulis else "Projectors"
+            raise ValueError(f"{what} need a sampler: Primitives(sampler=...).")
+        if request.shots and _never_samples(primitive):
+            raise ValueError(
+                f"{type(primitive).__name__} does not sample: at most it adds Gaussian noise to "
+                "exact values. For shots, use BackendEstimatorV2, or give a sampler alone."
+            )
+        return kind
 
 
-def _bits(packed: Array, n_bits: int) -> Array:
-    """All shots of a PUB, shape (settings * shots, n_bits), with classical bit 0 first."""
-    return BitArray(packed, n_bits).to_bool_array(order="little").reshape(-1, n_bits)
+def _library(primitive: Any) -> str:
+    """The package that a primitive's class, or the nearest class it derives from, comes from."""
+    packages = [kind.__module__.partition(".")[0] for kind in type(primitive).__mro__]
+    return next((package for package in packages if package.startswith("qiskit")), "")
+
+
+def _derives_from(primitive: Any, *names: str) -> bool:
+    return any(kind.__name__ in names for kind in type(primitive).__mro__)
+
+
+def _backend_of(primitive: Any) -> Any:
+    backend = getattr(primitive, "backend", None) or getattr(primitive, "_backend", None)
+    return backend() if callable(backend) else backend
+
+
+def _never_samples(primitive: Any) -> bool:
+    from_aer = _library(primitive) == "qiskit_aer" and _derives_from(primitive, "EstimatorV2")
+    return from_aer or _derives_from(
+        primitive, "StatevectorEstimator", "QMLEstimator", "QMLSampler"
+    )
+
+
+def _reseeded(primitive: Any, rng: np.random.Generator) -> Any:
+    fresh, seed = copy.copy(primitive), draw_seed(rng)
+    if _derives_from(primitive, "StatevectorSampler"):
+        # With an integer it would give every row the same shots.
+        fresh._seed = np.random.default_rng(seed)
+    elif _library(primitive) == "qiskit_aer":
+        fresh._seed = seed
+    elif _derives_from(primitive, "BackendSamplerV2", "BackendEstimatorV2"):
+        fresh._options = copy.copy(primitive.options)
+        fresh.options.seed_simulator = seed
+    elif _library(primitive) == "qiskit_ibm_runtime":
+        fresh.options = copy.deepcopy(primitive.options)
+        fresh.options.simulator.seed_simulator = seed
+    else:
+        return primitive
+    return fresh

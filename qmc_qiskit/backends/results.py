@@ -1,4 +1,4 @@
-"""What backends return: outcomes, evaluations and cost estimates."""
+"""What backends return: outcomes, and the values that follow from them."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -9,6 +9,18 @@ from scipy import sparse
 from qmc_qiskit.checks import Array
 from qmc_qiskit.circuits import Angles
 from qmc_qiskit.observables import Basis
+
+# A sample's variance is 0 when all its shots agree. So it is taken after adding this many shots at
+# each end of a term's range, which makes value +- 1.96 errors cover at least 92% from 16 shots on.
+PSEUDO_SHOTS = 4
+
+
+def shot_variance(mean: Array, square: Array, shots: Array, low: Array, high: Array) -> Array:
+    """The variance of one shot's score, from a sample's mean and mean square. It is never 0."""
+    total = shots + 2 * PSEUDO_SHOTS
+    mean = (shots * mean + PSEUDO_SHOTS * (low + high)) / total
+    square = (shots * square + PSEUDO_SHOTS * (low**2 + high**2)) / total
+    return square - mean**2
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +41,18 @@ class Outcomes:
         seen = np.flatnonzero(table.any(axis=0))
         bits = seen[:, None] >> np.arange(table.shape[1].bit_length() - 1) & 1
         return cls(bits.astype(bool), sparse.csr_array(table[:, seen]))
+
+    @classmethod
+    def of_shots(cls, bits: Array) -> "Outcomes":
+        """From single shots, shape (N, shots, m)."""
+        n_rows, shots, n_bits = bits.shape
+        rows, flat = np.repeat(np.arange(n_rows), shots), bits.reshape(-1, n_bits)
+        if 1 << n_bits > 16 * shots:
+            return cls.of_entries(rows, flat, np.ones(len(flat), np.int64), n_rows)
+        cells = rows << n_bits
+        for bit in range(n_bits):
+            cells |= flat[:, bit].astype(np.intp) << bit
+        return cls.of_table(np.bincount(cells, minlength=n_rows << n_bits).reshape(n_rows, -1))
 
     @classmethod
     def of_entries(cls, rows: Array, bits: Array, weights: Array, n_rows: int) -> "Outcomes":
@@ -70,7 +94,8 @@ class Evaluation:
         standard_errors: Shape (N, K), or `None` where the values are exact.
         outcomes: One per basis, if they were asked for.
         job_ids: The jobs that produced the values.
-        inverse_readout: Per basis, what mitigation applied to the outcomes, if any.
+        inverse_readout: Per basis, what mitigation applied to the outcomes, if anything. Over
+            several jobs it is the mean of theirs.
         pull_back: Maps an (N, K) cotangent to the angles' gradient, if that was asked for.
     """
 
@@ -94,11 +119,14 @@ class Evaluation:
         values = np.empty((len(outcomes[0]), sum(len(basis.classes) for basis in bases)))
         errors = np.empty_like(values)
         for index, (basis, part) in enumerate(zip(bases, outcomes, strict=True)):
-            scores = basis.scores(part.bits, inverse_readout[index] if inverse_readout else None)
+            inverse = inverse_readout[index] if inverse_readout else None
+            scores = basis.scores(part.bits, inverse)
             total = part.weights.sum(axis=1)[:, None]
             values[:, basis.classes] = mean = part.weights @ scores / total
-            variance = np.maximum(part.weights @ scores**2 / total - mean**2, 0)
-            errors[:, basis.classes] = np.sqrt(variance / total)
+            if sampled:
+                square = part.weights @ scores**2 / total
+                variance = shot_variance(mean, square, total, *basis.score_range(inverse))
+                errors[:, basis.classes] = np.sqrt(variance / total)
         return cls(values, errors if sampled else None, tuple(outcomes), (), inverse_readout)
 
     @classmethod
@@ -110,60 +138,11 @@ class Evaluation:
         errors = [part.standard_errors for part in parts if part.standard_errors is not None]
         rows = np.split(np.arange(len(values)), np.cumsum([len(p.values) for p in parts[:-1]]))
         by_basis = zip(*(part.outcomes for part in parts), strict=True) if outcomes else ()
+        inverses = zip(*(part.inverse_readout or () for part in parts), strict=True)
         return cls(
             values,
             np.concatenate(errors) if errors else None,
             tuple(Outcomes.total(blocks, rows, len(values)) for blocks in by_basis),
             tuple(dict.fromkeys(job for part in parts for job in part.job_ids)),
-            parts[0].inverse_readout,
+            [np.mean(by_job, axis=0) for by_job in inverses] or None,
         )
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """What some work costs. Estimates add.
-
-    Attributes:
-        backend: Where it would run.
-        circuits: Circuits with bound angles.
-        executions: Circuits times shots; 0 on an exact backend.
-        jobs: Submissions.
-        device_seconds: The QPU time of the same circuits on an IBM device.
-        billed: Whether that time is really charged.
-        depth: Of the deepest transpiled circuit, where there is one.
-        two_qubit_gates: The most in one transpiled circuit.
-        note: What the figures rest on, if not on the backend itself.
-    """
-
-    backend: str
-    circuits: int = 0
-    executions: int = 0
-    jobs: int = 0
-    device_seconds: float = 0.0
-    billed: bool = False
-    depth: int | None = None
-    two_qubit_gates: int | None = None
-    note: str = ""
-
-    @property
-    def qpu_seconds(self) -> float:
-        """The QPU time that is charged: 0 on a simulator."""
-        return self.device_seconds if self.billed else 0.0
-
-    def __add__(self, other: "Estimate") -> "Estimate":
-        totals = ("circuits", "executions", "jobs", "device_seconds")
-        return replace(self, **{key: getattr(self, key) + getattr(other, key) for key in totals})
-
-    def __repr__(self) -> str:
-        free = f" (simulated; {self.device_seconds:,.1f} on a device)" * bool(self.executions)
-        lines = {
-            "backend": self.backend,
-            "circuits": f"{self.circuits:,}",
-            "executions": f"{self.executions:,}",
-            "jobs": f"{self.jobs:,}",
-            "QPU seconds": f"{self.qpu_seconds:,.1f}" if self.billed else f"0{free}",
-            "depth": self.depth,
-            "two-qubit gates": self.two_qubit_gates,
-            "note": self.note or None,
-        }
-        return "\n".join(f"{key:<16}{text}" for key, text in lines.items() if text is not None)

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from qmc_qiskit.backends.base import Problem, Request, Runner
+from qmc_qiskit.backends.base import Runner
+from qmc_qiskit.backends.problem import Problem, Request
 from qmc_qiskit.backends.results import Evaluation, Outcomes
 from qmc_qiskit.checks import Array
 from qmc_qiskit.circuits import Angles, LoweredCircuit

@@ -8,6 +8,7 @@ import numpy as np
 from qiskit import QuantumCircuit
 
 from qmc_qiskit.backends import Estimate, Evaluation, Problem, Request, Work, resolve_backend
+from qmc_qiskit.backends.mitigation import resolve_mitigation
 from qmc_qiskit.checks import Array
 from qmc_qiskit.circuits import Angles, ModelCircuit
 from qmc_qiskit.losses import Loss
@@ -62,7 +63,8 @@ class Evaluator:
         self.shots = int(shots) if shots else None
         self._runs_as: tuple[Any, ...] = self.backend, bool(shots), execution.mitigation
         if earlier is None or earlier._runs_as != self._runs_as:
-            problem = Problem(circuit.lowered, observables, execution.mitigation)
+            mitigation = resolve_mitigation(execution.mitigation)
+            problem = Problem(circuit.lowered, observables, mitigation)
             self.runner = self.backend.runner(problem, sampled=bool(shots))
         else:
             self.runner = earlier.runner
@@ -85,18 +87,18 @@ class Evaluator:
         return self.runner.layout
 
     def circuits(self) -> list[QuantumCircuit]:
-        return self.runner.circuits()
+        return [experiment.circuit for experiment in self.runner.experiments]
 
     def block_rows(self, request: Request) -> int:
         """How many rows run at once. It refuses a circuit of which not even one fits."""
         return self.runner.block_rows(request)
 
     def estimate(self, workload: Sequence[Work]) -> Estimate:
-        return self.runner.estimate(workload)
+        return self.runner.pricing.estimate(workload)
 
     def total_shots(self, n_rows: int, request: Request) -> int:
         """The shots that so many rows take, over all bases and shifted circuits."""
-        return self.runner.executions([Work(n_rows, request)])
+        return n_rows * self.runner.pricing.shots_per_row(request) if request.shots else 0
 
     def request(
         self, *, gradient: bool = False, inputs: bool = False, outcomes: bool = False

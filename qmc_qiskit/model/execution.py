@@ -5,8 +5,9 @@ from typing import Any
 
 from qmc_qiskit import checks
 from qmc_qiskit.backends import resolve_backend
-from qmc_qiskit.backends.base import MAX_EXECUTIONS
-from qmc_qiskit.backends.devices import is_real_device
+from qmc_qiskit.backends.device import is_real_device
+from qmc_qiskit.backends.mitigation import resolve_mitigation
+from qmc_qiskit.backends.pricing import MAX_EXECUTIONS
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Execution:
     def __post_init__(self) -> None:
         if self.shots is not None:
             checks.count("shots", self.shots, 1, MAX_EXECUTIONS)
-        checks.choice("mitigation", self.mitigation, [None, "readout"])
+        resolve_mitigation(self.mitigation)
         checks.choice("gradient", self.gradient, ["auto", "shift", "spsa"])
 
 

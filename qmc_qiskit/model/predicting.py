@@ -35,6 +35,8 @@ def measure(
             result, shots, decided = sequential.measure(
                 evaluator, inputs, weights, work, confidence, rng
             )
+        # A call that goes on may run elsewhere than a new one would.
+        backend, layout = evaluator.name, evaluator.layout
     errors, bases = result.standard_errors, evaluator.bases if request.shots or counts else ()
     return Measurement(
         classes=model.classes.copy(),
@@ -44,10 +46,10 @@ def measure(
         total_shots=shots,
         temperature=model.rule.temperature,
         observables=model.observables,
-        backend=evaluator.name,
+        backend=backend,
         mitigation=execution.mitigation,
         job_ids=result.job_ids,
-        layout=evaluator.layout,
+        layout=layout,
         bases=[{"classes": list(b.classes), "qubits": list(b.qubits)} for b in bases],
         counts=result.outcomes if counts else None,
         decided=decided,

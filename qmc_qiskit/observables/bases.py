@@ -34,13 +34,24 @@ class Basis:
             inverse_readout: Shape (m, 2, 2). Per bit, the inverse of P(read | prepared). With it
                 the mean is the expectation without readout error.
         """
-        factors = self.factors
-        if inverse_readout is not None:
-            factors = np.einsum("kmp,mpr->kmr", factors, inverse_readout)
+        factors = self._corrected(inverse_readout)
         scores = np.ones((len(self.classes), len(bits)))
         for j, column in enumerate(bits.T.astype(np.intp)):
             scores *= factors[:, j, column]
         return scores.T
+
+    def score_range(self, inverse_readout: Array | None = None) -> tuple[Array, Array]:
+        """The lowest and the highest score that each observable can take, each of shape (k,)."""
+        ends = np.ones((len(self.classes), 2))
+        for bit in self._corrected(inverse_readout).transpose(1, 0, 2):
+            products = (ends[:, :, None] * bit[:, None, :]).reshape(-1, 4)
+            ends = np.column_stack([products.min(axis=1), products.max(axis=1)])
+        return ends[:, 0], ends[:, 1]
+
+    def _corrected(self, inverse_readout: Array | None) -> Array:
+        if inverse_readout is None:
+            return self.factors
+        return np.einsum("kmp,mpr->kmr", self.factors, inverse_readout)
 
 
 def pauli_basis(paulis: PauliList, classes: tuple[int, ...]) -> Basis:

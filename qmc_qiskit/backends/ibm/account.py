@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from qmc_qiskit.backends.base import BackendError
-from qmc_qiskit.backends.devices import fake_device, fake_devices
+from qmc_qiskit.backends.device import fake_device, fake_devices
+from qmc_qiskit.backends.errors import BackendError
 from qmc_qiskit.backends.ibm.options import USUAL_REP_DELAY, default_rep_delay
 
 

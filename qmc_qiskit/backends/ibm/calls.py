@@ -1,5 +1,6 @@
 """A call's record in the journal: begun or taken over, drawn on for jobs, and ended."""
 
+import io
 import json
 import math
 import sqlite3
@@ -8,7 +9,9 @@ import uuid
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from qmc_qiskit.backends.base import BackendError
+from qiskit import QuantumCircuit, qpy
+
+from qmc_qiskit.backends.errors import BackendError
 from qmc_qiskit.backends.ibm import owners
 from qmc_qiskit.backends.ibm.journal import Journal, Record, outstanding
 from qmc_qiskit.backends.ibm.states import CallState, JobState
@@ -17,8 +20,11 @@ _SET_OWNER = "UPDATE calls SET owner = ?, parent = ?, opened = ? WHERE id = ?"
 
 
 class Placement(NamedTuple):
+    """Where a call runs, and its transpiled circuits. Format 1 of the journal kept no circuits."""
+
     device: str
     layout: tuple[int, ...] | None
+    circuits: list[QuantumCircuit] | None
 
 
 @dataclass(frozen=True)
@@ -60,7 +66,9 @@ class Call:
             query = "SELECT 1 FROM jobs WHERE call = ? AND state != ?"
             placement = None
             if db.execute(query, (row["id"], JobState.UNSENT)).fetchone():
-                placement = Placement(row["device"], tuple(json.loads(row["layout"]) or ()) or None)
+                layout = tuple(json.loads(row["layout"]) or ()) or None
+                circuits = row["circuits"] and qpy.load(io.BytesIO(row["circuits"]))
+                placement = Placement(row["device"], layout, circuits)
         reused_from = (row["owner"], row["parent"], row["opened"]) if reused else None
         return cls(journal, row["id"], int(row["seed"]), budget, placement, reused_from)
 
@@ -71,14 +79,16 @@ class Call:
 
         A resumed call was accepted once, and goes on for as long as each job fits.
         """
+        qpy.dump(placement.circuits, circuits := io.BytesIO())
         with self.journal.transaction() as db:
             self.journal.hold(db, self.budget, self.id, seconds, seconds)
             db.execute(
-                """UPDATE calls SET device = ?, layout = ?, account = ?, instance = ?, estimate = ?
-                WHERE id = ?""",
+                """UPDATE calls SET device = ?, layout = ?, circuits = ?, account = ?, instance = ?,
+                estimate = ? WHERE id = ?""",
                 (
                     placement.device,
                     json.dumps(placement.layout),
+                    circuits.getvalue(),
                     account,
                     instance,
                     seconds,

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from qmc_qiskit import checks
-from qmc_qiskit.backends.base import BackendError
+from qmc_qiskit.backends.errors import BackendError
 from qmc_qiskit.backends.ibm import owners
 from qmc_qiskit.backends.ibm.states import CallState, JobState
 from qmc_qiskit.checks import Array
@@ -28,7 +28,7 @@ _TABLES = (
     # owner, parent and opened: the process that used the call last, and when it began to.
     """calls (id INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT, state TEXT, owner TEXT, parent TEXT,
         seed TEXT, budget TEXT, account TEXT, instance TEXT, device TEXT, layout TEXT,
-        estimate REAL, opened REAL)""",
+        estimate REAL, opened REAL, circuits BLOB)""",
     """jobs (id INTEGER PRIMARY KEY AUTOINCREMENT, call INTEGER, budget TEXT, step TEXT,
         kind TEXT, tag TEXT, job_id TEXT, state TEXT, created REAL, executions INTEGER,
         estimate REAL, reserved INTEGER, charged REAL)""",
@@ -183,6 +183,7 @@ def _migrate_format_1(db: sqlite3.Connection) -> None:
     One that has the result of each of its steps counts as finished, so a repeat stops to ask.
     """
     db.execute("ALTER TABLE calls ADD COLUMN opened REAL")
+    db.execute("ALTER TABLE calls ADD COLUMN circuits BLOB")
     db.execute("UPDATE calls SET opened = id")
     db.execute(
         """UPDATE calls SET state = CASE WHEN EXISTS (

@@ -4,7 +4,7 @@ import contextlib
 import math
 from typing import Any
 
-from qmc_qiskit.backends.base import BackendError
+from qmc_qiskit.backends.errors import BackendError
 from qmc_qiskit.backends.ibm import replies
 from qmc_qiskit.backends.ibm.account import as_backend_error
 from qmc_qiskit.backends.ibm.calls import Call

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from qmc_qiskit.backends.primitives import precision
+from qmc_qiskit.backends.sampling.jobs import precision
 
 Options = dict[str, Any]
 USUAL_REP_DELAY = 250e-6

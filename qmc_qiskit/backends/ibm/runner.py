@@ -1,145 +1,187 @@
-"""The runner for IBM devices: choosing the device, pricing, and journalling each call."""
+"""The runner for IBM devices: it chooses the device, and samples inside journalled calls."""
 
 import contextlib
-import functools
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from qmc_qiskit.backends.base import (
-    EXECUTION_SECONDS,
-    JOB_SECONDS,
-    BackendError,
-    Problem,
-    Request,
-    Runner,
-    Work,
-)
+from qmc_qiskit.backends.base import Runner
+from qmc_qiskit.backends.errors import BackendError
+from qmc_qiskit.backends.experiments import Experiment, compile_experiments
 from qmc_qiskit.backends.ibm.account import NoAccountError, snapshot
 from qmc_qiskit.backends.ibm.calls import Placement
-from qmc_qiskit.backends.ibm.paid_call import paid_call, resumes
+from qmc_qiskit.backends.ibm.paid_call import paid_call, resumes, submitting
 from qmc_qiskit.backends.ibm.policy import CallPolicy
-from qmc_qiskit.backends.ibm.submitting import Submitter
-from qmc_qiskit.backends.primitives import Finished, Job, PrimitiveRunner
-from qmc_qiskit.backends.results import Estimate
-from qmc_qiskit.backends.transpiling import Transpiled, Transpiling, transpile
+from qmc_qiskit.backends.ibm.released import SeparateCalibration, released_traits
+from qmc_qiskit.backends.placement import TranspilerOptions, place, transpiled
+from qmc_qiskit.backends.pricing import Estimate, JobLimits, Pricing, Tariff
+from qmc_qiskit.backends.problem import Problem, Request, Work
+from qmc_qiskit.backends.results import Evaluation
+from qmc_qiskit.backends.sampling.building import plain_executions
+from qmc_qiskit.backends.sampling.jobs import Executor, Job
+from qmc_qiskit.backends.sampling.pipeline import Pipeline, PrimitiveTraits, usual_kind
+from qmc_qiskit.checks import Array
 
 # A session is billed between its jobs too. This is the allowance for each gap.
 SESSION_GAP_SECONDS = 5.0
 
 
-class RuntimeRunner(PrimitiveRunner):
+@dataclass(frozen=True)
+class _Site:
+    """A problem on one device.
+
+    Attributes:
+        device: The connected device or, without an account, its snapshot or `None`.
+        connected: Whether jobs can be submitted to it.
+    """
+
+    device: Any
+    connected: bool
+    pipeline: Pipeline
+    pricing: Pricing
+
+
+class RuntimeRunner(Runner):
     """Connects on first use. Without an account it can still price work."""
+
+    on_device = True
 
     def __init__(
         self,
         name: str,
         problem: Problem,
-        transpiling: Transpiling,
+        options: TranspilerOptions,
         policy: CallPolicy,
         device_name: str | None,
-        max_executions: int,
+        limits: JobLimits,
     ):
-        super().__init__(name, problem, transpiling, None)
-        self.policy, self.max_executions, self.on_device = policy, max_executions, True
-        self.estimator_mitigates = bool(policy.options.given("estimator"))
-        self._transpiling, self._device_name = transpiling, device_name
-        self._device: Any = None
-        self._note = ""
-        self._active: list[Submitter] = []
-        self._overheads: dict[tuple[str, int | None], tuple[int, int]] = {}
+        super().__init__(name, problem, qubit_wise=options.qubit_wise)
+        self._options, self._policy = options, policy
+        self._device_name, self._limits = device_name, limits
+        self._site: _Site | None = None
+        # The site and the executor of each call that is open. A callback can open a second one.
+        self._open: list[tuple[_Site, Executor]] = []
 
-    @functools.cached_property
-    def transpiled(self) -> Transpiled:
-        if self._device is None:
-            self._choose_device(offline_too=True)
-        return transpile(Runner.circuits(self), self.target, self.options)
+    def evaluate(
+        self, gate_angles: Array, request: Request, rng: np.random.Generator
+    ) -> Evaluation:
+        if not self._open:
+            raise BackendError("Hardware jobs can only be submitted inside a journalled call.")
+        site, executor = self._open[-1]
+        return site.pipeline.evaluate(gate_angles, request, executor)
 
-    def estimate(self, workload: Sequence[Work]) -> Estimate:
-        total = super().estimate(workload)
-        if self.target is None:
-            total = replace(total, depth=None, two_qubit_gates=None)
-        return replace(total, backend=self.name, billed=True, note=self._note)
+    @property
+    def experiments(self) -> list[Experiment]:
+        return self._present_site().pipeline.experiments
 
-    def kind(self, request: Request) -> str:
-        kind = super().kind(request)
-        self.policy.options.check_applies(kind)
-        return kind
-
-    def seconds(self, jobs: int, executions: int) -> float:
-        gap = SESSION_GAP_SECONDS * (self.policy.mode == "session")
-        return jobs * (JOB_SECONDS + gap) + executions * self._execution_seconds
-
-    def job_executions(self, request: Request) -> tuple[int, int]:
-        """Runtime's options can multiply the executions, so its own preparation counts them."""
-        kind = self.kind(request)
-        if not self.policy.options.given(kind):
-            return super().job_executions(request)
-        if (kind, request.shots) not in self._overheads:
-            one, two = (self._prepared_executions(kind, request.shots or 1, n) for n in (1, 2))
-            self._overheads[kind, request.shots] = 2 * one - two, two - one
-        return self._overheads[kind, request.shots]
+    @property
+    def pricing(self) -> Pricing:
+        return self._present_site().pricing
 
     @contextlib.contextmanager
     def call(self, key: Callable[[], str], workload: Sequence[Work], seed: int) -> Iterator[int]:
-        price, job_seconds = lambda: self.estimate(workload), functools.partial(self.seconds, 1)
-        with paid_call(self.policy, key(), seed, self._place, price, job_seconds) as submitter:
-            self._active.append(submitter)
-            try:
-                with super().call(key, workload, seed):
-                    yield submitter.seed
-            finally:
-                self._active.pop()
+        with paid_call(self._policy, key(), seed) as call:
+            earlier = call.placement
+            site = self._own_site() if earlier is None else self._earlier_site(earlier)
+            self.name, experiments = site.device.name, site.pipeline.experiments
+            here = Placement(self.name, experiments[0].layout, [e.circuit for e in experiments])
+            cost, tariff = site.pricing.estimate(workload), site.pricing.tariff
+            with submitting(self._policy, call, site.device, here, cost, tariff) as submitter:
+                executor: Executor = submitter
+                if earlier and earlier.circuits is None and site.pipeline.calibration:
+                    executor = SeparateCalibration(submitter, site.pipeline.calibration)
+                self._open.append((site, executor))
+                try:
+                    yield call.seed
+                finally:
+                    self._open.pop()
 
     def resumes(self, key: Callable[[], str]) -> bool:
-        return resumes(self.policy, key())
+        return resumes(self._policy, key())
 
-    def execute(self, jobs: list[Job], rng: np.random.Generator) -> list[Finished]:
-        if not self._active:
-            raise BackendError("Hardware jobs can only be submitted inside a journalled call.")
-        submitter = self._active[-1]
-        handles = [submitter.submit(job) for job in jobs]
-        return [submitter.collect(handle) for handle in handles]
+    def _present_site(self) -> _Site:
+        """That of the open call, else our own, else one that rests on a snapshot."""
+        if self._open:
+            return self._open[-1][0]
+        if self._site is None:
+            try:
+                self._own_site()
+            except NoAccountError:
+                device = snapshot(self._device_name or "")
+                placed = place(self._logical(), getattr(device, "target", None), self._options)
+                self._site = self._site_on(device, placed, self._traits(device), connected=False)
+        assert self._site is not None
+        return self._site
 
-    def _place(self, earlier: Placement | None) -> tuple[Any, tuple[int, ...] | None]:
-        if self._device is None or self._note or (earlier and (self.name, self.layout) != earlier):
-            self._choose_device(earlier)
-        return self._device, self.layout
+    def _own_site(self) -> _Site:
+        if self._site is None or not self._site.connected:
+            width = self.problem.circuit.n_qubits
+            device = self._policy.account.find_device(self._device_name, width)
+            placed = place(self._logical(), device.target, self._options)
+            self._site = self._site_on(device, placed, self._traits(device))
+        self.name = self._site.device.name
+        return self._site
 
-    def _choose_device(self, placement: Placement | None = None, offline_too: bool = False) -> None:
-        """Connect to the device: that of an interrupted call, on its layout, or else our own."""
-        settings, self._note = self._transpiling, ""
-        try:
-            name = placement.device if placement else self._device_name
-            self._device = self.policy.account.find_device(name, self.problem.circuit.n_qubits)
-            self.name = self._device.name
-        except NoAccountError:
-            self._device = None
-            if not offline_too:
-                raise
-            self._device = snapshot(self._device_name or "")
-            basis = f"the snapshot {self._device.name}" if self._device else "IBM's usual timings"
-            self._note = f"No IBM account is set up, so this rests on {basis}."
-        self.target = getattr(self._device, "target", None)
-        self.options = settings
-        if placement and settings.pass_manager is None:
-            self.options = replace(settings, layout=placement.layout)
-        for cached in ("transpiled", "_diagonal_strings", "_execution_seconds"):
-            vars(self).pop(cached, None)
+    def _earlier_site(self, earlier: Placement) -> _Site:
+        """The device and the very circuits of an earlier call, whatever has drifted since."""
+        device, logical = self._policy.account.find_device(earlier.device), self._logical()
+        if earlier.circuits is not None:
+            pairs = zip(earlier.circuits, self.bases, strict=True)
+            placed = [Experiment(circuit, basis, earlier.layout) for circuit, basis in pairs]
+            return self._site_on(device, placed, self._traits(device))
+        options = self._options
+        if options.pass_manager is None:
+            options = replace(options, layout=earlier.layout)
+        placed = transpiled(logical, device.target, options)
+        if placed[0].layout != earlier.layout:
+            raise BackendError(
+                f"That call ran on the layout {earlier.layout}, but the pass manager now gives "
+                f"{placed[0].layout}. Give it that layout, or see qmc-qiskit jobs --forget."
+            )
+        return self._site_on(device, placed, released_traits(self._traits(device), len(placed)))
 
-    @functools.cached_property
-    def _execution_seconds(self) -> float:
-        """IBM's rule of thumb, or more for a circuit that is deep or waits longer between shots."""
-        circuits = self.transpiled.circuits
-        if self.target is None:
-            return EXECUTION_SECONDS
-        kinds = "estimator", "sampler"
-        delay = max(self.policy.options.rep_delay(kind, self._device) for kind in kinds)
-        duration = max(circuit.estimate_duration(self.target) for circuit in circuits)
-        return max(EXECUTION_SECONDS, delay + duration)
+    def _logical(self) -> list[Experiment]:
+        return compile_experiments(self.problem.circuit, self.bases)
 
-    def _prepared_executions(self, kind: str, shots: int, n_settings: int) -> int:
-        pubs = self.pubs(kind, np.ones((n_settings, len(self.problem.circuit.gate_slots))))
-        return self.policy.options.executions(kind, pubs, shots, self._device)
+    def _site_on(
+        self, device: Any, placed: list[Experiment], traits: PrimitiveTraits, connected: bool = True
+    ) -> _Site:
+        pipeline = Pipeline(self.problem, placed, getattr(device, "target", None), traits)
+        heading = Estimate(device.name if connected else self.name, billed=True)
+        if not connected:
+            source = f"the snapshot {device.name}" if device else "IBM's usual timings"
+            heading = replace(heading, note=f"No IBM account is set up, so this rests on {source}.")
+        pricing = pipeline.pricing(heading, _tariff(self._policy, device, placed))
+        if device is None:
+            pricing = replace(pricing, heading=heading)
+        return _Site(device, connected, pipeline, pricing)
+
+    def _traits(self, device: Any) -> PrimitiveTraits:
+        options = self._policy.options
+
+        def kind(problem: Problem, request: Request) -> str:
+            chosen = usual_kind(problem, request)
+            options.check_applies(chosen)
+            return chosen
+
+        def count_executions(job: Job) -> int:
+            if not options.given(job.kind):
+                return plain_executions(job)
+            return options.executions(job.kind, job.pubs, job.shots or 1, device)
+
+        mitigates = bool(options.given("estimator"))
+        return PrimitiveTraits(kind, self._limits, count_executions, mitigates)
+
+
+def _tariff(policy: CallPolicy, device: Any, placed: list[Experiment]) -> Tariff:
+    """IBM's rule of thumb, or more for a circuit that is deep or waits longer between shots."""
+    job, execution = Tariff()
+    if policy.mode == "session":
+        job += SESSION_GAP_SECONDS
+    if device is not None:
+        delay = max(policy.options.rep_delay(kind, device) for kind in ("estimator", "sampler"))
+        duration = max(one.circuit.estimate_duration(device.target) for one in placed)
+        execution = max(execution, delay + duration)
+    return Tariff(job, execution)

@@ -5,19 +5,21 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 from qmc_qiskit import checks
-from qmc_qiskit.backends.base import MAX_EXECUTIONS, Backend, Problem, Runner
-from qmc_qiskit.backends.devices import Device
+from qmc_qiskit.backends.base import DEFAULT_SHOTS, Backend, Runner
+from qmc_qiskit.backends.device import Device
 from qmc_qiskit.backends.ibm.account import Account, NoAccountError, snapshot
 from qmc_qiskit.backends.ibm.options import RuntimeOptions
 from qmc_qiskit.backends.ibm.policy import CallPolicy
 from qmc_qiskit.backends.ibm.runner import RuntimeRunner
-from qmc_qiskit.backends.transpiling import DEFAULT_SHOTS, Transpiling
+from qmc_qiskit.backends.placement import TranspilerOptions
+from qmc_qiskit.backends.pricing import MAX_EXECUTIONS, JobLimits
+from qmc_qiskit.backends.problem import Problem
 from qmc_qiskit.storage import PathLike
 
 
 @dataclass(frozen=True)
-class IBMRuntime(Transpiling, Backend):
-    """An IBM device, with the options of `Transpiling`. Every job passes the budget and journal.
+class IBMRuntime(TranspilerOptions, Backend):
+    """An IBM device, behind a budget and a journal. It also takes the `TranspilerOptions`.
 
     Args:
         device: Its name, or `None` for the least busy one.
@@ -92,7 +94,7 @@ class IBMRuntime(Transpiling, Backend):
             self.name,
             self.account,
             self.instance,
-            self.placing,
+            self.transpiler_identity,
             self.max_executions,
             repr(options),
         )
@@ -103,7 +105,7 @@ class IBMRuntime(Transpiling, Backend):
 
     def runner(self, problem: Problem, *, sampled: bool) -> Runner:
         return RuntimeRunner(
-            self.name, problem, self, self.policy(), self.device, self.max_executions
+            self.name, problem, self, self.policy(), self.device, JobLimits(self.max_executions)
         )
 
     def policy(self) -> CallPolicy:
@@ -127,7 +129,7 @@ class IBMRuntime(Transpiling, Backend):
         except NoAccountError:
             if (device := snapshot(self.name)) is None:
                 raise
-        options = {key: getattr(self, key) for key in Transpiling.__dataclass_fields__}
+        options = {key: getattr(self, key) for key in TranspilerOptions.__dataclass_fields__}
         return Device(device, exact=True, **options)
 
     def __getstate__(self) -> dict[str, Any]:

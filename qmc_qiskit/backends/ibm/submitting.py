@@ -3,10 +3,9 @@
 import contextlib
 import math
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass
 
-from qmc_qiskit.backends.base import BackendError
+from qmc_qiskit.backends.errors import BackendError
 from qmc_qiskit.backends.ibm import replies
 from qmc_qiskit.backends.ibm.account import RateLimitError, as_backend_error
 from qmc_qiskit.backends.ibm.calls import Call
@@ -16,7 +15,8 @@ from qmc_qiskit.backends.ibm.pacing import Pacer
 from qmc_qiskit.backends.ibm.policy import CallPolicy
 from qmc_qiskit.backends.ibm.states import JobState
 from qmc_qiskit.backends.ibm.tracking import Tracker
-from qmc_qiskit.backends.primitives import Finished, Job
+from qmc_qiskit.backends.pricing import Tariff
+from qmc_qiskit.backends.sampling.jobs import Finished, Job
 from qmc_qiskit.storage import digest
 
 MAX_JOB_SECONDS = 3 * 3600
@@ -46,10 +46,7 @@ class Submitter:
         call: The journal's record.
         tracker: For the device's service.
         mode: The device, and how jobs are grouped on it.
-        job_seconds: Gives a job's QPU seconds from its executions.
-
-    Attributes:
-        seed: The seed that the call must use, so that a rerun repeats its jobs.
+        tariff: The device's prices.
     """
 
     def __init__(
@@ -58,11 +55,10 @@ class Submitter:
         call: Call,
         tracker: Tracker,
         mode: Mode,
-        job_seconds: Callable[[int], float],
+        tariff: Tariff,
     ):
-        self.seed = call.seed
         self._policy, self._call, self._tracker = policy, call, tracker
-        self._mode, self._job_seconds, self._pacer = mode, job_seconds, Pacer()
+        self._mode, self._tariff, self._pacer = mode, tariff, Pacer()
         self._seen: Counter[str] = Counter()
         self._waiting: list[Handle] = []
 
@@ -76,7 +72,7 @@ class Submitter:
             BackendError: If IBM refuses the job, or an earlier job has no result.
         """
         self._policy.options.check_applies(job.kind)
-        content = digest(job.kind, job.shots, job.settings)
+        content = digest(job.kind, job.shots, job.gate_angles)
         self._seen[content] += 1
         step = f"{content}/{self._seen[content]}"
         while True:
@@ -139,7 +135,7 @@ class Submitter:
                 "This run needs a job that the finished call did not have, and repeat='reuse' "
                 "pays for none. Choose repeat='new'."
             )
-        seconds = self._job_seconds(job.executions)
+        seconds = self._tariff.seconds(1, job.executions)
         least, limit = seconds, time_limit(seconds)
         if record is not None and record["state"] == JobState.OVERLONG:
             least = limit = min(2 * max(record["reserved"] or limit, seconds), MAX_JOB_SECONDS)

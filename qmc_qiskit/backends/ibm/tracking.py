@@ -5,12 +5,12 @@ import sys
 from time import monotonic, sleep
 from typing import Any
 
-from qmc_qiskit.backends.base import BackendError
+from qmc_qiskit.backends.errors import BackendError
 from qmc_qiskit.backends.ibm import owners, replies
 from qmc_qiskit.backends.ibm.account import as_backend_error
 from qmc_qiskit.backends.ibm.journal import Journal, Record
 from qmc_qiskit.backends.ibm.states import CallState, JobState
-from qmc_qiskit.backends.primitives import result_arrays
+from qmc_qiskit.backends.sampling.jobs import result_arrays
 from qmc_qiskit.checks import Array
 
 FIRST_POLL_SECONDS, LAST_POLL_SECONDS = 0.05, 10.0

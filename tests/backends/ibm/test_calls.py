@@ -119,7 +119,8 @@ def test_the_finished_and_given_up_calls_of_format_1(ibm, next_run, state, has_r
     measure()
     next_run()
     with contextlib.closing(sqlite3.connect(Journal().path)) as db, db:
-        db.execute("ALTER TABLE calls DROP COLUMN opened")
+        for column in ("opened", "circuits"):
+            db.execute(f"ALTER TABLE calls DROP COLUMN {column}")
         db.execute("UPDATE calls SET state = ?", (state,))
         db.execute("DELETE FROM results WHERE ?", (not has_result,))
         db.execute("PRAGMA user_version = 1")

@@ -10,9 +10,10 @@ from test_ibm import LABELS, ROWS, assert_accounts_agree, fitted, learner
 
 from qmc_qiskit import BackendError, IBMRuntime, Journal
 from qmc_qiskit.backends.ibm import tracking
-from qmc_qiskit.backends.ibm.paid_call import paid_call
-from qmc_qiskit.backends.primitives import Job
-from qmc_qiskit.backends.results import Estimate
+from qmc_qiskit.backends.ibm.calls import Placement
+from qmc_qiskit.backends.ibm.paid_call import paid_call, submitting
+from qmc_qiskit.backends.pricing import Estimate, Tariff
+from qmc_qiskit.backends.sampling.jobs import Job
 
 
 def four_jobs(mode, **settings):
@@ -88,9 +89,11 @@ def test_a_job_too_long_for_the_hold_gets_a_session_of_its_own(ibm):
     device, circuit = policy.account.find_device("ibm_calm"), QuantumCircuit(1)
     circuit.measure_all()
     cost = Estimate("ibm_calm", jobs=2, device_seconds=40, billed=True)
-    with paid_call(
-        policy, "key", 0, lambda _: (device, None), lambda: cost, lambda n: 2 + 0.00035 * n
-    ) as submitter:
+    here = Placement("ibm_calm", None, [circuit])
+    with (
+        paid_call(policy, "key", 0) as call,
+        submitting(policy, call, device, here, cost, Tariff()) as submitter,
+    ):
         jobs = [Job("sampler", [(circuit,)], n, n, np.zeros((1, 0))) for n in (10, 100_000)]
         handles = [submitter.submit(job) for job in jobs]
         assert [len(submitter.collect(h).arrays["bits0"]) for h in handles] == [10, 100_000]

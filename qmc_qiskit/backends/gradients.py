@@ -17,8 +17,8 @@ from qmc_qiskit.circuits import Angles, LoweredCircuit
 SPSA_LENGTH = 1.2
 
 
-def variants(method: str, n_gates: int) -> int:
-    """Angle settings per row: the row itself, and both signs of each shift."""
+def n_bindings(method: str, n_gates: int) -> int:
+    """Sets of gate angles per row: the row itself, and both signs of each shift."""
     return 1 + 2 * (n_gates if method == "shift" else min(n_gates, 1))
 
 
@@ -43,9 +43,9 @@ def differentiate(
         steps[:, 0, gates] = size * rng.choice([-1.0, 1.0], size=(n_rows, len(gates)))
     offsets = np.zeros((len(steps), 1 + 2 * steps.shape[1], steps.shape[2]))
     offsets[:, 1::2], offsets[:, 2::2] = steps, -steps
-    settings = gate_angles[:, None] + offsets
-    result = evaluate(settings.reshape(n_rows * settings.shape[1], -1))
-    values = result.values.reshape(*settings.shape[:2], -1)
+    bindings = gate_angles[:, None] + offsets
+    result = evaluate(bindings.reshape(n_rows * bindings.shape[1], -1))
+    values = result.values.reshape(*bindings.shape[:2], -1)
     # Exact for a single gate at any step size, since a value is a sinusoid of each angle.
     change = (values[:, 1::2] - values[:, 2::2]) / (2 * size * np.sin(size))
 
@@ -56,5 +56,5 @@ def differentiate(
         return Angles(by_slot[:n_shared].sum(axis=1), by_slot[n_shared:].T)
 
     errors = result.standard_errors
-    errors = None if errors is None else errors[:: settings.shape[1]]
+    errors = None if errors is None else errors[:: bindings.shape[1]]
     return Evaluation(values[:, 0], errors, job_ids=result.job_ids, pull_back=pull_back)

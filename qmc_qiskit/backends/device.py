@@ -2,26 +2,21 @@
 
 import functools
 import sys
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from qiskit.primitives import BackendEstimatorV2, BackendSamplerV2
 from qiskit.providers import BackendV2
-from qiskit.transpiler import Target
 
 from qmc_qiskit import checks
-from qmc_qiskit.backends.aer_primitives import AerEstimator, AerSampler, draw_seed
-from qmc_qiskit.backends.base import Backend, BackendError, Problem, Request, Runner
-from qmc_qiskit.backends.density import DensityRunner
-from qmc_qiskit.backends.primitives import Finished, Job, PrimitiveRunner
-from qmc_qiskit.backends.results import Evaluation
-from qmc_qiskit.backends.transpiling import DEFAULT_SHOTS, Transpiling
-from qmc_qiskit.checks import Array
-
-# A simulator holds every bound circuit of a job in memory.
-MAX_LOCAL_SETTINGS = 2048
+from qmc_qiskit.backends.aer.density import DensityRunner
+from qmc_qiskit.backends.aer.primitives import aer_primitive, draw_seed
+from qmc_qiskit.backends.base import DEFAULT_SHOTS, Backend, Runner
+from qmc_qiskit.backends.errors import BackendError
+from qmc_qiskit.backends.placement import TranspilerOptions
+from qmc_qiskit.backends.problem import Problem
+from qmc_qiskit.backends.sampling.runner import SamplingRunner
 
 
 def is_real_device(backend: Any) -> bool:
@@ -46,8 +41,8 @@ def fake_device(name: str) -> BackendV2:
 
 
 @dataclass(frozen=True)
-class Device(Transpiling, Backend):
-    """A fake device or another `BackendV2`, with the options of `Transpiling`.
+class Device(TranspilerOptions, Backend):
+    """A fake device or another `BackendV2`, with the options of `TranspilerOptions`.
 
     Args:
         device: A name such as `"fake_manila"`, or the backend.
@@ -68,7 +63,7 @@ class Device(Transpiling, Backend):
 
     @property
     def identity(self) -> Any:
-        return self.name, self.placing, self.exact
+        return self.name, self.transpiler_identity, self.exact
 
     @property
     def default_shots(self) -> int | None:
@@ -79,10 +74,12 @@ class Device(Transpiling, Backend):
 
     def runner(self, problem: Problem, *, sampled: bool) -> Runner:
         device = fake_device(self.device) if isinstance(self.device, str) else self.device
-        if not sampled and not _is_simulated(device):
+        if sampled:
+            primitive = functools.partial(_primitive, device)
+            return SamplingRunner(self.name, problem, self, device.target, primitive)
+        if not _is_simulated(device):
             raise BackendError(f"{self.name} has no noise model, so there is no exact reference.")
-        kind = BackendRunner if sampled else DensityRunner
-        return kind(self.name, problem, self, device.target, lambda: _on_aer(device))
+        return DensityRunner(self.name, problem, self, device.target, lambda: _on_aer(device))
 
 
 def _is_simulated(device: BackendV2) -> bool:
@@ -107,40 +104,8 @@ def _on_aer(device: BackendV2) -> BackendV2:
     )
 
 
-class BackendRunner(PrimitiveRunner):
-    """Samples on a `BackendV2`, which `connect` gives when it is first needed."""
-
-    def __init__(
-        self,
-        name: str,
-        problem: Problem,
-        options: Transpiling,
-        target: Target | None,
-        connect: Callable[[], BackendV2],
-    ):
-        super().__init__(name, problem, options, target)
-        self._connect = connect
-
-    def evaluate(
-        self, gate_angles: Array, request: Request, rng: np.random.Generator
-    ) -> Evaluation:
-        blocks = np.split(gate_angles, range(0, len(gate_angles), MAX_LOCAL_SETTINGS)[1:])
-        evaluate = super().evaluate
-        parts = [evaluate(block, request, rng) for block in blocks]
-        return Evaluation.stack(parts, outcomes=request.outcomes)
-
-    def execute(self, jobs: list[Job], rng: np.random.Generator) -> list[Finished]:
-        return [job.finish_on(self._primitive(job.kind, rng)) for job in jobs]
-
-    def _primitive(self, kind: str, rng: np.random.Generator) -> Any:
-        backend = self._connect()
-        if not _is_simulated(backend):
-            primitive = BackendSamplerV2 if kind == "sampler" else BackendEstimatorV2
-            return primitive(backend=backend, options={"seed_simulator": draw_seed(rng)})
-        if backend.options.method in ("automatic", "statevector"):
-            checks.fits_in_memory(
-                16 << self.transpiled.n_active,
-                f"The state of {self.transpiled.n_active} qubits",
-                "Use fewer qubits, or a real device.",
-            )
-        return (AerSampler if kind == "sampler" else AerEstimator)(backend, rng)
+def _primitive(device: BackendV2, kind: str, rng: np.random.Generator) -> Any:
+    if _is_simulated(device):
+        return aer_primitive(_on_aer(device), kind, rng)
+    primitive = BackendSamplerV2 if kind == "sampler" else BackendEstimatorV2
+    return primitive(backend=device, options={"seed_simulator": draw_seed(rng)})

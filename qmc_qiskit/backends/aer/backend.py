@@ -1,15 +1,18 @@
 """The `"aer"` backend."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from qiskit.transpiler import generate_preset_pass_manager
 
-from qmc_qiskit.backends.base import Backend, Problem, Runner
-from qmc_qiskit.backends.density import DensityRunner
-from qmc_qiskit.backends.devices import BackendRunner
+from qmc_qiskit.backends.aer.density import DensityRunner
+from qmc_qiskit.backends.aer.primitives import aer_primitive
+from qmc_qiskit.backends.base import Backend, Runner
+from qmc_qiskit.backends.placement import TranspilerOptions
+from qmc_qiskit.backends.problem import Problem
+from qmc_qiskit.backends.sampling.runner import SamplingRunner
 from qmc_qiskit.backends.statevector import StatevectorRunner
-from qmc_qiskit.backends.transpiling import Transpiling
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,18 +39,19 @@ class Aer(Backend):
         from qiskit_aer import AerSimulator
 
         if self.noise_model is None and not sampled:
-            from qmc_qiskit.backends.aer_states import AerStates
+            from qmc_qiskit.backends.aer.states import AerStates
 
             return StatevectorRunner(self.name, problem, AerStates)
         gates = ["rx", "ry", "rz", "cx"] if self.noise_model is None else self._noisy_gates()
-        options = Transpiling(pass_manager=generate_preset_pass_manager(0, basis_gates=gates))
+        options = TranspilerOptions(pass_manager=generate_preset_pass_manager(0, basis_gates=gates))
         simulator = AerSimulator(
             noise_model=self.noise_model,
             max_parallel_experiments=0,
             runtime_parameter_bind_enable=self.noise_model is None,
         )
-        kind = BackendRunner if sampled else DensityRunner
-        return kind(self.name, problem, options, None, lambda: simulator)
+        if not sampled:
+            return DensityRunner(self.name, problem, options, None, lambda: simulator)
+        return SamplingRunner(self.name, problem, options, None, partial(aer_primitive, simulator))
 
     def _noisy_gates(self) -> list[str]:
         """The model's basis, less any CX that would pass for free beside a noisy two-qubit gate."""

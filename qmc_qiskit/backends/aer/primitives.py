@@ -21,8 +21,12 @@ from qiskit.primitives import (
     SamplerPubResult,
 )
 
-from qmc_qiskit.backends.base import BackendError
+from qmc_qiskit import checks
+from qmc_qiskit.backends.errors import BackendError
 from qmc_qiskit.checks import Array
+
+# Aer holds every bound circuit of a run in memory.
+BINDINGS_PER_RUN = 2048
 
 
 def bound_results(
@@ -45,15 +49,26 @@ def draw_seed(rng: np.random.Generator) -> int:
     return int(rng.integers(2**62))
 
 
+def aer_primitive(simulator: Any, kind: str, rng: np.random.Generator) -> Any:
+    """A `"sampler"` or an `"estimator"` that draws its seeds from `rng`."""
+    return (AerSampler if kind == "sampler" else AerEstimator)(simulator, rng)
+
+
 class _OnAer:
     def __init__(self, simulator: Any, rng: np.random.Generator):
         self._simulator, self._rng = simulator, rng
 
     def _counts(self, circuit: QuantumCircuit, values: Array, shots: int) -> list[dict[str, int]]:
-        options = {"shots": shots, "seed_simulator": draw_seed(self._rng)}
-        return [
-            data["counts"] for data in bound_results(self._simulator, circuit, values, **options)
-        ]
+        if self._simulator.options.method in ("automatic", "statevector"):
+            width = len({q for step in circuit.data if step.name != "barrier" for q in step.qubits})
+            way_out = "Use fewer qubits, or a real device."
+            checks.fits_in_memory(16 << width, f"The state of {width} qubits", way_out)
+        counts = []
+        for block in np.split(values, range(BINDINGS_PER_RUN, len(values), BINDINGS_PER_RUN)):
+            options = {"shots": shots, "seed_simulator": draw_seed(self._rng)}
+            runs = bound_results(self._simulator, circuit, block, **options)
+            counts += [data["counts"] for data in runs]
+        return counts
 
     def _job(self, run_pub: Any, pubs: Iterable[Any], shots: int) -> PrimitiveJob:
         job = PrimitiveJob(lambda: PrimitiveResult([run_pub(*pub, shots=shots) for pub in pubs]))
@@ -62,13 +77,13 @@ class _OnAer:
 
 
 class AerSampler(_OnAer, BaseSamplerV2):
-    """Takes PUBs of a circuit with one register and, if it has parameters, (B, P) values."""
+    """Takes PUBs of a circuit with one register, and (B, P) values."""
 
     def run(self, pubs: Iterable[Any], *, shots: int) -> PrimitiveJob:
         return self._job(self._run_pub, pubs, shots)
 
-    def _run_pub(self, circuit: QuantumCircuit, values: Any = None, *, shots: int) -> PubResult:
-        runs = self._counts(circuit, np.empty((1, 0)) if values is None else values, shots)
+    def _run_pub(self, circuit: QuantumCircuit, values: Array, *, shots: int) -> PubResult:
+        runs = self._counts(circuit, values, shots)
         width = -(-circuit.num_clbits // 8)
         outcomes = b"".join(int(key, 16).to_bytes(width) * n for c in runs for key, n in c.items())
         packed = np.frombuffer(outcomes, np.uint8).reshape(len(runs), shots, width)

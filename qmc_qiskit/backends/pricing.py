@@ -1,0 +1,152 @@
+"""What work costs in jobs, executions and QPU seconds. Nothing here runs a circuit."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from qmc_qiskit.backends.problem import Problem, Request, Work
+
+# The most that one IBM job may execute.
+MAX_EXECUTIONS = 10_000_000
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """What some work costs. Estimates add.
+
+    Attributes:
+        backend: Where it would run.
+        circuits: Circuits with bound angles.
+        executions: Circuits times shots; 0 on an exact backend.
+        jobs: Submissions.
+        device_seconds: The QPU time of the same circuits on an IBM device.
+        billed: Whether that time is really charged.
+        depth: The depth of the deepest transpiled circuit, where there is one.
+        two_qubit_gates: The most in one transpiled circuit.
+        note: What the figures rest on, if not on the backend itself.
+    """
+
+    backend: str
+    circuits: int = 0
+    executions: int = 0
+    jobs: int = 0
+    device_seconds: float = 0.0
+    billed: bool = False
+    depth: int | None = None
+    two_qubit_gates: int | None = None
+    note: str = ""
+
+    @property
+    def qpu_seconds(self) -> float:
+        """The QPU time that is charged: 0 on a simulator."""
+        return self.device_seconds if self.billed else 0.0
+
+    def __add__(self, other: "Estimate") -> "Estimate":
+        totals = ("circuits", "executions", "jobs", "device_seconds")
+        return replace(self, **{key: getattr(self, key) + getattr(other, key) for key in totals})
+
+    def __repr__(self) -> str:
+        free = f" (simulated; {self.device_seconds:,.1f} on a device)" * bool(self.executions)
+        lines = {
+            "backend": self.backend,
+            "circuits": f"{self.circuits:,}",
+            "executions": f"{self.executions:,}",
+            "jobs": f"{self.jobs:,}",
+            "QPU seconds": f"{self.qpu_seconds:,.1f}" if self.billed else f"0{free}",
+            "depth": self.depth,
+            "two-qubit gates": self.two_qubit_gates,
+            "note": self.note or None,
+        }
+        return "\n".join(f"{key:<16}{text}" for key, text in lines.items() if text is not None)
+
+
+class Tariff(NamedTuple):
+    """The QPU seconds of starting a job and of one execution. The defaults are IBM's rule."""
+
+    job: float = 2.0
+    execution: float = 0.00035
+
+    def seconds(self, jobs: int, executions: int) -> float:
+        return jobs * self.job + executions * self.execution
+
+
+class JobSize(NamedTuple):
+    """How a job grows with its *bindings*, the sets of gate angles that it holds.
+
+    Attributes:
+        fixed: The executions that it takes whatever it holds, such as those of a calibration.
+        per_binding: The executions for each binding, over all bases.
+        capacity: The most bindings that it may hold.
+    """
+
+    fixed: int
+    per_binding: int
+    capacity: int
+
+
+class JobLimits(NamedTuple):
+    """What one job may hold.
+
+    Attributes:
+        executions: Circuits times shots.
+        angles: Parameter values. The default keeps a job's input below 64 MB.
+        result_bits: Measured bits. Runtime's client decodes each into a byte.
+    """
+
+    executions: int = MAX_EXECUTIONS
+    angles: int = 4_000_000
+    result_bits: int = 2**26
+
+    def job_size(self, fixed: int, per_binding: int, n_angles: int, n_bits: int) -> JobSize:
+        """The size of jobs with `n_angles` angles per binding and `n_bits` bits per execution.
+
+        Raises:
+            ValueError: Not even one binding fits.
+        """
+        if fixed + per_binding > self.executions:
+            raise ValueError(
+                f"One row takes {fixed + per_binding:,} executions, but a job holds only "
+                f"{self.executions:,}. Use fewer shots."
+            )
+        executions = min(self.executions, self.result_bits // n_bits) - fixed
+        capacity = min(executions // per_binding, self.angles // n_angles)
+        return JobSize(fixed, per_binding, max(1, capacity))
+
+
+@dataclass(frozen=True, eq=False)
+class Pricing:
+    """Prices workloads of one problem on one backend.
+
+    Attributes:
+        heading: An estimate of no work, with the backend's name and the circuits' figures.
+        job_size: The size of the jobs that serve a request with shots.
+    """
+
+    heading: Estimate
+    problem: Problem
+    n_bases: int
+    job_size: Callable[[Request], JobSize]
+    tariff: Tariff = Tariff()  # noqa: RUF009
+
+    def estimate(self, workload: Sequence[Work]) -> Estimate:
+        """The cost of a workload, split into blocks and jobs as it would run."""
+        total = self.heading
+        for n_rows, request, repeats in workload:
+            block = self.problem.block_rows(request)
+            full, rest = divmod(n_rows, block)
+            for rows, times in ((block, full * repeats), (rest, repeats)):
+                total += self._blocks(rows * self.problem.bindings_per_row(request), request, times)
+        return total
+
+    def shots_per_row(self, request: Request) -> int:
+        """The shots that one row really takes, over all bases and shifted circuits."""
+        return self.problem.bindings_per_row(request) * self.job_size(request).per_binding
+
+    def _blocks(self, n_bindings: int, request: Request, times: int) -> Estimate:
+        if not request.shots:
+            return Estimate("", circuits=n_bindings * times)
+        size = self.job_size(request)
+        jobs = -(-n_bindings // size.capacity) * times
+        executions = jobs * size.fixed + n_bindings * times * size.per_binding
+        seconds = self.tariff.seconds(jobs, executions)
+        return Estimate("", n_bindings * times * self.n_bases, executions, jobs, seconds)

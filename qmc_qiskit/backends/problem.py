@@ -1,0 +1,80 @@
+"""What a backend is asked to do: the problem, and requests for blocks of its rows."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from qmc_qiskit.backends import gradients
+from qmc_qiskit.backends.mitigation import ReadoutMitigation
+from qmc_qiskit.checks import Array
+from qmc_qiskit.circuits import LoweredCircuit
+from qmc_qiskit.circuits.light_cone import live_gates
+from qmc_qiskit.observables import ObservableSet
+
+# The gate angles that are held in memory at once.
+BLOCK_ANGLES = 16_000_000
+
+
+class Request(NamedTuple):
+    """What to deliver for a block of rows.
+
+    Attributes:
+        shots: The shots per row and basis, or `None` for exact values.
+        gradient: `None`, `"adjoint"`, `"shift"` or `"spsa"`.
+        inputs: Whether the inputs' gradient is wanted beside the weights'.
+        outcomes: Whether the joint outcomes of each basis are wanted.
+    """
+
+    shots: int | None = None
+    gradient: str | None = None
+    inputs: bool = False
+    outcomes: bool = False
+
+
+class Work(NamedTuple):
+    """`repeats` evaluations of `n_rows` rows each."""
+
+    n_rows: int
+    request: Request
+    repeats: int = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """What a runner serves.
+
+    Attributes:
+        circuit: The lowered circuit. `circuit.to_qiskit()` takes one row of gate angles.
+        observables: What is measured after it.
+        mitigation: How readout errors are undone, if at all.
+    """
+
+    circuit: LoweredCircuit
+    observables: ObservableSet
+    mitigation: ReadoutMitigation | None = None
+
+    @cached_property
+    def live(self) -> Array:
+        """Whether each parameterised gate can change an observable."""
+        return live_gates(self.circuit, *self.observables.generators(self.circuit.n_qubits))
+
+    def wanted_slots(self, inputs: bool) -> Array:
+        """Whether each angle's gradient is needed."""
+        return self.circuit.angles.weighted | inputs
+
+    def shifted_gates(self, inputs: bool) -> Array:
+        """The gates whose derivative must be measured."""
+        return np.flatnonzero(self.live & self.wanted_slots(inputs)[self.circuit.gate_slots])
+
+    def bindings_per_row(self, request: Request) -> int:
+        """How many sets of gate angles one row takes: its own, and the shifted ones."""
+        if request.gradient in (None, "adjoint"):
+            return 1
+        return gradients.n_bindings(request.gradient, len(self.shifted_gates(request.inputs)))
+
+    def block_rows(self, request: Request) -> int:
+        """How many rows' gate angles may be held in memory at once."""
+        per_row = (len(self.circuit.gate_slots) + 1) * self.bindings_per_row(request)
+        return max(1, BLOCK_ANGLES // per_row)

@@ -1,0 +1,90 @@
+"""Jobs and their results, and the executors that turn the one into the other."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from qiskit.primitives import BitArray
+
+from qmc_qiskit.checks import Array
+
+
+class Job(NamedTuple):
+    """One submission: a PUB per basis, and then any PUBs of the readout calibration.
+
+    Attributes:
+        kind: `"estimator"` or `"sampler"`.
+        executions: What it costs.
+        gate_angles: Its bindings, which identify the job within its call.
+    """
+
+    kind: str
+    pubs: list[tuple[Any, ...]]
+    shots: int | None
+    executions: int
+    gate_angles: Array
+
+    def run_on(self, primitive: Any) -> Any:
+        """Hand the PUBs to a primitive of the job's kind, and return its handle."""
+        if self.kind == "sampler":
+            return primitive.run(self.pubs, shots=self.shots)
+        return primitive.run(self.pubs, precision=precision(self.shots))
+
+
+class Finished(NamedTuple):
+    """A job's id and its result as plain arrays."""
+
+    job_id: str
+    arrays: dict[str, Array]
+
+
+class Executor(Protocol):
+    """Whatever runs jobs."""
+
+    def submit(self, job: Job) -> Any:
+        """Start a job, and return a handle for `collect`."""
+
+    def collect(self, handle: Any) -> Finished:
+        """Wait for a job, and return its result."""
+
+
+@dataclass(frozen=True)
+class LocalExecutor:
+    """Runs each job to its end when it is submitted, so that seeds are drawn in order.
+
+    Attributes:
+        primitive: Gives a freshly seeded primitive of the kind that is asked for.
+    """
+
+    primitive: Callable[[str], Any]
+
+    def submit(self, job: Job) -> Finished:
+        handle = job.run_on(self.primitive(job.kind))
+        return Finished(handle.job_id(), result_arrays(handle.result()))
+
+    def collect(self, handle: Finished) -> Finished:
+        return handle
+
+
+def precision(shots: int | None) -> float:
+    """Estimators take ceil(precision^-2) shots. The half keeps rounding from adding one."""
+    return (shots - 0.5) ** -0.5 if shots else 0.0
+
+
+def result_arrays(result: Any) -> dict[str, Array]:
+    """For PUB i, `bits<i>` (Qiskit's packed shots) from a Sampler, or `evs<i>` and `stds<i>`."""
+    arrays = {}
+    for index, pub in enumerate(result):
+        for name, field in pub.data.items():
+            if isinstance(field, BitArray):
+                arrays[f"bits{index}"] = field.array
+            elif name in ("evs", "stds"):
+                arrays[f"{name}{index}"] = np.asarray(field, dtype=float)
+    return arrays
+
+
+def unpacked(packed: Array, n_bits: int) -> Array:
+    """All shots of a PUB, shape (bindings * shots, n_bits), with classical bit 0 first."""
+    lowest_first = packed.reshape(-1, packed.shape[-1])[:, ::-1]
+    return np.unpackbits(lowest_first, axis=1, count=n_bits, bitorder="little").view(bool)

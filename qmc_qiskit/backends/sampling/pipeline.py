@@ -1,0 +1,97 @@
+"""The parts of sampling, put together for experiments that have been placed."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from qiskit.transpiler import Target
+
+from qmc_qiskit.backends.experiments import Experiment
+from qmc_qiskit.backends.mitigation import ReadoutCalibration
+from qmc_qiskit.backends.pricing import Estimate, JobLimits, JobSize, Pricing, Tariff
+from qmc_qiskit.backends.problem import Problem, Request
+from qmc_qiskit.backends.results import Evaluation
+from qmc_qiskit.backends.sampling.building import JobBuilder, plain_executions
+from qmc_qiskit.backends.sampling.decoding import Decoder
+from qmc_qiskit.backends.sampling.jobs import Executor, Job
+from qmc_qiskit.checks import Array
+from qmc_qiskit.observables import PauliSet
+
+
+def usual_kind(problem: Problem, request: Request) -> str:
+    """Pauli strings go through an Estimator, unless raw outcomes are needed."""
+    needs_counts = request.outcomes or problem.mitigation is not None
+    paulis = isinstance(problem.observables, PauliSet)
+    return "estimator" if paulis and not needs_counts else "sampler"
+
+
+@dataclass(frozen=True)
+class PrimitiveTraits:
+    """How a backend's primitives differ from the plain ones.
+
+    Attributes:
+        kind: Chooses the primitive for a request, or refuses it.
+        limits: What one job may hold.
+        count_executions: Counts what a job really executes.
+        estimator_mitigates: Whether the Estimator does more than average its shots.
+    """
+
+    kind: Callable[[Problem, Request], str] = usual_kind
+    limits: JobLimits = JobLimits()  # noqa: RUF009
+    count_executions: Callable[[Job], int] = plain_executions
+    estimator_mitigates: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Pipeline:
+    """Builds the jobs of a problem, has an executor run them, and decodes their results."""
+
+    problem: Problem
+    experiments: list[Experiment]
+    target: Target | None
+    traits: PrimitiveTraits
+
+    def evaluate(self, gate_angles: Array, request: Request, executor: Executor) -> Evaluation:
+        """Submit all jobs for these bindings, and then collect and decode them in order."""
+        kind = self.traits.kind(self.problem, request)
+        jobs = self._builder.jobs(kind, request.shots, gate_angles)
+        handles = [executor.submit(job) for job in jobs]
+        parts = [
+            self.decoder(executor.collect(handle), len(job.gate_angles), job.shots)
+            for job, handle in zip(jobs, handles, strict=True)
+        ]
+        return Evaluation.stack(parts, outcomes=request.outcomes)
+
+    def pricing(self, heading: Estimate, tariff: Tariff) -> Pricing:
+        """Prices of exactly the jobs that `evaluate` would submit."""
+        depth, two_qubit_gates = self._circuit_figures
+        heading = replace(heading, depth=depth, two_qubit_gates=two_qubit_gates)
+        return Pricing(heading, self.problem, len(self.experiments), self._job_size, tariff)
+
+    @cached_property
+    def calibration(self) -> ReadoutCalibration | None:
+        mitigation = self.problem.mitigation
+        return None if mitigation is None else mitigation.calibration(self.experiments, self.target)
+
+    @cached_property
+    def decoder(self) -> Decoder:
+        bases = tuple(experiment.basis for experiment in self.experiments)
+        bits = None if self.calibration is None else self.calibration.bits
+        return Decoder(bases, bits, self.traits.estimator_mitigates)
+
+    @cached_property
+    def _builder(self) -> JobBuilder:
+        n_angles, traits = len(self.problem.circuit.gate_slots), self.traits
+        return JobBuilder(
+            self.experiments, n_angles, self.calibration, traits.limits, traits.count_executions
+        )
+
+    @cached_property
+    def _circuit_figures(self) -> tuple[int, int]:
+        return (
+            max(experiment.circuit.depth() for experiment in self.experiments),
+            max(experiment.unmeasured.num_nonlocal_gates() for experiment in self.experiments),
+        )
+
+    def _job_size(self, request: Request) -> JobSize:
+        return self._builder.job_size(self.traits.kind(self.problem, request), request.shots)

@@ -1,0 +1,65 @@
+"""The runner for primitives that cost nothing."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from qiskit.transpiler import Target
+
+from qmc_qiskit.backends.base import Runner
+from qmc_qiskit.backends.experiments import Experiment, compile_experiments
+from qmc_qiskit.backends.placement import TranspilerOptions, is_device, place
+from qmc_qiskit.backends.pricing import Estimate, Pricing, Tariff
+from qmc_qiskit.backends.problem import Problem, Request
+from qmc_qiskit.backends.results import Evaluation
+from qmc_qiskit.backends.sampling.jobs import LocalExecutor
+from qmc_qiskit.backends.sampling.pipeline import Pipeline, PrimitiveTraits
+from qmc_qiskit.checks import Array
+
+
+class SamplingRunner(Runner):
+    """Places the experiments when they are first needed, and samples them.
+
+    Args:
+        name: What results give as their backend.
+        problem: The circuit and observables.
+        options: How to fit the circuits to `target`.
+        target: The device, or `None` to leave the circuits to `options.pass_manager`.
+        primitive: Gives a primitive of a kind, seeded from a generator.
+        traits: How those primitives differ from the plain ones.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        problem: Problem,
+        options: TranspilerOptions,
+        target: Target | None,
+        primitive: Callable[[str, np.random.Generator], Any],
+        traits: PrimitiveTraits = PrimitiveTraits(),  # noqa: B008
+    ):
+        super().__init__(name, problem, qubit_wise=options.qubit_wise)
+        self._options, self._target = options, target
+        self._primitive, self._traits = primitive, traits
+        self.on_device = is_device(target)
+
+    def evaluate(
+        self, gate_angles: Array, request: Request, rng: np.random.Generator
+    ) -> Evaluation:
+        executor = LocalExecutor(lambda kind: self._primitive(kind, rng))
+        return self._pipeline.evaluate(gate_angles, request, executor)
+
+    @property
+    def experiments(self) -> list[Experiment]:
+        return self._pipeline.experiments
+
+    @property
+    def pricing(self) -> Pricing:
+        return self._pipeline.pricing(Estimate(self.name), Tariff())
+
+    @cached_property
+    def _pipeline(self) -> Pipeline:
+        logical = compile_experiments(self.problem.circuit, self.bases)
+        placed = place(logical, self._target, self._options)
+        return Pipeline(self.problem, placed, self._target, self._traits)

@@ -9,7 +9,7 @@ from pathlib import Path
 import joblib
 import pandas as pd
 
-from qmc_qiskit.studies.data import load_data
+from qmc_qiskit.config.data import load_data
 from qmc_qiskit.studies.grid import cells, read_study
 from qmc_qiskit.studies.tasks import TASKS
 
@@ -28,7 +28,7 @@ def on_aer(name, labels):
     path = ROOT / "configs" / "paper" / f"{name}.toml"
     settings = next(
         c for c in cells(read_study(path, quick=False), path) if c.labels == labels
-    ).settings
+    ).config
     model = settings.model.model_copy(update={"backend": "aer"})
     settings = settings.model_copy(update={"model": model})
     return TASKS[settings.task](settings, load_data(settings.data), 0)[0]

@@ -1,7 +1,8 @@
 """Multiclass quantum classifiers on Qiskit."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from qmc_qiskit import lazy
 
 if TYPE_CHECKING:
     from qmc_qiskit.backends import (
@@ -42,15 +43,18 @@ __all__ = [
     "reuploading_circuit",
 ]
 
-
-def __getattr__(name: str) -> Any:
-    """Import on first use, lowest layer first, so that `qmc-qiskit --help` loads no Qiskit."""
-    if name in __all__:
-        for part in ("observables", "circuits", "backends", "losses", "model", "classifier"):
-            module = importlib.import_module(f"{__name__}.{part}")
-            if hasattr(module, name):
-                return getattr(module, name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+# Names are imported on first use, so that `qmc-qiskit --help` loads no Qiskit.
+_HOMES = {
+    "backends": "Aer BackendError BudgetError Device Estimate IBMRuntime Journal Native Primitives",
+    "circuits": "ModelCircuit reuploading_circuit",
+    "classifier": "QuantumClassifier",
+    "losses": "CrossEntropy FidelityLoss",
+    "model": "Measurement QuantumModel",
+    "observables": "PauliSet ProjectorSet",
+}
+__getattr__ = lazy.exports(
+    __name__, {name: home for home, names in _HOMES.items() for name in names.split()}
+)
 
 
 def __dir__() -> list[str]:

@@ -1,11 +1,9 @@
 """Argument checks shared by every layer. Errors give the wanted and the actual value."""
 
 import difflib
-import importlib
 import math
 import numbers
 from collections.abc import Iterable
-from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -103,14 +101,3 @@ def fits_in_memory(n_bytes: int, what: str, way_out: str) -> None:
     if n_bytes > free:
         size = f"{n_bytes / 2**30:,.1f} GiB" if n_bytes < 2**60 else f"2^{n_bytes.bit_length()} B"
         raise MemoryError(f"{what} would take {size}; {free / 2**30:.1f} GiB is free. {way_out}")
-
-
-def import_extra(module: str, extra: str) -> ModuleType:
-    """Import an optional dependency, or say which extra brings it."""
-    try:
-        return importlib.import_module(module)
-    except ModuleNotFoundError as error:
-        raise ModuleNotFoundError(
-            f"This needs {module}, which comes with the extra {extra!r}. "
-            f'In a checkout of qmc_qiskit, run: pip install ".[{extra}]"'
-        ) from error

@@ -20,7 +20,7 @@ from qmc_qiskit import (
     QuantumModel,
     reuploading_circuit,
 )
-from qmc_qiskit.simulator import Simulator, reference, sweeps
+from qmc_qiskit.simulators.statevector import Simulator, reference, sweeps
 
 
 def scrambled(n_qubits, rng):
@@ -51,7 +51,7 @@ def test_sweeps_equal_the_reference(n_qubits, paulis, dtype, tolerance):
         apply = [(low == k).__mul__ for k in range(scored.n_classes)]
     angles = lowered.angles(*random_point(circuit, 19 if n_qubits < 11 else 2))
     simulator = Simulator(lowered, dtype=dtype)
-    readout = simulator.readout(scored)
+    readout = simulator.term_table(scored)
     values, states = simulator.run(angles, readout, keep=True)
     cotangent = rng.standard_normal(values.shape)
     gradient = simulator.pull_back(angles, readout, states, 0, cotangent)
@@ -136,20 +136,22 @@ def test_kernels_are_never_cached_inside_the_package(tmp_path, folder):
     code = """
         import numba
         import numpy as np
-        from qmc_qiskit.simulator import sweeps
+        from qmc_qiskit.simulators.statevector import sweeps
         print(len(sweeps.new_vectors(np.empty(0), 2)), sweeps.__file__, numba.config.CACHE_DIR)
     """
     home = str(tmp_path / ("blocked" if folder == "blocked" else "home"))
     chosen = str(tmp_path / "chosen") if folder == "chosen" else ""
     done = run_script(code, HOME=home, XDG_CACHE_HOME=home, NUMBA_CACHE_DIR=chosen)
-    assert done.stdout == f"16 {package / 'simulator' / 'sweeps.py'} {chosen}\n", done.stderr
+    assert done.stdout == f"16 {package / 'simulators/statevector/sweeps.py'} {chosen}\n", (
+        done.stderr
+    )
     holders = {path.relative_to(tmp_path).parts[0] for path in tmp_path.rglob("*.nb[ic]")}
     assert holders == {folder} - {"blocked"}
 
 
 @pytest.mark.parametrize(("setting", "wanted"), [(None, 6), ("", 6), ("3", 3), ("4,2", 4)])
 def test_threads_default_to_every_core(monkeypatch, setting, wanted):
-    monkeypatch.setattr("qmc_qiskit.simulator.threads._cores", lambda: 6)
+    monkeypatch.setattr("qmc_qiskit.simulators.threads._cores", lambda: 6)
     monkeypatch.delenv("OMP_NUM_THREADS")
     if setting is not None:
         monkeypatch.setenv("OMP_NUM_THREADS", setting)
@@ -159,7 +161,7 @@ def test_threads_default_to_every_core(monkeypatch, setting, wanted):
 def test_workers_share_the_cores():
     import joblib
 
-    from qmc_qiskit.simulator.threads import default_threads
+    from qmc_qiskit.simulators.threads import default_threads
 
     with joblib.parallel_config("loky", inner_max_num_threads=1):
         assert joblib.Parallel(2)(joblib.delayed(default_threads)() for _ in "ab") == [1, 1]

@@ -11,10 +11,10 @@ import pytest
 from sklearn.metrics import f1_score
 from support import cli, quick
 
+from qmc_qiskit.config.data import Data, load_data
+from qmc_qiskit.config.schema import DataConfig, ModelConfig
 from qmc_qiskit.studies import figures, run_study, runner
-from qmc_qiskit.studies.config import DataConfig, ModelConfig
-from qmc_qiskit.studies.data import Data, load_data
-from qmc_qiskit.studies.grid import Cell, FigureConfig, Settings
+from qmc_qiskit.studies.grid import Cell, CellConfig, FigureConfig
 from qmc_qiskit.studies.keys import cell_key
 
 STUDY = """
@@ -57,7 +57,7 @@ def test_only_unchanged_cells_are_reused(monkeypatch):
 
 
 def key_of(data, **model):
-    settings = Settings(data=DataConfig(name="iris"), model=ModelConfig(**model))
+    settings = CellConfig(data=DataConfig(name="iris"), model=ModelConfig(**model))
     return cell_key(1, Cell({}, settings, 0), Data(*data), "h")
 
 

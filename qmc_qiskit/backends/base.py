@@ -54,7 +54,7 @@ class Runner(ABC):
             rng: The source of all randomness.
 
         Returns:
-            The (B, K) values, with their standard errors if there are shots.
+            The (B, T) values of the terms, with their standard errors if there are shots.
         """
 
     def run(self, angles: Angles, request: Request, rng: np.random.Generator) -> Evaluation:

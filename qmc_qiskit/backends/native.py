@@ -38,7 +38,7 @@ class Native(Backend):
         return self.name, self.dtype
 
     def runner(self, problem: Problem, *, sampled: bool) -> Runner:
-        from qmc_qiskit.simulator import Simulator
+        from qmc_qiskit.simulators.statevector import Simulator
 
         return StatevectorRunner(
             self.name,

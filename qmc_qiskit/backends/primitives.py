@@ -14,7 +14,6 @@ from qmc_qiskit.backends.placement import TranspilerOptions
 from qmc_qiskit.backends.problem import Problem, Request
 from qmc_qiskit.backends.sampling.pipeline import PrimitiveTraits, usual_kind
 from qmc_qiskit.backends.sampling.runner import SamplingRunner
-from qmc_qiskit.observables import PauliSet
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,8 +73,7 @@ class Primitives(TranspilerOptions, Backend):
         kind = "sampler" if self.estimator is None else usual_kind(problem, request)
         primitive = getattr(self, kind)
         if primitive is None:
-            paulis = isinstance(problem.observables, PauliSet)
-            what = "Raw counts and mitigation" if paulis else "Projectors"
+            what = "Raw counts and mitigation" if problem.observables.estimable else "Projectors"
             raise ValueError(f"{what} need a sampler: Primitives(sampler=...).")
         if request.shots and _never_samples(primitive):
             raise ValueError(

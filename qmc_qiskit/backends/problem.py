@@ -11,7 +11,7 @@ from qmc_qiskit.backends.mitigation import ReadoutMitigation
 from qmc_qiskit.checks import Array
 from qmc_qiskit.circuits import LoweredCircuit
 from qmc_qiskit.circuits.light_cone import live_gates
-from qmc_qiskit.observables import ObservableSet
+from qmc_qiskit.observables import Terms
 
 # The gate angles that are held in memory at once.
 BLOCK_ANGLES = 16_000_000
@@ -47,12 +47,12 @@ class Problem:
 
     Attributes:
         circuit: The lowered circuit. `circuit.to_qiskit()` takes one row of gate angles.
-        observables: What is measured after it.
+        observables: The terms that are measured after it.
         mitigation: How readout errors are undone, if at all.
     """
 
     circuit: LoweredCircuit
-    observables: ObservableSet
+    observables: Terms
     mitigation: ReadoutMitigation | None = None
 
     @cached_property

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from qmc_qiskit.checks import Array
 from qmc_qiskit.circuits import Angles
-from qmc_qiskit.observables import Basis
+from qmc_qiskit.observables import Basis, ObservableSet
 
 # A sample's variance is 0 when all its shots agree. So it is taken after adding this many shots at
 # each end of a term's range, which makes value +- 1.96 errors cover at least 92% from 16 shots on.
@@ -39,7 +39,7 @@ class Outcomes:
     def of_table(cls, table: Array) -> "Outcomes":
         """From an (N, 2^m) table over all outcomes."""
         seen = np.flatnonzero(table.any(axis=0))
-        bits = seen[:, None] >> np.arange(table.shape[1].bit_length() - 1) & 1
+        bits = (seen[:, None] >> np.arange(table.shape[1].bit_length() - 1)) & 1
         return cls(bits.astype(bool), sparse.csr_array(table[:, seen]))
 
     @classmethod
@@ -116,18 +116,34 @@ class Evaluation:
         inverse_readout: Sequence[Array] | None = None,
     ) -> "Evaluation":
         """Average each observable over the outcomes of its basis."""
-        values = np.empty((len(outcomes[0]), sum(len(basis.classes) for basis in bases)))
+        values = np.empty((len(outcomes[0]), sum(len(basis.terms) for basis in bases)))
         errors = np.empty_like(values)
         for index, (basis, part) in enumerate(zip(bases, outcomes, strict=True)):
             inverse = inverse_readout[index] if inverse_readout else None
             scores = basis.scores(part.bits, inverse)
             total = part.weights.sum(axis=1)[:, None]
-            values[:, basis.classes] = mean = part.weights @ scores / total
+            values[:, basis.terms] = mean = part.weights @ scores / total
             if sampled:
                 square = part.weights @ scores**2 / total
                 variance = shot_variance(mean, square, total, *basis.score_range(inverse))
-                errors[:, basis.classes] = np.sqrt(variance / total)
+                errors[:, basis.terms] = np.sqrt(variance / total)
         return cls(values, errors if sampled else None, tuple(outcomes), (), inverse_readout)
+
+    def scored(self, observables: ObservableSet) -> "Evaluation":
+        """The classes' values, where these are the values of the set's terms."""
+        if observables.terms is observables:
+            return self
+        coefficients, errors, by_terms = (
+            observables.coefficients,
+            self.standard_errors,
+            self.pull_back,
+        )
+        return replace(
+            self,
+            values=observables.values(self.values),
+            standard_errors=None if errors is None else errors @ np.abs(coefficients.T),
+            pull_back=by_terms and (lambda cotangent: by_terms(cotangent @ coefficients)),
+        )
 
     @classmethod
     def stack(cls, parts: Sequence["Evaluation"], *, outcomes: bool) -> "Evaluation":

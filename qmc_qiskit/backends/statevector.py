@@ -14,8 +14,8 @@ from qmc_qiskit.checks import Array
 from qmc_qiskit.circuits import Angles, LoweredCircuit
 
 if TYPE_CHECKING:
-    from qmc_qiskit.simulator import Simulator
-    from qmc_qiskit.simulator.readout import Readout
+    from qmc_qiskit.simulators.statevector import Simulator
+    from qmc_qiskit.simulators.statevector.terms import TermTable
 
 
 class StatevectorRunner(Runner):
@@ -32,20 +32,20 @@ class StatevectorRunner(Runner):
     def run(self, angles: Angles, request: Request, rng: np.random.Generator) -> Evaluation:
         if not _direct(request):
             return super().run(angles, request, rng)
-        simulator, readout, first_runs = self._whole
-        values, states = simulator.run(angles, readout, keep=request.gradient is not None)
+        simulator, terms, first_runs = self._whole
+        values, states = simulator.run(angles, terms, keep=request.gradient is not None)
         if request.gradient is None:
             return Evaluation(values)
         first_run = first_runs[request.inputs]
-        pull_back = functools.partial(simulator.pull_back, angles, readout, states, first_run)
+        pull_back = functools.partial(simulator.pull_back, angles, terms, states, first_run)
         return Evaluation(values, pull_back=pull_back)
 
     def block_rows(self, request: Request) -> int:
         return self._whole[0].block_rows if _direct(request) else super().block_rows(request)
 
     def states(self, angles: Angles) -> Array:
-        simulator, readout, _ = self._whole
-        _, states = simulator.run(angles, readout, keep=True)
+        simulator, terms, _ = self._whole
+        _, states = simulator.run(angles, terms, keep=True)
         return simulator.to_statevectors(states, len(angles.rows))
 
     def evaluate(
@@ -55,8 +55,8 @@ class StatevectorRunner(Runner):
         for start in range(0, len(gate_angles), block):
             angles = Angles(np.empty(0), np.ascontiguousarray(gate_angles[start : start + block]))
             outcomes = []
-            for simulator, readout in self._by_basis:
-                table, _ = simulator.run(angles, readout, keep=False)
+            for simulator, terms in self._by_basis:
+                table, _ = simulator.run(angles, terms, keep=False)
                 if request.shots:
                     table = rng.multinomial(request.shots, table / table.sum(axis=1)[:, None])
                 outcomes.append(Outcomes.of_table(table))
@@ -65,13 +65,13 @@ class StatevectorRunner(Runner):
         return Evaluation.stack(parts, outcomes=request.outcomes)
 
     @cached_property
-    def _whole(self) -> tuple["Simulator", "Readout", list[int]]:
+    def _whole(self) -> tuple["Simulator", "TermTable", list[int]]:
         simulator = self._simulate(self.problem.circuit)
         first_runs = [simulator.first_run(self.problem.wanted_slots(on)) for on in (False, True)]
-        return simulator, simulator.readout(self.problem.observables), first_runs
+        return simulator, simulator.term_table(self.problem.observables), first_runs
 
     @cached_property
-    def _by_basis(self) -> list[tuple["Simulator", "Readout"]]:
+    def _by_basis(self) -> list[tuple["Simulator", "TermTable"]]:
         """Per basis, the circuit with its rotation and with every gate's angle as an input."""
         pairs = []
         for basis in self.bases:

@@ -23,6 +23,7 @@ from qmc_qiskit.model.randomness import PredictionSeeds, root_seed, stream
 from qmc_qiskit.storage import digest
 from qmc_qiskit.training import Checkpoint, Rows, Schedule, Trainer, TrainingState
 from qmc_qiskit.training.optimizers import check_optimizer
+from qmc_qiskit.training.splitting import held_out_counts, held_out_mask
 
 # With shots, SPSA reaches a given accuracy on far fewer of them than parameter shift.
 SAMPLED_GRADIENT = "spsa"
@@ -264,12 +265,11 @@ class Fit:
         return Parameters(weights, self.model.encoder.initial_weights(rng))
 
     def _held_out_counts(self) -> Array:
-        """Validation rows per class. Every class keeps a row to train on."""
-        sizes = np.bincount(self.rows.y)
+        """Validation rows per class."""
         if not self.settings["early_stopping"] or self.partial:
-            return np.zeros_like(sizes)
+            return np.zeros(0, dtype=int)
         fraction = checks.share("validation_fraction", self.settings["validation_fraction"])
-        counts = np.clip(np.ceil(fraction * sizes).astype(int), 0, np.maximum(sizes - 1, 0))
+        counts = held_out_counts(self.rows.y, fraction, np.ceil)
         if not counts.any():
             raise ValueError("early_stopping needs a class with two rows or more.")
         return counts
@@ -277,9 +277,8 @@ class Fit:
     def _split(self, seed: int) -> tuple[Rows, Rows | None]:
         if not self.n_validation:
             return self.rows, None
-        rng, held = stream(seed, "split"), np.zeros(len(self.rows.y), dtype=bool)
-        for index, count in enumerate(self._held_out_counts()):
-            held[rng.choice(np.flatnonzero(self.rows.y == index), count, replace=False)] = True
+        draw: Any = functools.partial(stream(seed, "split").choice, replace=False)
+        held = held_out_mask(self.rows.y, self._held_out_counts(), draw)
         return self.rows.take(~held), self.rows.take(held)
 
     @contextlib.contextmanager

@@ -11,9 +11,10 @@ import math
 import numbers
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, NotRequired, Self
 
 import numpy as np
+from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12.
 
 from qmc_qiskit import checks
 from qmc_qiskit.circuits import ModelCircuit
@@ -28,55 +29,67 @@ class Setting(NamedTuple):
 
     Attributes:
         released: The value that does what the first release did by default. It never changes.
+        in_config: The type that a config may give it, or `None` if a config cannot set it.
         structural: The weights mean nothing under another value.
         stored: The model file holds it as JSON. Where and how a model runs is no part of a file.
         keyed: It changes the weights that an epoch ends with, so a fit's key holds it.
-        configurable: A config may set it.
         added: The first release did not have it.
         spellings: Pairs of a value and what keys write for it.
     """
 
     released: Any
+    in_config: Any = None
     structural: bool = False
     stored: bool = True
     keyed: bool = True
-    configurable: bool = True
     added: bool = False
     spellings: tuple[tuple[Any, Any], ...] = ()
 
 
+class Projectors(TypedDict):
+    """How a config writes a `ProjectorSet`."""
+
+    n_classes: int
+    n_measured: NotRequired[int]
+
+
+# TOML has no null.
+Nothing = Literal["none"]
+_MINMAX = (("minmax", None), (None, "robust"))
+
 SETTINGS = {
-    "observables": Setting("pauli", structural=True),
-    "loss": Setting("cross_entropy"),
-    "temperature": Setting(0.1),
-    "penalty": Setting(None),
-    "n_qubits": Setting(None, structural=True),
-    "n_layers": Setting(5, structural=True),
-    "entanglement": Setting("ring", structural=True),
-    "circuit": Setting(None, structural=True, stored=False, configurable=False),
-    "encoding": Setting("auto", structural=True),
-    "angle_range": Setting((0.0, math.pi / 2), structural=True),
+    "observables": Setting("pauli", str | list[str] | Projectors, structural=True),
+    "loss": Setting("cross_entropy", str),
+    "temperature": Setting(0.1, float),
+    "penalty": Setting(None, float | Nothing),
+    "n_qubits": Setting(None, int | Nothing, structural=True),
+    "n_layers": Setting(5, int, structural=True),
+    "entanglement": Setting("ring", str | list[list[int]], structural=True),
+    "circuit": Setting(None, structural=True, stored=False),
+    "encoding": Setting("auto", str, structural=True),
+    "angle_range": Setting((0.0, math.pi / 2), list[float] | Nothing, structural=True),
     "feature_range": Setting(
-        "minmax", structural=True, spellings=(("minmax", None), (None, "robust"))
+        "minmax", list[float | list[float]] | Literal["minmax"], structural=True, spellings=_MINMAX
     ),
-    "backend": Setting("aer", stored=False, keyed=False),  # Keys hold its identity instead.
-    "shots": Setting(None, stored=False),
-    "mitigation": Setting(None, stored=False),
-    "gradient": Setting("auto"),
-    "optimizer": Setting("adam", configurable=False),
-    "learning_rate": Setting(0.01),
-    "epochs": Setting(200, keyed=False),
-    "batch_size": Setting(32),
-    "initial_weights": Setting(None),
-    "checkpoint": Setting(None, stored=False, keyed=False),
-    "random_state": Setting(None),
-    "warm_start": Setting(False, keyed=False, configurable=False),
-    "class_weight": Setting(None),
-    "early_stopping": Setting(False),
-    "validation_fraction": Setting(0.1),
-    "n_iter_no_change": Setting(10),
-    "callback": Setting(None, stored=False, keyed=False, configurable=False),
-    "verbose": Setting(False, stored=False, keyed=False, configurable=False),
+    # Keys hold the backend's identity instead.
+    "backend": Setting("aer", str | dict[str, Any], stored=False, keyed=False),
+    "shots": Setting(None, int | list[int] | Nothing, stored=False),
+    "mitigation": Setting(None, str, stored=False),
+    "gradient": Setting("auto", str),
+    "optimizer": Setting("adam"),
+    "learning_rate": Setting(0.01, float),
+    "epochs": Setting(200, int, keyed=False),
+    "batch_size": Setting(32, int | Nothing),
+    "initial_weights": Setting(None, str | list[float]),
+    "checkpoint": Setting(None, str, stored=False, keyed=False),
+    "random_state": Setting(None, int),
+    "warm_start": Setting(False, keyed=False),
+    "class_weight": Setting(None, str | dict[str, float]),
+    "early_stopping": Setting(False, bool),
+    "validation_fraction": Setting(0.1, float),
+    "n_iter_no_change": Setting(10, int),
+    "callback": Setting(None, stored=False, keyed=False),
+    "verbose": Setting(False, stored=False, keyed=False),
 }
 
 

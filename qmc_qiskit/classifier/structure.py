@@ -8,7 +8,7 @@ from qmc_qiskit.classifier.settings import Settings
 from qmc_qiskit.encoding import Encoder
 from qmc_qiskit.model import FittedModel, Parameters
 from qmc_qiskit.model.reach import Reach
-from qmc_qiskit.observables import PauliSet, named_set, qubits_needed
+from qmc_qiskit.observables import circuit_width, named_set
 
 LINEAR_QUBITS = 4
 
@@ -77,9 +77,8 @@ def _built_in(
 ) -> tuple[ModelCircuit, Encoder]:
     n_qubits, mixes = settings["n_qubits"], kind.mixes_features
     if n_qubits is None:
-        n_qubits = qubits_needed(settings["observables"], n_classes)
-        if not isinstance(settings["observables"], PauliSet):
-            n_qubits = max(n_qubits, LINEAR_QUBITS if mixes else n_features)
+        preferred = LINEAR_QUBITS if mixes else n_features
+        n_qubits = circuit_width(settings["observables"], n_classes, preferred)
     checks.count("n_qubits", n_qubits)
     # Trained encodings give every qubit an input; too few qubits for the features is still refused.
     width = n_qubits if mixes else n_features if kind is Encoder else max(n_qubits, n_features)

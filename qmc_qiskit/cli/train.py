@@ -14,8 +14,8 @@ from qmc_qiskit.cli.reporting import say
 
 if TYPE_CHECKING:
     from qmc_qiskit.classifier import QuantumClassifier
-    from qmc_qiskit.studies.config import TrainConfig
-    from qmc_qiskit.studies.data import Data
+    from qmc_qiskit.config.data import Data
+    from qmc_qiskit.config.schema import TrainConfig
 
 
 def train(
@@ -50,7 +50,8 @@ def train(
     header: options.Header = None,
 ) -> None:
     """Train a classifier, save it, and report how it does on held-out rows."""
-    from qmc_qiskit.studies.data import load_data
+    from qmc_qiskit.config.data import load_data
+    from qmc_qiskit.config.schema import classifier_parameters
 
     table = given(sep=sep, decimal=decimal, encoding=encoding, skip_rows=skip_rows, header=header)
     columns = given(target=target, ignore=ignore, keep_counter=keep_counter)
@@ -61,7 +62,9 @@ def train(
         where | given(observables=observables, epochs=epochs, random_state=seed),
     )
     data = load_data(config.data)
-    clf = data.classifier({"random_state": 0, "verbose": True} | config.model.parameters())
+    clf = data.classifier(
+        {"random_state": 0, "verbose": True} | classifier_parameters(config.model)
+    )
     clf.set_params(backend=options.with_repeat(clf.backend, repeat))
     rows, held_out = data.split(config.data.test_size, clf.random_state)
     if dry_run:
@@ -89,8 +92,8 @@ def train(
 
 def _config(source: Path, data: dict[str, Any], model: dict[str, Any]) -> "TrainConfig":
     """Options on the command line override the file."""
-    from qmc_qiskit.studies.config import TrainConfig, read_toml, validated
-    from qmc_qiskit.studies.data import NAMED_DATA
+    from qmc_qiskit.config.data import NAMED_DATA
+    from qmc_qiskit.config.schema import TrainConfig, read_toml, validated
 
     if source.suffix.lower() == ".toml":
         config = validated(TrainConfig, read_toml(source), source)
@@ -127,7 +130,7 @@ def _report(clf: "QuantumClassifier", rows: "Data", held_out: "Data") -> Any:
     import pandas as pd
     from sklearn import metrics
 
-    from qmc_qiskit.studies.data import baseline_f1
+    from qmc_qiskit.config.data import baseline_f1
 
     result = clf.measure(held_out.X)
     f1 = metrics.f1_score(held_out.y, result.labels, average="macro")

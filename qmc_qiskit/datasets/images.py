@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from qmc_qiskit import checks
+from qmc_qiskit import checks, lazy
 from qmc_qiskit.checks import Array
 from qmc_qiskit.datasets.labels import merge_unicode_forms
 from qmc_qiskit.storage import PathLike
@@ -63,7 +63,7 @@ def solar_cells(n_rows: int = 368, *, seed: int = 0) -> tuple[Array, Array]:
     Classes 0, 1 and 2 are the cells whose published defect probability is 0, in between, and 1.
     ELPV is by Buerhop-Lutz, Deitsch and co-authors, under CC BY-NC-SA 4.0: not for commercial use.
     """
-    data = Path(checks.import_extra("elpv_dataset", "elpv").__path__[0]) / "data"
+    data = Path(lazy.load("elpv_dataset").__path__[0]) / "data"
     files, probability = np.loadtxt(data / "labels.csv", dtype=str, usecols=(0, 1), unpack=True)
     grades = np.digitize(probability.astype(float), [0.1, 0.9])
     checks.count("n_rows", n_rows, 3, 3 * np.bincount(grades).min())

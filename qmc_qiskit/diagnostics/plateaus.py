@@ -104,9 +104,10 @@ def plateau_scan(
             models = (QuantumModel(circuit, scored, backend=backend) for scored in sets)
             figures = [loss_variance(m, X, y, loss, n_draws=n_draws, seed=seed) for m in models]
         elif sets:
-            model = QuantumModel(circuit, _union(sets), backend=backend)
+            union, each = (_all_paulis, _each_pauli) if paulis else (_all_outcomes, _each_marginal)
+            model = QuantumModel(circuit, union(sets), backend=backend)
             losses = [
-                [loss(values, y)[0].mean() for values in _each(sets, model, X, weights)]
+                [loss(values, y)[0].mean() for values in each(sets, model, X, weights)]
                 for weights in _draws(circuit.n_weights, n_draws, seed)
             ]
             figures = [_variance("loss_variance", sample) for sample in np.transpose(losses)]
@@ -115,17 +116,22 @@ def plateau_scan(
     return pd.DataFrame(rows)
 
 
-def _union(sets: Sequence[Any]) -> ObservableSet:
-    """One set whose values give those of all `sets`, which rise in locality."""
-    if isinstance(sets[0], PauliSet):
-        return PauliSet(label for scored in sets for label in scored.labels)
+def _all_paulis(sets: Sequence[Any]) -> ObservableSet:
+    return PauliSet(label for scored in sets for label in scored.labels)
+
+
+def _each_pauli(sets: Sequence[Any], union: QuantumModel, X: Array, weights: Array) -> list[Array]:
+    return np.hsplit(union.expectations(X, weights), len(sets))
+
+
+def _all_outcomes(sets: Sequence[Any]) -> ObservableSet:
     return ProjectorSet(1 << sets[-1].locality)
 
 
-def _each(sets: Sequence[Any], union: QuantumModel, X: Array, weights: Array) -> list[Array]:
-    """The (N, K) values of each set."""
-    if isinstance(sets[0], PauliSet):
-        return np.hsplit(union.expectations(X, weights), len(sets))
+def _each_marginal(
+    sets: Sequence[Any], union: QuantumModel, X: Array, weights: Array
+) -> list[Array]:
+    """The (N, K) values of each set of projectors. The sets rise in locality."""
     evaluator = evaluator_of(union)
     size, blocks = evaluator.block_rows(evaluator.request()), []
     for start in range(0, len(X), size):

@@ -64,7 +64,7 @@ class Evaluator:
         self._runs_as: tuple[Any, ...] = self.backend, bool(shots), execution.mitigation
         if earlier is None or earlier._runs_as != self._runs_as:
             mitigation = resolve_mitigation(execution.mitigation)
-            problem = Problem(circuit.lowered, observables, mitigation)
+            problem = Problem(circuit.lowered, observables.terms, mitigation)
             self.runner = self.backend.runner(problem, sampled=bool(shots))
         else:
             self.runner = earlier.runner
@@ -203,7 +203,7 @@ class Evaluator:
     ) -> Array:
         """Shape (N, K, slots). With no angle declared shared, no sum over the rows is taken."""
         shared = np.broadcast_to(angles.shared, (len(angles.rows), len(angles.shared)))
-        part = self.runner.run(Angles(np.empty(0), np.hstack([shared, angles.rows])), request, rng)
+        part = self._scored(Angles(np.empty(0), np.hstack([shared, angles.rows])), request, rng)
         assert part.pull_back is not None
         units = np.eye(self.observables.n_classes)
         return np.stack([part.pull_back(np.tile(u, (len(shared), 1))).rows for u in units], axis=1)
@@ -212,7 +212,7 @@ class Evaluator:
         self, angles: Angles, request: Request, rng: np.random.Generator
     ) -> Array:
         """Shape (N, K, slots), by one sweep for each value."""
-        part = self.runner.run(angles, request, rng)
+        part = self._scored(angles, request, rng)
         assert part.pull_back is not None
         by_slot = np.empty((*part.values.shape, len(angles.shared) + angles.rows.shape[1]))
         for row, k in np.ndindex(part.values.shape):
@@ -225,7 +225,11 @@ class Evaluator:
     def _run(
         self, X: Array, weights: Array, request: Request, rng: np.random.Generator
     ) -> Evaluation:
-        return self.runner.run(self.circuit.lowered.angles(X, weights), request, rng)
+        return self._scored(self.circuit.lowered.angles(X, weights), request, rng)
+
+    def _scored(self, angles: Angles, request: Request, rng: np.random.Generator) -> Evaluation:
+        """The runner gives the terms' values, and the observables make the classes' of them."""
+        return self.runner.run(angles, request, rng).scored(self.observables)
 
     def _pulled(
         self, X: Array, weights: Array, part: Evaluation, cotangent: Array, request: Request

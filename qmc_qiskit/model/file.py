@@ -113,7 +113,7 @@ def reading(
         header = _Header.model_validate(content)
         classes, circuit = header.classes.to_array(), _circuit(path, header, arrays)
         observables = named_set(set_from_json(header.observables), len(classes), 0)
-        observables.generators(circuit.n_qubits)
+        observables.terms.generators(circuit.n_qubits)
         encoder = encoders[header.encoder.name](**header.encoder.model_dump(exclude={"name"}))
         if encoder.n_inputs != circuit.n_inputs or encoder.layer_width < 1:
             raise ValueError("the encoder does not fit the circuit")

@@ -50,7 +50,7 @@ def measure(
         mitigation=execution.mitigation,
         job_ids=result.job_ids,
         layout=layout,
-        bases=[{"classes": list(b.classes), "qubits": list(b.qubits)} for b in bases],
+        bases=[{"classes": list(b.terms), "qubits": list(b.qubits)} for b in bases],
         counts=result.outcomes if counts else None,
         decided=decided,
     )

@@ -56,7 +56,7 @@ class QuantumModel:
                 "QuantumModel takes a ModelCircuit and a PauliSet or ProjectorSet, got "
                 f"{type(circuit).__name__} and {type(observables).__name__}."
             )
-        observables.generators(circuit.n_qubits)
+        observables.terms.generators(circuit.n_qubits)
         self.circuit, self.observables = circuit, observables
         self.backend, self.shots = backend, shots
         self.mitigation, self.gradient = mitigation, gradient

@@ -27,7 +27,7 @@ class Reach:
     @classmethod
     def of(cls, model: FittedModel) -> Self:
         lowered, n_inputs = model.circuit.lowered, model.circuit.n_inputs
-        live = live_gates(lowered, *model.observables.generators(lowered.n_qubits))
+        live = live_gates(lowered, *model.observables.terms.generators(lowered.n_qubits))
         unseen = unseen_inputs(lowered, live)
         seen_features = model.encoder.features_behind(set(range(n_inputs)) - unseen)
         gates = [gate for gate in lowered.gates if gate.slot >= 0]

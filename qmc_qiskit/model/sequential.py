@@ -88,9 +88,9 @@ class Tally:
 
     def __init__(self, bases: tuple[Basis, ...], n_rows: int):
         self._bases = bases
-        basis_of = np.empty(sum(len(basis.classes) for basis in bases), dtype=int)
+        basis_of = np.empty(sum(len(basis.terms) for basis in bases), dtype=int)
         for index, basis in enumerate(bases):
-            basis_of[list(basis.classes)] = index
+            basis_of[list(basis.terms)] = index
         self._pairs = np.nonzero(basis_of[:, None] < basis_of)
         self._high = np.zeros((n_rows, len(basis_of)), dtype=np.int64)
         self._both_across_bases = np.zeros((n_rows, len(self._pairs[0])), dtype=np.int32)
@@ -101,7 +101,7 @@ class Tally:
         self._rounds.append((rows, outcomes))
         high = np.empty((len(rows), self._high.shape[1]), dtype=np.int64)
         for basis, part in zip(self._bases, outcomes, strict=True):
-            high[:, basis.classes] = part.weights @ _scored_high(basis, part)
+            high[:, basis.terms] = part.weights @ _scored_high(basis, part)
         self._high[rows] += high
         (a, b), shots = self._pairs, int(outcomes[0].weights[[0]].sum())
         size = max(1, MAX_PAIRS // max(len(a), 1))
@@ -118,11 +118,11 @@ class Tally:
             for basis, part in zip(self._bases, outcomes, strict=True):
                 scored = _scored_high(basis, part)
                 column = np.full(high.shape[1], -1)
-                column[list(basis.classes)] = range(len(basis.classes))
+                column[list(basis.terms)] = range(len(basis.terms))
                 counts = part.weights[np.searchsorted(measured, rows)].tocoo()
                 leading = column[leader[counts.row]]
                 counts.data = counts.data * (leading >= 0) * scored[counts.col, leading]
-                both[:, basis.classes] += counts @ scored
+                both[:, basis.terms] += counts @ scored
         for own, rival in (self._pairs, self._pairs[::-1]):
             row, pair = np.nonzero(leader[:, None] == own)
             both[row, rival[pair]] = self._both_across_bases[rows[row], pair]

@@ -1,4 +1,4 @@
-"""Measurement bases: which classes one circuit serves, and how its bits give their values."""
+"""Measurement bases: which terms one circuit serves, and how its bits give their values."""
 
 from dataclasses import dataclass
 
@@ -12,22 +12,22 @@ from qmc_qiskit.checks import Array
 
 @dataclass(frozen=True, eq=False)
 class Basis:
-    """Observables that are diagonal after one rotation, each a product over the measured bits.
+    """Terms that are diagonal after one rotation, each a product over the measured bits.
 
     Attributes:
-        classes: The k classes whose observables this basis measures.
+        terms: The indices of the k terms that this basis measures.
         rotation: The Clifford circuit that precedes the measurement.
         qubits: The m measured qubits. Bit j of an outcome belongs to `qubits[j]`.
-        factors: Shape (k, m, 2). What bit j contributes to observable i when it reads 0 or 1.
+        factors: Shape (k, m, 2). What bit j contributes to term i when it reads 0 or 1.
     """
 
-    classes: tuple[int, ...]
+    terms: tuple[int, ...]
     rotation: QuantumCircuit
     qubits: tuple[int, ...]
     factors: Array
 
     def scores(self, bits: Array, inverse_readout: Array | None = None) -> Array:
-        """Each observable's value on each outcome, shape (M, k). Their mean is the expectation.
+        """Each term's value on each outcome, shape (M, k). Their mean is the expectation.
 
         Args:
             bits: Shape (M, m). The outcomes.
@@ -35,14 +35,14 @@ class Basis:
                 the mean is the expectation without readout error.
         """
         factors = self._corrected(inverse_readout)
-        scores = np.ones((len(self.classes), len(bits)))
+        scores = np.ones((len(self.terms), len(bits)))
         for j, column in enumerate(bits.T.astype(np.intp)):
             scores *= factors[:, j, column]
         return scores.T
 
     def score_range(self, inverse_readout: Array | None = None) -> tuple[Array, Array]:
-        """The lowest and the highest score that each observable can take, each of shape (k,)."""
-        ends = np.ones((len(self.classes), 2))
+        """The lowest and the highest score that each term can take, each of shape (k,)."""
+        ends = np.ones((len(self.terms), 2))
         for bit in self._corrected(inverse_readout).transpose(1, 0, 2):
             products = (ends[:, :, None] * bit[:, None, :]).reshape(-1, 4)
             ends = np.column_stack([products.min(axis=1), products.max(axis=1)])
@@ -54,9 +54,9 @@ class Basis:
         return np.einsum("kmp,mpr->kmr", self.factors, inverse_readout)
 
 
-def pauli_basis(paulis: PauliList, classes: tuple[int, ...]) -> Basis:
-    """The basis for the commuting strings `paulis[classes]`."""
-    group = paulis[list(classes)]
+def pauli_basis(paulis: PauliList, terms: tuple[int, ...]) -> Basis:
+    """The basis for the commuting strings `paulis[terms]`."""
+    group = paulis[list(terms)]
     rotation = _rotation(group)
     diagonal = group.evolve(Clifford(rotation), frame="s")
     qubits = np.flatnonzero(diagonal.z.any(axis=0))
@@ -64,7 +64,7 @@ def pauli_basis(paulis: PauliList, classes: tuple[int, ...]) -> Basis:
     factors[:, :, 1] = 1 - 2.0 * diagonal.z[:, qubits]
     # The rotation can flip a sign (YY becomes -ZZ); the first factor carries it.
     factors[:, 0] *= np.where(diagonal.phase == 2, -1, 1)[:, None]
-    return Basis(classes, rotation, tuple(qubits.tolist()), factors)
+    return Basis(terms, rotation, tuple(qubits.tolist()), factors)
 
 
 def _rotation(group: PauliList) -> QuantumCircuit:

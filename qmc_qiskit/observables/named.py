@@ -4,7 +4,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from qmc_qiskit import checks
-from qmc_qiskit.observables.sets import ObservableSet, PauliSet, ProjectorSet
+from qmc_qiskit.observables.base import ObservableSet
+from qmc_qiskit.observables.sets import PauliSet, ProjectorSet
 
 
 class Family(NamedTuple):
@@ -21,12 +22,13 @@ NAMED_SETS = {
 }
 
 
-def qubits_needed(observables: str | ObservableSet, n_classes: int) -> int:
-    """The fewest qubits on which `observables` tells `n_classes` classes apart."""
+def circuit_width(observables: str | ObservableSet, n_classes: int, preferred: int) -> int:
+    """`preferred`, unless the observables need more qubits or fix their number."""
     if isinstance(observables, ObservableSet):
-        return observables.n_qubits
+        terms = observables.terms
+        return terms.n_qubits if terms.fixes_width else max(terms.n_qubits, preferred)
     family = NAMED_SETS[checks.choice("observables", observables, NAMED_SETS)]
-    return family.fewest_qubits(n_classes)
+    return max(family.fewest_qubits(n_classes), preferred)
 
 
 def named_set(observables: str | ObservableSet, n_classes: int, n_qubits: int) -> ObservableSet:

@@ -1,10 +1,9 @@
 """Sets of Pauli strings and of projectors. Qubit 0 is the rightmost letter and the lowest bit."""
 
-import dataclasses
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -14,11 +13,12 @@ from qiskit.quantum_info import PauliList
 
 from qmc_qiskit import checks
 from qmc_qiskit.checks import Array
+from qmc_qiskit.observables.base import ObservableSet, Result, Terms
 from qmc_qiskit.observables.bases import Basis, pauli_basis
 
 
 @dataclass(frozen=True, init=False)
-class PauliSet:
+class PauliSet(Terms):
     """One Pauli string per class.
 
     Args:
@@ -26,6 +26,7 @@ class PauliSet:
     """
 
     labels: tuple[str, ...]
+    estimable = fixes_width = True
 
     def __init__(self, labels: Iterable[str]):
         strings = () if isinstance(labels, str) else tuple(map(str, labels))
@@ -63,8 +64,7 @@ class PauliSet:
         checks.count("locality", locality, 1, n_qubits)
         return cls(_label(letter, range(locality), n_qubits) for letter in "XYZ")
 
-    @property
-    def n_classes(self) -> int:
+    def __len__(self) -> int:
         return len(self.labels)
 
     @property
@@ -105,12 +105,15 @@ class PauliSet:
         letters = np.array([list(label[::-1]) for label in self.labels])
         return (letters == "X") | (letters == "Y"), (letters == "Z") | (letters == "Y")
 
+    def read_with(self, paulis: Callable[..., Result], projectors: Callable[..., Result]) -> Result:
+        return paulis(*self.generators(self.n_qubits))
+
     def to_json(self) -> dict[str, Any]:
-        return dataclasses.asdict(self)
+        return {"labels": self.labels}
 
 
 @dataclass(frozen=True, init=False)
-class ProjectorSet:
+class ProjectorSet(Terms):
     """Class k is the bit string k on the first `n_measured` qubits; the rest are traced out.
 
     Args:
@@ -118,16 +121,23 @@ class ProjectorSet:
         n_measured: By default the fewest that hold K strings.
     """
 
-    n_classes: int
+    n_outcomes: int
     n_measured: int
+    estimable = fixes_width = False
 
     def __init__(self, n_classes: int, n_measured: int | None = None):
         n_classes = checks.count("n_classes", n_classes)
         fewest = max(1, (n_classes - 1).bit_length())
         n_measured = fewest if n_measured is None else checks.count("n_measured", n_measured)
         _need(n_classes, "projectors", n_measured, fewest)
-        object.__setattr__(self, "n_classes", n_classes)
+        object.__setattr__(self, "n_outcomes", n_classes)
         object.__setattr__(self, "n_measured", n_measured)
+
+    def __len__(self) -> int:
+        return self.n_outcomes
+
+    def __repr__(self) -> str:
+        return f"ProjectorSet(n_classes={self.n_outcomes}, n_measured={self.n_measured})"
 
     @property
     def n_qubits(self) -> int:
@@ -146,7 +156,7 @@ class ProjectorSet:
     def bases(self, n_qubits: int, *, qubit_wise: bool = False) -> tuple[Basis, ...]:
         """The computational basis of the measured qubits."""
         qubits = tuple(range(self.n_measured))
-        bits = [[k >> q & 1 for q in qubits] for k in range(self.n_classes)]
+        bits = [[(k >> q) & 1 for q in qubits] for k in range(self.n_classes)]
         return (Basis(self.groups()[0], QuantumCircuit(n_qubits), qubits, np.eye(2)[bits]),)
 
     def generators(self, n_qubits: int) -> tuple[Array, Array]:
@@ -155,11 +165,11 @@ class ProjectorSet:
         z = np.eye(self.n_measured, n_qubits, dtype=bool)
         return np.zeros_like(z), z
 
+    def read_with(self, paulis: Callable[..., Result], projectors: Callable[..., Result]) -> Result:
+        return projectors(tuple(range(self.n_measured)), len(self))
+
     def to_json(self) -> dict[str, Any]:
-        return dataclasses.asdict(self)
-
-
-ObservableSet = PauliSet | ProjectorSet
+        return {"n_classes": len(self), "n_measured": self.n_measured}
 
 
 def set_from_json(fields: dict[str, Any]) -> ObservableSet:

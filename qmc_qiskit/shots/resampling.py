@@ -83,7 +83,7 @@ class Resampler:
             values = np.empty((min(step, repeats - start), *self.values.shape))
             for basis, (table, scores) in zip(self.bases, self._tables, strict=True):
                 counts = self._counts(table, shots, len(values), rng)
-                values[:, :, basis.classes] = counts @ scores / shots
+                values[:, :, basis.terms] = counts @ scores / shots
             blocks.append(self._rule.winners(values, rng))
         return np.concatenate(blocks)
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import pydantic
 
 from qmc_qiskit import checks
-from qmc_qiskit.studies.config import DataConfig, ModelConfig, Section, read_toml, validated
+from qmc_qiskit.config.schema import DataConfig, ModelConfig, Section, read_toml, validated
 
 MAX_CELLS = 100_000
 
@@ -23,7 +23,7 @@ class PlateauConfig(Section):
     gradient: bool = False
 
 
-class Settings(Section):
+class CellConfig(Section):
     """All that one cell depends on, but for its seed."""
 
     task: str = "train"
@@ -46,7 +46,7 @@ class FigureConfig(Section):
     log_y: list[str] = []  # noqa: RUF012
 
 
-class StudyConfig(Settings):
+class StudyConfig(CellConfig):
     """What `qmc-qiskit study` reads.
 
     An axis of the grid is a list of values for the setting that it is named after, or a table of
@@ -64,7 +64,7 @@ class Cell(NamedTuple):
     """One run: its place in the grid, and what to do."""
 
     labels: dict[str, Any]
-    settings: Settings
+    config: CellConfig
     seed: int
 
 
@@ -91,16 +91,16 @@ def cells(config: StudyConfig, path: Path) -> Iterator[Cell]:
         for name, axis in config.grid.items()
     ]
     for point in itertools.product(*axes):
-        content = config.model_dump(include=set(Settings.model_fields), exclude_none=True)
+        content = config.model_dump(include=set(CellConfig.model_fields), exclude_none=True)
         for _, changes in point:
             _apply(changes, content, path)
-        settings = validated(Settings, content, f"{path} [grid]")
-        if settings.model.random_state is not None or settings.model.checkpoint is not None:
+        one = validated(CellConfig, content, f"{path} [grid]")
+        if one.model.random_state is not None or one.model.checkpoint is not None:
             raise ValueError(f"{path}: a study sets random_state and stores its cells itself.")
-        settings = settings.model_copy(update={"data": settings.data.beside(path)})
+        one = one.model_copy(update={"data": one.data.beside(path)})
         names = [str(label) if isinstance(label, list | dict) else label for label, _ in point]
         for seed in range(config.seeds):
-            yield Cell(dict(zip(config.grid, names, strict=True)), settings, seed)
+            yield Cell(dict(zip(config.grid, names, strict=True)), one, seed)
 
 
 def _apply(changes: dict[str, Any], content: dict[str, Any], path: Path) -> None:

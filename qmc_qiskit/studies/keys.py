@@ -12,8 +12,9 @@ import numpy as np
 
 from qmc_qiskit.backends import resolve_backend
 from qmc_qiskit.classifier.settings import Settings, plain
+from qmc_qiskit.config.data import Data
+from qmc_qiskit.config.schema import classifier_parameters
 from qmc_qiskit.storage import digest
-from qmc_qiskit.studies.data import Data
 from qmc_qiskit.studies.grid import Cell
 
 _PLACING = ("layout", "optimization_level", "pass_manager", "qubit_wise")
@@ -40,22 +41,22 @@ def cell_key(numerics: int, cell: Cell, data: Data, data_hash: str) -> str:
     """A hash of all that the cell's figures depend on."""
     parameters = _resolved(cell, data).spelled()
     parameters["backend"] = _spelled_backend(resolve_backend(parameters["backend"]))
-    task = cell.settings.model_dump(include=_RELEASED_TASK_OPTIONS, exclude_none=True)
-    chosen = cell.settings.model_dump(exclude={"data", "model"}, exclude_defaults=True)
+    task = cell.config.model_dump(include=_RELEASED_TASK_OPTIONS, exclude_none=True)
+    chosen = cell.config.model_dump(exclude={"data", "model"}, exclude_defaults=True)
     task |= chosen | {"plateau": task["plateau"] | chosen.get("plateau", {})}
-    content = plain(parameters), task, cell.settings.data.test_size, data_hash, cell.seed
+    content = plain(parameters), task, cell.config.data.test_size, data_hash, cell.seed
     return digest(numerics, *content)[:32]
 
 
 def _resolved(cell: Cell, data: Data) -> Settings:
     """The classifier's settings, with the automatic ones as they come out on the cell's rows."""
-    clf = data.classifier(cell.settings.model.parameters())
+    clf = data.classifier(classifier_parameters(cell.config.model))
     settings = Settings.of(clf)
     with contextlib.suppress(ValueError):  # The cell fails with this error when it runs.
-        if cell.settings.task == "plateau":
+        if cell.config.task == "plateau":
             used, rows = settings | {"encoding": "angle"}, data.X
         else:
-            used, rows = settings, data.split(cell.settings.data.test_size, cell.seed)[0].X
+            used, rows = settings, data.split(cell.config.data.test_size, cell.seed)[0].X
         settings |= clf.data_kind.resolve(used, np.asarray(clf.data_kind.as_rows(rows), float))
     return settings
 

@@ -13,21 +13,22 @@ import pandas as pd
 from rich.console import Console
 from rich.progress import track
 
-from qmc_qiskit import checks, storage
+from qmc_qiskit import checks, lazy, storage
 from qmc_qiskit.backends import resolve_backend
+from qmc_qiskit.config.data import Data, load_data
+from qmc_qiskit.config.schema import classifier_parameters
 from qmc_qiskit.datasets.tables import write_csv
 from qmc_qiskit.encoding import OutOfRangeWarning
-from qmc_qiskit.studies.data import Data, load_data
 from qmc_qiskit.studies.figures import draw
 from qmc_qiskit.studies.grid import Cell, cells, read_study
 from qmc_qiskit.studies.keys import cell_key
-from qmc_qiskit.studies.tasks import TASKS, Figures, check_task
+from qmc_qiskit.studies.tasks import TASKS, TableRow, check_task
 
 CELL_FORMAT = 1
 # Raise this when a release changes what a cell computes, so that no stale cell is reused.
 NUMERICS = 1
 
-Outcome = tuple[str, list[Figures] | str]
+Outcome = tuple[str, list[TableRow] | str]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -80,7 +81,7 @@ def run_study(
     for cell in grid:
         _check(cell, on_cluster=scheduler is not None)
     # The configs hold lists, so their JSON serves as the key.
-    sources = {_source(cell): cell.settings.data for cell in grid}
+    sources = {_source(cell): cell.config.data for cell in grid}
     data = {source: load_data(section) for source, section in sources.items()}
     hashes = {source: storage.digest(np.asarray(X), y) for source, (X, y) in data.items()}
     keys = [cell_key(NUMERICS, cell, data[_source(cell)], hashes[_source(cell)]) for cell in grid]
@@ -118,12 +119,15 @@ def run_study(
 
 
 def _source(cell: Cell) -> str:
-    return cell.settings.data.model_dump_json()
+    return cell.config.data.model_dump_json()
 
 
 def _check(cell: Cell, *, on_cluster: bool) -> None:
-    check_task(cell.settings)
-    names = cell.settings.model.parameters().get("backend", "aer"), cell.settings.device or "aer"
+    check_task(cell.config)
+    names = (
+        classifier_parameters(cell.config.model).get("backend", "aer"),
+        cell.config.device or "aer",
+    )
     if any(resolve_backend(name).billed for name in names) and on_cluster:
         raise ValueError(
             "A cluster study refuses IBM backends: the budget is kept on this machine."
@@ -133,7 +137,7 @@ def _check(cell: Cell, *, on_cluster: bool) -> None:
 def _compute(key: str, cell: Cell, data: Data) -> Outcome:
     try:
         with warnings.catch_warnings(action="ignore", category=OutOfRangeWarning):
-            return key, TASKS[cell.settings.task](cell.settings, data, cell.seed)
+            return key, TASKS[cell.config.task](cell.config, data, cell.seed)
     except Exception as error:
         return key, f"{type(error).__name__}: {error}"
 
@@ -154,7 +158,7 @@ def _locally(todo: dict[str, Cell], data: dict[str, Data], jobs: int) -> Iterato
 
 
 def _on_cluster(todo: dict[str, Cell], data: dict[str, Data], address: str) -> Iterator[Outcome]:
-    distributed = checks.import_extra("distributed", "dask")
+    distributed = lazy.load("distributed")
     with distributed.Client(address, set_as_default=False) as client:
         # As tasks and not scattered, so that the scheduler can send them again if a worker dies.
         held = {source: client.submit(Data, *rows, pure=False) for source, rows in data.items()}

@@ -9,7 +9,7 @@ from support import TESTS, quick
 from qmc_qiskit import FidelityLoss, QuantumClassifier
 from qmc_qiskit.backends import Backend, Runner
 from qmc_qiskit.classifier.settings import SETTINGS, Settings
-from qmc_qiskit.studies.config import ModelConfig
+from qmc_qiskit.config.schema import ModelConfig
 
 DEFAULT_FIT = "dc860d5d57a3badf"
 
@@ -63,7 +63,9 @@ def later_release(monkeypatch, **defaults):
 
 def test_the_table_lists_the_constructor_and_the_config():
     assert set(SETTINGS) == set(QuantumClassifier().get_params())
-    assert {n for n, kind in SETTINGS.items() if kind.configurable} == set(ModelConfig.model_fields)
+    assert set(SETTINGS) - set(ModelConfig.model_fields) == {
+        *("circuit", "optimizer", "warm_start", "callback", "verbose")
+    }
 
 
 @pytest.mark.parametrize(

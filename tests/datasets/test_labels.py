@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from qmc_qiskit.config.data import load_data
+from qmc_qiskit.config.schema import DataConfig
 from qmc_qiskit.datasets.labels import merge_unicode_forms, refuse_lookalikes
-from qmc_qiskit.studies.config import DataConfig
-from qmc_qiskit.studies.data import load_data
 
 COMPOSED, DECOMPOSED = "caf\u00e9", "cafe\u0301"
 

@@ -10,8 +10,8 @@ from qiskit_aer import AerSimulator
 from qmc_qiskit.backends.aer.primitives import bound_results
 from qmc_qiskit.checks import Array
 from qmc_qiskit.circuits import Angles, LoweredCircuit
-from qmc_qiskit.simulator import Simulator
-from qmc_qiskit.simulator.readout import Readout
+from qmc_qiskit.simulators.statevector import Simulator
+from qmc_qiskit.simulators.statevector.terms import TermTable
 
 # Aer's results take kilobytes per row, however small the state.
 MAX_BLOCK_ROWS = 1024
@@ -49,7 +49,7 @@ class AerStates(Simulator):
             max_parallel_threads=self.threads,
         )
 
-    def run(self, angles: Angles, readout: Readout, *, keep: bool) -> tuple[Array, Array]:
+    def run(self, angles: Angles, terms: TermTable, *, keep: bool) -> tuple[Array, Array]:
         w, x, y, z = self.quaternions(angles)
         half_sum, half_difference = np.arctan2(z, w), np.arctan2(-x, y)
         theta = 2 * np.arctan2(np.hypot(x, y), np.hypot(w, z))
@@ -60,4 +60,4 @@ class AerStates(Simulator):
         for vector, phase in zip(vectors, np.exp(-1j * half_sum.sum(axis=1)), strict=True):
             vector *= phase
         states = self.from_statevectors(vectors)
-        return self.read(angles, readout, states), states
+        return self.read(angles, terms, states), states

@@ -41,7 +41,7 @@ class Decoder:
         return evaluation
 
     def _estimated(self, arrays: dict[str, Array], shots: int | None) -> Evaluation:
-        order = np.argsort([k for basis in self.bases for k in basis.classes])
+        order = np.argsort([k for basis in self.bases for k in basis.terms])
         values, reported = (
             np.concatenate([arrays[f"{name}{i}"] for i in range(len(self.bases))])[order].T
             for name in ("evs", "stds")

@@ -15,14 +15,12 @@ from qmc_qiskit.backends.sampling.building import JobBuilder, plain_executions
 from qmc_qiskit.backends.sampling.decoding import Decoder
 from qmc_qiskit.backends.sampling.jobs import Executor, Job
 from qmc_qiskit.checks import Array
-from qmc_qiskit.observables import PauliSet
 
 
 def usual_kind(problem: Problem, request: Request) -> str:
     """Pauli strings go through an Estimator, unless raw outcomes are needed."""
     needs_counts = request.outcomes or problem.mitigation is not None
-    paulis = isinstance(problem.observables, PauliSet)
-    return "estimator" if paulis and not needs_counts else "sampler"
+    return "estimator" if problem.observables.estimable and not needs_counts else "sampler"
 
 
 @dataclass(frozen=True)

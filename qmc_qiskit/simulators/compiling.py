@@ -11,7 +11,7 @@ from numba.misc.appdirs import user_cache_dir
 
 # Numba's disk cache watches only a kernel's own file, not those of the helpers compiled into it.
 _SOURCES = hashlib.sha256(
-    b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
 ).hexdigest()[:12]
 
 

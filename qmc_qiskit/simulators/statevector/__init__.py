@@ -1,5 +1,5 @@
 """The compiled statevector simulator and its adjoint sweep."""
 
-from qmc_qiskit.simulator.engine import Simulator
+from qmc_qiskit.simulators.statevector.engine import Simulator
 
 __all__ = ["Simulator"]

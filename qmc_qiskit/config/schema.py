@@ -4,17 +4,15 @@ import dataclasses
 import tomllib
 import typing
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
 import pydantic
 
 from qmc_qiskit import checks
 from qmc_qiskit.backends import Backend, resolve_backend
+from qmc_qiskit.classifier.settings import SETTINGS
 from qmc_qiskit.observables import PauliSet, ProjectorSet
 from qmc_qiskit.storage import PathLike
-
-# TOML has no null.
-Nothing = Literal["none"]
 
 
 class Section(pydantic.BaseModel):
@@ -47,49 +45,28 @@ class DataConfig(Section):
         return self.model_copy(update={"path": self.path and str(config.parent / self.path)})
 
 
-class Projectors(Section):
-    n_classes: int
-    n_measured: int | None = None
+# `[model]`: parameters of `QuantumClassifier`. Those left out keep its defaults.
+_MODEL_KEYS: dict[str, Any] = {
+    name: (setting.in_config | None, None)
+    for name, setting in SETTINGS.items()
+    if setting.in_config is not None
+}
+ModelConfig: Any = pydantic.create_model(
+    "ModelConfig", __base__=Section, __module__=__name__, **_MODEL_KEYS
+)
 
 
-class ModelConfig(Section):
-    """`[model]`: parameters of `QuantumClassifier`. Those left out keep its defaults."""
-
-    observables: str | list[str] | Projectors | None = None
-    loss: str | None = None
-    temperature: float | None = None
-    penalty: float | Nothing | None = None
-    n_qubits: int | Nothing | None = None
-    n_layers: int | None = None
-    entanglement: str | list[list[int]] | None = None
-    encoding: str | None = None
-    angle_range: list[float] | Nothing | None = None
-    feature_range: list[float | list[float]] | Literal["minmax"] | None = None
-    backend: str | dict[str, Any] | None = None
-    shots: int | list[int] | Nothing | None = None
-    mitigation: str | None = None
-    gradient: str | None = None
-    learning_rate: float | None = None
-    epochs: int | None = None
-    batch_size: int | Nothing | None = None
-    initial_weights: str | list[float] | None = None
-    checkpoint: str | None = None
-    random_state: int | None = None
-    class_weight: str | dict[str, float] | None = None
-    early_stopping: bool | None = None
-    validation_fraction: float | None = None
-    n_iter_no_change: int | None = None
-
-    def parameters(self) -> dict[str, Any]:
-        given = self.model_dump(exclude_none=True)
-        given = {key: None if value == "none" else value for key, value in given.items()}
-        if isinstance(self.observables, list):
-            given["observables"] = PauliSet(self.observables)
-        elif isinstance(self.observables, Projectors):
-            given["observables"] = ProjectorSet(**given["observables"])
-        if isinstance(self.backend, dict):
-            given["backend"] = _described_backend(**given["backend"])
-        return given
+def classifier_parameters(model: Section) -> dict[str, Any]:
+    """The constructor's arguments for a `[model]` section."""
+    given = model.model_dump(exclude_none=True)
+    given = {key: None if value == "none" else value for key, value in given.items()}
+    if isinstance(given.get("observables"), list):
+        given["observables"] = PauliSet(given["observables"])
+    elif isinstance(given.get("observables"), dict):
+        given["observables"] = ProjectorSet(**given["observables"])
+    if isinstance(given.get("backend"), dict):
+        given["backend"] = _described_backend(**given["backend"])
+    return given
 
 
 def _described_backend(name: Any = None, **options: Any) -> Backend:

@@ -7,14 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from qmc_qiskit.checks import Array
-from qmc_qiskit.simulator.compiling import helper
-from qmc_qiskit.simulator.fusion import Frame
-from qmc_qiskit.simulator.gates import lane_signs
-from qmc_qiskit.simulator.program import Program
-from qmc_qiskit.simulator.vectors import lane_count, load, parity, splat, store, swap_lanes
+from qmc_qiskit.simulators.compiling import helper
+from qmc_qiskit.simulators.statevector.fusion import Frame
+from qmc_qiskit.simulators.statevector.gates import lane_signs
+from qmc_qiskit.simulators.statevector.program import Program
+from qmc_qiskit.simulators.vectors import lane_count, load, parity, splat, store, swap_lanes
 
 
-class Readout(NamedTuple):
+class TermTable(NamedTuple):
     """Observables in the frame of a final state: Pauli strings or, without any, projectors.
 
     Attributes:
@@ -30,7 +30,7 @@ class Readout(NamedTuple):
     size: int
 
 
-def pauli_readout(frame: Frame, x: Array, z: Array) -> Readout:
+def pauli_table(frame: Frame, x: Array, z: Array) -> TermTable:
     """Strings with the X and Z parts `x` and `z`, each of shape (K, n)."""
 
     def stored(masks: list[int], qubits: Array) -> int:
@@ -41,23 +41,23 @@ def pauli_readout(frame: Frame, x: Array, z: Array) -> Readout:
         for xs, zs in zip(x, z, strict=True)
     ]
     nothing = np.empty(0, np.int64)
-    return Readout(np.array(rows, dtype=np.int64), nothing, nothing, len(rows))
+    return TermTable(np.array(rows, dtype=np.int64), nothing, nothing, len(rows))
 
 
-def projector_readout(program: Program, frame: Frame, qubits: range | tuple, size: int) -> Readout:
+def projector_table(program: Program, frame: Frame, qubits: range | tuple, size: int) -> TermTable:
     """The probabilities that `qubits` read 0, 1, ..., `size - 1`."""
     outcomes = frame.outcomes(qubits, range(program.lane_bits, len(frame.reads)))
     by_lane = frame.outcomes(qubits, range(program.lane_bits))
     lanes = round(len(program.signs) ** 0.5)
-    return Readout(np.empty((0, 3), np.int64), outcomes, np.resize(by_lane, lanes), size)
+    return TermTable(np.empty((0, 3), np.int64), outcomes, np.resize(by_lane, lanes), size)
 
 
 @helper
-def read_values(program: Program, readout: Readout, state: Array, values: Array) -> None:
+def read_values(program: Program, terms: TermTable, state: Array, values: Array) -> None:
     """Fill vector k of `values` with each lane's share of observable k."""
     lanes, zero = lane_count(state), splat(state, 0.0)
-    for k in range(len(readout.paulis)):
-        flip, read, n_y = readout.paulis[k, 0], readout.paulis[k, 1], readout.paulis[k, 2]
+    for k in range(len(terms.paulis)):
+        flip, read, n_y = terms.paulis[k, 0], terms.paulis[k, 1], terms.paulis[k, 2]
         total = zero
         for v in range(program.n_vectors):
             ar, ai = load(state, 2 * v), load(state, 2 * v + 1)
@@ -65,25 +65,25 @@ def read_values(program: Program, readout: Readout, state: Array, values: Array)
             product = bi * ar - br * ai if n_y & 1 else br * ar + bi * ai
             total = total + product * splat(state, 1 - 2 * parity(read >> program.lane_bits & v))
         store(values, k, total * lane_signs(program, read, 0) * splat(state, 1 - (n_y & 2)))
-    if len(readout.paulis) == 0:
-        for k in range(readout.size):
+    if len(terms.paulis) == 0:
+        for k in range(terms.size):
             store(values, k, zero)
         for v in range(program.n_vectors):
             for lane in range(lanes):
-                k = readout.outcomes[v] ^ readout.lane_outcomes[lane]
-                if k < readout.size:
+                k = terms.outcomes[v] ^ terms.lane_outcomes[lane]
+                if k < terms.size:
                     re, im = state[2 * v * lanes + lane], state[(2 * v + 1) * lanes + lane]
                     values[k * lanes + lane] += re * re + im * im
 
 
 @helper
 def start_adjoint(
-    program: Program, readout: Readout, state: Array, cotangent: Array, adjoint: Array
+    program: Program, terms: TermTable, state: Array, cotangent: Array, adjoint: Array
 ) -> None:
     """Set `adjoint` to the sum over k of cotangent[k] times observable k, applied to `state`."""
     lanes, zero = lane_count(state), splat(state, 0.0)
-    for k in range(len(readout.paulis)):
-        flip, read, n_y = readout.paulis[k, 0], readout.paulis[k, 1], readout.paulis[k, 2]
+    for k in range(len(terms.paulis)):
+        flip, read, n_y = terms.paulis[k, 0], terms.paulis[k, 1], terms.paulis[k, 2]
         # (P state)[i] = (-i)^n_y (-1)^parity(i & read) state[i ^ flip]
         factor = load(cotangent, k) * lane_signs(program, read, 0) * splat(state, 1 - (n_y & 2))
         for v in range(program.n_vectors):
@@ -93,11 +93,11 @@ def start_adjoint(
             scale = factor * splat(state, 1 - 2 * parity(read >> program.lane_bits & v))
             store(adjoint, 2 * v, scale * re + (load(adjoint, 2 * v) if k else zero))
             store(adjoint, 2 * v + 1, scale * im + (load(adjoint, 2 * v + 1) if k else zero))
-    if len(readout.paulis) == 0:
+    if len(terms.paulis) == 0:
         for v in range(program.n_vectors):
             for lane in range(lanes):
-                k = readout.outcomes[v] ^ readout.lane_outcomes[lane]
-                weight = cotangent[k * lanes + lane] if k < readout.size else 0.0
+                k = terms.outcomes[v] ^ terms.lane_outcomes[lane]
+                weight = cotangent[k * lanes + lane] if k < terms.size else 0.0
                 at = 2 * v * lanes + lane
                 adjoint[at], adjoint[at + lanes] = weight * state[at], weight * state[at + lanes]
 

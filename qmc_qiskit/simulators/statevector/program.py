@@ -14,8 +14,8 @@ from scipy.linalg import hadamard
 from qmc_qiskit.checks import Array
 from qmc_qiskit.circuits import Gate, LoweredCircuit
 from qmc_qiskit.circuits.lowering import ROTATIONS
-from qmc_qiskit.simulator.fusion import Frame, Run, fuse, span
-from qmc_qiskit.simulator.vectors import VECTOR_BYTES
+from qmc_qiskit.simulators.statevector.fusion import Frame, Run, fuse, span
+from qmc_qiskit.simulators.vectors import VECTOR_BYTES
 
 # A tile of 2^8 vectors is 32 KiB. A state of 2^9 vectors or more per row counts as wide.
 TILE_BITS = 8

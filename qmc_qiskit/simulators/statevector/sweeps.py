@@ -7,8 +7,8 @@ lane for a small circuit, one in all for a wide one. No result depends on how gr
 import numpy as np
 
 from qmc_qiskit.checks import Array
-from qmc_qiskit.simulator.compiling import helper, kernel
-from qmc_qiskit.simulator.gates import (
+from qmc_qiskit.simulators.compiling import helper, kernel
+from qmc_qiskit.simulators.statevector.gates import (
     angle_gradients,
     apply_run,
     fuse_angles,
@@ -16,9 +16,9 @@ from qmc_qiskit.simulator.gates import (
     shared_trig,
     undo_run,
 )
-from qmc_qiskit.simulator.program import Program
-from qmc_qiskit.simulator.readout import Readout, read_values, start_adjoint
-from qmc_qiskit.simulator.vectors import (
+from qmc_qiskit.simulators.statevector.program import Program
+from qmc_qiskit.simulators.statevector.terms import TermTable, read_values, start_adjoint
+from qmc_qiskit.simulators.vectors import (
     VECTOR_BYTES,
     lane_count,
     lane_sum,
@@ -41,7 +41,7 @@ def new_vectors(like: Array, count: int) -> Array:
 @kernel
 def forward(
     tables: tuple,
-    observables: tuple,
+    term_tables: tuple,
     shared: Array,
     rows: Array,
     states: Array,
@@ -54,11 +54,11 @@ def forward(
 
     They are kept in `states`, unless that is empty.
     """
-    program, readout = Program(*tables), Readout(*observables)
+    program, terms = Program(*tables), TermTable(*term_tables)
     size = 2 * program.n_vectors * lane_count(states)
     trig, fused = _angle_tables(program, shared, rows)
     tile = new_vectors(states, 2 * program.offsets.shape[1])
-    sums = new_vectors(states, readout.size)
+    sums = new_vectors(states, terms.size)
     scratch = new_vectors(states, 0 if len(states) else 2 * program.n_vectors)
     for group in range(start, stop):
         first_row, n_rows = _rows_of(program, group, len(rows))
@@ -67,8 +67,8 @@ def forward(
             row_trig(trig, len(shared), rows, first_row, n_rows)
             fuse_angles(program, trig, fused)
             _evolve(program, fused, state, tile)
-        read_values(program, readout, state, sums)
-        for k in range(readout.size):
+        read_values(program, terms, state, sums)
+        for k in range(terms.size):
             for row in range(n_rows):
                 values[k, first_row + row] = _of_row(program, sums, k, row)
 
@@ -76,7 +76,7 @@ def forward(
 @kernel
 def backward(
     tables: tuple,
-    observables: tuple,
+    term_tables: tuple,
     shared: Array,
     rows: Array,
     states: Array,
@@ -91,7 +91,7 @@ def backward(
 
     Fills `by_shared`, shape (groups, S), and `by_row`, shape (N, R).
     """
-    program, readout = Program(*tables), Readout(*observables)
+    program, terms = Program(*tables), TermTable(*term_tables)
     lanes, n_slots = lane_count(states), len(shared) + rows.shape[1] + len(program.fixed)
     size = 2 * program.n_vectors
     trig, fused = _angle_tables(program, shared, rows)
@@ -99,16 +99,16 @@ def backward(
     tile, adjoint_tile = new_vectors(states, tile_size), new_vectors(states, tile_size)
     state, adjoint = new_vectors(states, size), new_vectors(states, size)
     torques, by_slot = new_vectors(states, 3 * len(program.runs)), new_vectors(states, n_slots)
-    weights = new_vectors(states, readout.size)
+    weights = new_vectors(states, terms.size)
     for group in range(start, stop):
         first_row, n_rows = _rows_of(program, group, len(rows))
-        for k in range(readout.size):
+        for k in range(terms.size):
             for lane in range(lanes):
                 row = 0 if program.lane_bits else lane
                 weights[k * lanes + lane] = cotangent[k, first_row + row] if row < n_rows else 0.0
         for v in range(size):
             store(state, v, load(states, group * size + v))
-        start_adjoint(program, readout, state, weights, adjoint)
+        start_adjoint(program, terms, state, weights, adjoint)
         row_trig(trig, len(shared), rows, first_row, n_rows)
         fuse_angles(program, trig, fused)
         _clear(torques)

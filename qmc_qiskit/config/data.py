@@ -15,9 +15,10 @@ from sklearn.svm import SVC
 from qmc_qiskit import checks, datasets
 from qmc_qiskit.checks import Array
 from qmc_qiskit.classifier import QuantumClassifier
+from qmc_qiskit.config.schema import DataConfig
 from qmc_qiskit.datasets.labels import refuse_lookalikes
 from qmc_qiskit.datasets.tables import read_table, training_rows
-from qmc_qiskit.studies.config import DataConfig
+from qmc_qiskit.training.splitting import held_out_counts, held_out_mask
 
 # The baseline's time grows with the square of the rows.
 MAX_BASELINE_ROWS = 10_000
@@ -31,10 +32,9 @@ class Data(NamedTuple):
 
     def split(self, test_size: float, seed: int) -> tuple["Data", "Data"]:
         """Training and test rows, class by class. Every class keeps a row to train on."""
-        rng, held = np.random.default_rng(seed), np.zeros(len(self.y), dtype=bool)
-        for label in np.unique(self.y):
-            rows = rng.permutation(np.flatnonzero(self.y == label))
-            held[rows[: min(int(test_size * len(rows) + 0.5), len(rows) - 1)]] = True
+        rng = np.random.default_rng(seed)
+        counts = held_out_counts(self.y, test_size, lambda exact: np.floor(exact + 0.5))
+        held = held_out_mask(self.y, counts, lambda rows, count: rng.permutation(rows)[:count])
         return Data(self.X[~held], self.y[~held]), Data(self.X[held], self.y[held])
 
     def classifier(self, parameters: dict[str, Any]) -> QuantumClassifier:

@@ -7,9 +7,9 @@ import math
 from typing import Any
 
 from qmc_qiskit.checks import Array
-from qmc_qiskit.simulator.compiling import helper
-from qmc_qiskit.simulator.program import Program
-from qmc_qiskit.simulator.vectors import lane_count, load, parity, splat, store
+from qmc_qiskit.simulators.compiling import helper
+from qmc_qiskit.simulators.statevector.program import Program
+from qmc_qiskit.simulators.vectors import lane_count, load, parity, splat, store
 
 
 @helper

@@ -1,7 +1,7 @@
 """The simulator as the backends use it: NumPy arrays in and out."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -9,12 +9,12 @@ from numpy.typing import DTypeLike
 from qmc_qiskit import checks
 from qmc_qiskit.checks import Array
 from qmc_qiskit.circuits import Angles, LoweredCircuit
-from qmc_qiskit.observables import ObservableSet, PauliSet
-from qmc_qiskit.simulator import sweeps
-from qmc_qiskit.simulator.program import plan
-from qmc_qiskit.simulator.readout import Readout, pauli_readout, projector_readout
-from qmc_qiskit.simulator.threads import default_threads, split
-from qmc_qiskit.simulator.vectors import VECTOR_BYTES
+from qmc_qiskit.observables import Terms
+from qmc_qiskit.simulators.statevector import sweeps
+from qmc_qiskit.simulators.statevector.program import plan
+from qmc_qiskit.simulators.statevector.terms import TermTable, pauli_table, projector_table
+from qmc_qiskit.simulators.threads import default_threads, split
+from qmc_qiskit.simulators.vectors import VECTOR_BYTES
 
 MAX_BLOCK_ROWS = 8192
 # A thread is worth waking for about this many vector updates (100 microseconds).
@@ -61,25 +61,24 @@ class Simulator:
         self._work = (self.n_runs + 1) * (self._program.n_vectors + 8)
         self._no_states = np.empty(0, self.dtype)
 
-    def readout(self, observables: ObservableSet) -> Readout:
-        """Prepare a set for `run`, `read` and `pull_back`."""
-        if isinstance(observables, PauliSet):
-            return pauli_readout(self._frame, *observables.generators(self.n_qubits))
-        qubits = range(observables.n_measured)
-        return projector_readout(self._program, self._frame, qubits, observables.n_classes)
+    def term_table(self, terms: Terms) -> TermTable:
+        """Prepare terms for `run`, `read` and `pull_back`."""
+        return terms.read_with(
+            partial(pauli_table, self._frame), partial(projector_table, self._program, self._frame)
+        )
 
-    def distribution(self, qubits: tuple[int, ...]) -> Readout:
+    def distribution(self, qubits: tuple[int, ...]) -> TermTable:
         """Prepare to read the probability of every outcome on `qubits`."""
-        return projector_readout(self._program, self._frame, qubits, 1 << len(qubits))
+        return projector_table(self._program, self._frame, qubits, 1 << len(qubits))
 
-    def run(self, angles: Angles, readout: Readout, *, keep: bool) -> tuple[Array, Array]:
+    def run(self, angles: Angles, terms: TermTable, *, keep: bool) -> tuple[Array, Array]:
         """The (N, K) values and, with `keep`, the states in the simulator's own layout."""
         states = self._new_states(len(angles.rows)) if keep else self._no_states
-        return self._forward(angles, readout, states, True), states
+        return self._forward(angles, terms, states, True), states
 
-    def read(self, angles: Angles, readout: Readout, states: Array) -> Array:
+    def read(self, angles: Angles, terms: TermTable, states: Array) -> Array:
         """The (N, K) values of states that are already computed."""
-        return self._forward(angles, readout, states, False)
+        return self._forward(angles, terms, states, False)
 
     def first_run(self, wanted: Array) -> int:
         """How far back a sweep must go for the gradient of the slots marked in `wanted`."""
@@ -88,13 +87,13 @@ class Simulator:
         return int(np.searchsorted(self._program.runs[:, 1], first, side="right"))
 
     def pull_back(
-        self, angles: Angles, readout: Readout, states: Array, first_run: int, cotangent: Array
+        self, angles: Angles, terms: TermTable, states: Array, first_run: int, cotangent: Array
     ) -> Angles:
         """The gradient of `sum(cotangent * values)`, from one adjoint sweep."""
         n_groups = self._groups(len(cotangent))
         by_shared, by_row = np.empty((n_groups, len(angles.shared))), np.empty(angles.rows.shape)
         by_class = np.ascontiguousarray(cotangent.T)
-        args = (self._tables, tuple(readout), *angles, states, by_class, first_run)
+        args = (self._tables, tuple(terms), *angles, states, by_class, first_run)
         threads = self._threads(n_groups, 3 * self._work)
         split(sweeps.backward, (*args, by_shared, by_row), n_groups, threads)
         return Angles(np.add.reduce(by_shared), by_row)
@@ -132,11 +131,11 @@ class Simulator:
         """The basis state at each stored index."""
         return self._frame.outcomes(range(self.n_qubits), range(self.n_qubits))
 
-    def _forward(self, angles: Angles, readout: Readout, states: Array, evolve: bool) -> Array:
+    def _forward(self, angles: Angles, terms: TermTable, states: Array, evolve: bool) -> Array:
         n_groups = self._groups(len(angles.rows))
         # Class-major, so that NumPy's reductions over the few classes run along whole rows.
-        values = np.empty((readout.size, len(angles.rows)))
-        args = (self._tables, tuple(readout), *angles, states, evolve, values)
+        values = np.empty((terms.size, len(angles.rows)))
+        args = (self._tables, tuple(terms), *angles, states, evolve, values)
         split(sweeps.forward, args, n_groups, self._threads(n_groups, self._work))
         return values.T
 

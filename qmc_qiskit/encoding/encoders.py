@@ -1,0 +1,101 @@
+"""Encoders: maps from scaled features to a circuit's inputs, which may have weights."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from qmc_qiskit.checks import Array
+
+PullBack = Callable[[Array], Array]
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """The paper's angle encoding: each scaled feature is an input. Subclasses have weights.
+
+    Attributes:
+        n_features: m, the columns that come in.
+        n_inputs: D, the inputs of the circuit.
+        layer_width: Inputs per layer. Input q of a layer takes feature `q mod m`.
+        inputs_per_layer: Whether each layer of the circuit has inputs of its own.
+        mixes_features: Whether every input depends on all features.
+        decay: How fast the weights are pulled toward zero, per unit of learning rate.
+    """
+
+    n_features: int
+    n_inputs: int
+    layer_width: int
+
+    name: ClassVar[str] = "angle"
+    inputs_per_layer: ClassVar[bool] = False
+    mixes_features: ClassVar[bool] = False
+    decay: ClassVar[float] = 0.0
+
+    @property
+    def n_weights(self) -> int:
+        return 0
+
+    def initial_weights(self, rng: np.random.Generator) -> Array:
+        return np.ones(self.n_weights)
+
+    def __call__(self, X: Array, weights: Array) -> tuple[Array, PullBack]:
+        """The (N, D) inputs, and the map from their gradient to that of the weights."""
+        return X, lambda _: weights
+
+    def features_behind(self, inputs: set[int]) -> set[int]:
+        """The features that reach any of the given inputs."""
+        if self.mixes_features:
+            return set(range(self.n_features) if inputs else ())
+        return {index % self.layer_width % self.n_features for index in inputs}
+
+
+class ScaledEncoder(Encoder):
+    """Each input is a feature times a trained factor of its own."""
+
+    name = "scaled"
+    inputs_per_layer = True
+
+    @property
+    def n_weights(self) -> int:
+        return self.n_inputs
+
+    def __call__(self, X: Array, weights: Array) -> tuple[Array, PullBack]:
+        repeated = X[:, np.arange(self.n_inputs) % self.layer_width % self.n_features]
+        inputs = np.ascontiguousarray(repeated * weights)
+        return inputs, lambda gradient: (gradient * repeated).sum(axis=0)
+
+
+class LinearEncoder(Encoder):
+    """The inputs are a trained affine map of all features.
+
+    The matrix is stored enlarged, so that one step of the optimizer moves an angle about as far
+    as it moves a weight of the circuit, however many features there are.
+    """
+
+    name = "linear"
+    inputs_per_layer = True
+    mixes_features = True
+    decay = 0.1
+    gain = 0.3
+    spread = 0.3
+
+    @property
+    def n_weights(self) -> int:
+        return (self.n_features + 1) * self.n_inputs
+
+    def initial_weights(self, rng: np.random.Generator) -> Array:
+        return self.spread * rng.standard_normal(self.n_weights)
+
+    def __call__(self, X: Array, weights: Array) -> tuple[Array, PullBack]:
+        matrix = weights.reshape(self.n_features + 1, self.n_inputs)
+        scaled = X * (self.gain / np.sqrt(self.n_features))
+
+        def pull_back(gradient: Array) -> Array:
+            return np.concatenate([(scaled.T @ gradient).ravel(), gradient.sum(axis=0)])
+
+        return scaled @ matrix[:-1] + matrix[-1], pull_back
+
+
+ENCODERS = {kind.name: kind for kind in (Encoder, ScaledEncoder, LinearEncoder)}

@@ -1,0 +1,1 @@
+"""The compiled simulators, and the vectors and threads that their kernels share."""

@@ -1,0 +1,25 @@
+"""Holding rows out, class by class."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from qmc_qiskit.checks import Array
+
+
+def held_out_counts(y: Array, share: float, rounded: Callable[[Array], Array]) -> Array:
+    """How many rows of each class to hold out. Every class keeps a row to train on."""
+    sizes = np.unique(y, return_counts=True)[1]
+    return np.minimum(rounded(share * sizes).astype(int), sizes - 1)
+
+
+def held_out_mask(y: Array, counts: Array, draw: Callable[[Array, int], Array]) -> Array:
+    """Whether each row is held out, where `draw(rows, count)` picks those of one class.
+
+    Stored checkpoints and study cells rest on the rows that a seed picked, so each caller keeps
+    its own way to draw them.
+    """
+    held = np.zeros(len(y), dtype=bool)
+    for label, count in zip(np.unique(y), counts, strict=True):
+        held[draw(np.flatnonzero(y == label), count)] = True
+    return held

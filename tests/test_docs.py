@@ -1,4 +1,7 @@
-"""The manual's examples run, page by page. Those for IBM go to the stand-in."""
+"""The manual's examples run, page by page. Those for IBM go to the stand-in.
+
+So do the examples of each released manual, which are kept in tests/data.
+"""
 
 import re
 import shlex
@@ -6,9 +9,10 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from support import ROOT, cli
+from support import ROOT, TESTS, cli
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES += sorted((TESTS / "data").glob("manual_*/*.txt"))
 BLOCK = re.compile(r'^```(python|console|toml)(?: title="(.+?)")?\n(.*?)^```', re.M | re.S)
 
 

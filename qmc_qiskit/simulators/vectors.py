@@ -84,7 +84,7 @@ def swap_lanes(_: Any, vector: Any, mask: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         value = args[0]
         for bit in range(vector.lanes.bit_length() - 1):
-            order = _lanes([lane ^ 1 << bit for lane in range(vector.lanes)])
+            order = _lanes([lane ^ (1 << bit) for lane in range(vector.lanes)])
             wanted = builder.trunc(builder.lshr(args[1], args[1].type(bit)), ir.IntType(1))
             value = builder.select(wanted, builder.shuffle_vector(value, value, order), value)
         return value
@@ -97,7 +97,7 @@ def lane_sum(_: Any, vector: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         value = args[0]
         for bit in range(vector.lanes.bit_length() - 1):
-            order = _lanes([lane ^ 1 << bit for lane in range(vector.lanes)])
+            order = _lanes([lane ^ (1 << bit) for lane in range(vector.lanes)])
             value = builder.fadd(value, builder.shuffle_vector(value, value, order))
         return builder.extract_element(value, _INDEX(0))
 

@@ -24,7 +24,7 @@ class AerStates(Simulator):
     form, and it avoids the gates that Aer binds wrongly.
     """
 
-    copies = 3
+    held_copies = 3
 
     def __init__(self, circuit: LoweredCircuit):
         super().__init__(circuit)

@@ -35,7 +35,7 @@ class Simulator:
     """
 
     # How many times over a block's states are held at once.
-    copies = 1
+    held_copies = 1
 
     def __init__(
         self, circuit: LoweredCircuit, *, dtype: DTypeLike = np.float64, threads: int | None = None
@@ -43,12 +43,13 @@ class Simulator:
         n_qubits = circuit.n_qubits
         self.n_qubits, self.dtype = n_qubits, np.dtype(dtype)
         self.threads = threads or default_threads()
-        state_bytes = 2 * self.dtype.itemsize << n_qubits
+        state_bytes = (2 * self.dtype.itemsize) << n_qubits
         rows = max(2**24 // state_bytes, min(16, 2**29 // state_bytes), 1)
         self.block_rows = min(rows, MAX_BLOCK_ROWS)
         # Each row keeps its state, and each thread works on a copy and an adjoint state.
         checks.fits_in_memory(
-            state_bytes * (self.copies * self.block_rows + 2 * min(self.threads, self.block_rows)),
+            state_bytes
+            * (self.held_copies * self.block_rows + 2 * min(self.threads, self.block_rows)),
             f"The states of {n_qubits} qubits",
             "Use fewer qubits (encoding='linear' takes any number of features), "
             "Native(dtype='float32'), or shots on a device.",

@@ -31,18 +31,20 @@ class Frame:
         amplitudes of different vectors.
         """
         low = len(mixers)
-        flips = [1 << low + q for q in range(n_qubits - low)]
+        flips = [1 << (low + q) for q in range(n_qubits - low)]
+        # A qubit that a lane bit toggles must read that bit too, or it would change with it.
         reads = [
-            flip | sum((mixer >> q & 1) << j for j, mixer in enumerate(mixers))
+            flip | sum(((mixer >> q) & 1) << j for j, mixer in enumerate(mixers))
             for q, flip in enumerate(flips)
         ]
-        flips += [1 << j | mixer << low for j, mixer in enumerate(mixers)]
+        flips += [(1 << j) | (mixer << low) for j, mixer in enumerate(mixers)]
         return cls(flips, reads + [1 << j for j in range(low)])
 
     def outcomes(self, qubits: Iterable[int], bits: range) -> Array:
         """What `qubits` read, as an integer, at every index made of the given stored bits."""
         reads = [self.reads[q] for q in qubits]
-        return span([sum((r >> bit & 1) << j for j, r in enumerate(reads)) for bit in bits])
+        # Setting one stored bit toggles the qubits whose read masks hold it.
+        return span([sum(((r >> bit) & 1) << j for j, r in enumerate(reads)) for bit in bits])
 
 
 class Run(NamedTuple):

@@ -79,16 +79,16 @@ def angle_gradients(program: Program, trig: Array, torques: Array, by_slot: Arra
 @helper
 def lane_signs(program: Program, read: int, vector: int) -> Any:
     """(-1)^parity(i & read) for the stored indices i of one vector."""
-    signs = load(program.signs, read & (1 << program.lane_bits) - 1)
-    return signs * splat(signs, 1 - 2 * parity(read >> program.lane_bits & vector))
+    signs = load(program.signs, read & ((1 << program.lane_bits) - 1))  # The lane's own bits.
+    return signs * splat(signs, 1 - 2 * parity((read >> program.lane_bits) & vector))
 
 
 @helper
 def _pair(k: int, flip: int, read: int) -> tuple[int, int]:
     """The k-th pair of amplitudes: first the one where the qubit reads 0."""
-    pivot = read & -read
-    i = k + (k & -pivot)
-    i |= pivot & -parity(i & read)
+    pivot = read & -read  # The lowest bit that the qubit reads.
+    i = k + (k & -pivot)  # k with a zero inserted at the pivot.
+    i |= pivot & -parity(i & read)  # Set the pivot if the qubit would otherwise read 1.
     return i, i ^ flip
 
 

@@ -69,11 +69,15 @@ def plan(circuit: LoweredCircuit, dtype: np.dtype) -> tuple[Program, Frame]:
                 fixed += [gate.angle] * (gate.slot < 0)
             reach = max(reach, run.flip.bit_length())
             flip = _reduced(run.flip, basis)[1]
+            # The read mask in the tile's coordinates: bit j is set if vector j toggles the qubit.
             read = sum(((run.read & v).bit_count() & 1) << j for j, v in enumerate(basis))
-            pairs = 1 << sum(v.bit_length() <= reach for v in basis) - 1
+            # Half of the tile's amplitudes that can be other than zero by now.
+            pairs = 1 << (sum(v.bit_length() <= reach for v in basis) - 1)
             table.append((start, len(rotations), flip, read, pairs, run.read))
         if lane_bits:
-            free = (1 << reach) - 1 - sum(1 << v.bit_length() - 1 for v in basis) >> lane_bits
+            # The bits in reach that lead no basis vector. Their subsets number the tiles.
+            leading = sum(1 << (v.bit_length() - 1) for v in basis)
+            free = ((1 << reach) - 1 - leading) >> lane_bits
             passes.append((first, end, 1 << len(basis), 1 << free.bit_count(), free))
             offsets.append(np.resize(span(basis), 1 << TILE_BITS))
     program = Program(
@@ -83,7 +87,7 @@ def plan(circuit: LoweredCircuit, dtype: np.dtype) -> tuple[Program, Frame]:
         _table(offsets, 1 << TILE_BITS),
         np.array(fixed, dtype=np.float64),
         hadamard(lanes, dtype).ravel(),
-        1 << n_qubits - lane_bits,
+        1 << (n_qubits - lane_bits),
         lane_bits,
     )
     return program, frame
@@ -93,7 +97,7 @@ def _layout(gates: Sequence[Gate], n_qubits: int, lane_bits: int) -> tuple[list[
     """Put amplitudes in the lanes if the state is wide and no run would act within one vector."""
     if n_qubits - lane_bits >= WIDE_BITS:
         rng = np.random.default_rng(0)
-        for mixers in rng.integers(1 << n_qubits - lane_bits, size=(20, lane_bits)).tolist():
+        for mixers in rng.integers(1 << (n_qubits - lane_bits), size=(20, lane_bits)).tolist():
             frame = Frame.start(n_qubits, mixers)
             runs = fuse(gates, frame)
             if all(run.flip >> lane_bits for run in runs):
@@ -120,7 +124,7 @@ def _reduced(vector: int, basis: list[int]) -> tuple[int, int]:
     """What is left of `vector` after removing its part in the span, and that part's coordinates."""
     coordinates = 0
     for j in reversed(range(len(basis))):
-        if vector >> basis[j].bit_length() - 1 & 1:
+        if (vector >> (basis[j].bit_length() - 1)) & 1:  # It holds this vector's leading bit.
             vector ^= basis[j]
             coordinates |= 1 << j
     return vector, coordinates

@@ -37,7 +37,8 @@ def _apply(gate: Gate, slots: Array, state: Array, direction: int) -> Array:
     if gate.name == "cx":
         index = np.arange(len(state))
         control, target = gate.qubits
-        return state[index ^ (index >> control & 1) << target]
+        # Flip the target's bit of each index whose control bit is set.
+        return state[index ^ (((index >> control) & 1) << target)]
     half = direction * (slots[gate.slot] if gate.slot >= 0 else gate.angle) / 2
     return np.cos(half) * state - 1j * np.sin(half) * _generator(gate, state)
 

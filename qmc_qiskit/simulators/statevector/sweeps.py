@@ -34,7 +34,7 @@ def new_vectors(like: Array, count: int) -> Array:
     """Uninitialised room for `count` vectors, aligned so that none straddles two cache lines."""
     lanes = lane_count(like)
     buffer = np.empty((count + 1) * lanes, like.dtype)
-    skip = -np.int64(buffer.ctypes.data) % VECTOR_BYTES // buffer.itemsize
+    skip = (-np.int64(buffer.ctypes.data) % VECTOR_BYTES) // buffer.itemsize  # To the next line.
     return buffer[skip : skip + count * lanes]
 
 
@@ -182,7 +182,7 @@ def _evolve(program: Program, fused: Array, state: Array, tile: Array) -> None:
             for run in range(first, end):
                 apply_run(program, run, fused, base, tile)
             _scatter(program, index, base, state, tile)
-            base = base - free & free
+            base = (base - free) & free  # The next subset of the bits in `free`.
 
 
 @helper
@@ -209,14 +209,14 @@ def _unwind(
                 undo_run(program, run, fused, base, tile, adjoint_tile, torques)
             _scatter(program, index, base, state, tile)
             _scatter(program, index, base, adjoint, adjoint_tile)
-            base = base - free & free
+            base = (base - free) & free  # The next subset of the bits in `free`.
 
 
 @helper
 def _gather(program: Program, index: int, base: int, state: Array, tile: Array) -> None:
     for j in range(program.passes[index, 2]):
         offset = program.offsets[index, j]
-        v = base ^ offset >> program.lane_bits
+        v = base ^ (offset >> program.lane_bits)  # The offset's low bits swap the lanes.
         store(tile, 2 * j, swap_lanes(load(state, 2 * v), offset))
         store(tile, 2 * j + 1, swap_lanes(load(state, 2 * v + 1), offset))
 
@@ -225,6 +225,6 @@ def _gather(program: Program, index: int, base: int, state: Array, tile: Array) 
 def _scatter(program: Program, index: int, base: int, state: Array, tile: Array) -> None:
     for j in range(program.passes[index, 2]):
         offset = program.offsets[index, j]
-        v = base ^ offset >> program.lane_bits
+        v = base ^ (offset >> program.lane_bits)  # The offset's low bits swap the lanes.
         store(state, 2 * v, swap_lanes(load(tile, 2 * j), offset))
         store(state, 2 * v + 1, swap_lanes(load(tile, 2 * j + 1), offset))

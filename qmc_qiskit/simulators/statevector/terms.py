@@ -1,4 +1,4 @@
-"""Compiled code for observables: their values, and the adjoint state that a cotangent makes."""
+"""Compiled code for terms: their values, and the adjoint state that a cotangent makes."""
 
 import functools
 import operator
@@ -15,13 +15,13 @@ from qmc_qiskit.simulators.vectors import lane_count, load, parity, splat, store
 
 
 class TermTable(NamedTuple):
-    """Observables in the frame of a final state: Pauli strings or, without any, projectors.
+    """Terms in the frame of a final state: Pauli strings or, without any, projectors.
 
     Attributes:
         paulis: Rows of (flip, read, number of Y letters).
         outcomes: What the measured qubits read in lane 0 of each vector.
         lane_outcomes: What to XOR onto that for each lane.
-        size: K, the number of observables.
+        size: K, the number of terms.
     """
 
     paulis: Array
@@ -54,7 +54,7 @@ def projector_table(program: Program, frame: Frame, qubits: range | tuple, size:
 
 @helper
 def read_values(program: Program, terms: TermTable, state: Array, values: Array) -> None:
-    """Fill vector k of `values` with each lane's share of observable k."""
+    """Fill vector k of `values` with each lane's share of term k."""
     lanes, zero = lane_count(state), splat(state, 0.0)
     for k in range(len(terms.paulis)):
         flip, read, n_y = terms.paulis[k, 0], terms.paulis[k, 1], terms.paulis[k, 2]
@@ -62,8 +62,9 @@ def read_values(program: Program, terms: TermTable, state: Array, values: Array)
         for v in range(program.n_vectors):
             ar, ai = load(state, 2 * v), load(state, 2 * v + 1)
             br, bi = _flipped(program, state, v, flip)
+            # Each Y brings a factor i: an odd count takes the imaginary part, and two a sign.
             product = bi * ar - br * ai if n_y & 1 else br * ar + bi * ai
-            total = total + product * splat(state, 1 - 2 * parity(read >> program.lane_bits & v))
+            total = total + product * splat(state, 1 - 2 * parity((read >> program.lane_bits) & v))
         store(values, k, total * lane_signs(program, read, 0) * splat(state, 1 - (n_y & 2)))
     if len(terms.paulis) == 0:
         for k in range(terms.size):
@@ -80,7 +81,7 @@ def read_values(program: Program, terms: TermTable, state: Array, values: Array)
 def start_adjoint(
     program: Program, terms: TermTable, state: Array, cotangent: Array, adjoint: Array
 ) -> None:
-    """Set `adjoint` to the sum over k of cotangent[k] times observable k, applied to `state`."""
+    """Set `adjoint` to the sum over k of cotangent[k] times term k, applied to `state`."""
     lanes, zero = lane_count(state), splat(state, 0.0)
     for k in range(len(terms.paulis)):
         flip, read, n_y = terms.paulis[k, 0], terms.paulis[k, 1], terms.paulis[k, 2]
@@ -90,7 +91,7 @@ def start_adjoint(
             re, im = _flipped(program, state, v, flip)
             if n_y & 1:
                 re, im = im, zero - re
-            scale = factor * splat(state, 1 - 2 * parity(read >> program.lane_bits & v))
+            scale = factor * splat(state, 1 - 2 * parity((read >> program.lane_bits) & v))
             store(adjoint, 2 * v, scale * re + (load(adjoint, 2 * v) if k else zero))
             store(adjoint, 2 * v + 1, scale * im + (load(adjoint, 2 * v + 1) if k else zero))
     if len(terms.paulis) == 0:
@@ -105,6 +106,7 @@ def start_adjoint(
 @helper
 def _flipped(program: Program, state: Array, vector: int, flip: int) -> tuple:
     """The amplitudes at `i ^ flip`, for the stored indices i of one vector."""
-    other, lane_flip = vector ^ flip >> program.lane_bits, flip & (1 << program.lane_bits) - 1
+    # The high bits of the flip choose another vector, and its low bits swap that vector's lanes.
+    other, lane_flip = vector ^ (flip >> program.lane_bits), flip & ((1 << program.lane_bits) - 1)
     re, im = load(state, 2 * other), load(state, 2 * other + 1)
     return (swap_lanes(re, lane_flip), swap_lanes(im, lane_flip)) if lane_flip else (re, im)

@@ -1,9 +1,9 @@
 """Which device a call gets."""
 
 import pytest
+from ibm_support import ROWS, assert_accounts_agree, fitted
 from numpy.testing import assert_allclose
 from qiskit_ibm_runtime import QiskitRuntimeService
-from test_ibm import ROWS, assert_accounts_agree, fitted
 
 from qmc_qiskit import BackendError, IBMRuntime
 

@@ -5,10 +5,10 @@ import shutil
 import sqlite3
 
 import pytest
+from ibm_support import LABELS, ROWS, assert_accounts_agree, fitted, learner
 from numpy.testing import assert_array_equal
 from stand_in import COMPLETED, QUEUED
 from support import TESTS, cli, run_script
-from test_ibm import LABELS, ROWS, assert_accounts_agree, fitted, learner
 
 from qmc_qiskit import BackendError, IBMRuntime, Journal
 from qmc_qiskit.backends.ibm import owners
@@ -35,7 +35,7 @@ def job_of(repeat=None):
 
 
 def test_a_script_that_exits_with_a_message_does_not_pay_twice(ibm):
-    script = "import sys; from test_ibm import *; fitted().predict(ROWS); sys.exit('failed')"
+    script = "import sys; from ibm_support import *; fitted().predict(ROWS); sys.exit('failed')"
     assert run_script(script).stderr.endswith("failed\n")
     with pytest.raises(BackendError, match=r"already paid.*ibm_calm.*job-0.*--repeat new"):
         measure()

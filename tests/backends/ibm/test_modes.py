@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
+from ibm_support import LABELS, ROWS, assert_accounts_agree, fitted, learner
 from numpy.testing import assert_allclose
 from qiskit import QuantumCircuit
 from stand_in import CANCELLED, COMPLETED, EXPIRED_CANCELLED, EXPIRED_FAILED, QUEUED
 from support import cli
-from test_ibm import LABELS, ROWS, assert_accounts_agree, fitted, learner
 
 from qmc_qiskit import BackendError, IBMRuntime, Journal
 from qmc_qiskit.backends.ibm import tracking

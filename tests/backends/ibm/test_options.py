@@ -1,7 +1,7 @@
 """Every Runtime option is applied and priced, or refused."""
 
 import pytest
-from test_ibm import ROWS, fitted
+from ibm_support import ROWS, fitted
 
 from qmc_qiskit import IBMRuntime
 

@@ -1,7 +1,7 @@
 """The pace of submissions, and how many jobs wait at once."""
 
 import numpy as np
-from test_ibm import LABELS, ROWS, assert_accounts_agree, fitted, learner
+from ibm_support import LABELS, ROWS, assert_accounts_agree, fitted, learner
 
 from qmc_qiskit import IBMRuntime, Journal
 

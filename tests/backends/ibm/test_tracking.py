@@ -1,9 +1,9 @@
 """No reply about usage or results loses what was paid for."""
 
 import pytest
+from ibm_support import ROWS, assert_accounts_agree, fitted
 from stand_in import CANCELLED
 from support import cli
-from test_ibm import ROWS, assert_accounts_agree, fitted
 
 from qmc_qiskit import BackendError, Journal
 from qmc_qiskit.backends.ibm import replies, tracking

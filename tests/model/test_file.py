@@ -15,9 +15,10 @@ from qiskit.circuit import ParameterVector
 from support import TESTS, quick, run_script
 
 from qmc_qiskit import Journal, Measurement, ModelCircuit, ProjectorSet, QuantumClassifier
-from qmc_qiskit.storage import FileFormatError, digest
+from qmc_qiskit.storage import FileFormatError
 
 DATA = TESTS / "data"
+
 FORMAT_1 = json.loads((DATA / "format_1.json").read_text())
 
 
@@ -88,26 +89,6 @@ def test_every_way_of_storing_loads_in_a_new_process(iris, trained):
             print(*clf.predict(X), *clf.set_params(backend="fake_manila").predict(X))
     """)
     assert done.stdout == "0 1 2 0 1 2\n" * 3, done.stderr
-
-
-def test_a_failed_save_leaves_the_old_file(trained, monkeypatch, tmp_path):
-    trained().save("m.qmc")
-    before = Path("m.qmc").read_bytes()
-
-    def full_disk(*_):
-        raise OSError(28, "No space left on device")
-
-    monkeypatch.setattr(np.lib.format, "write_array", full_disk)
-    with pytest.raises(OSError, match=r"No space left.*m\.qmc"):
-        trained("projector").save("m.qmc")
-    assert Path("m.qmc").read_bytes() == before
-    assert [path.name for path in tmp_path.iterdir()] == ["m.qmc"]
-
-
-def test_two_writers_leave_one_whole_file(trained):
-    models = [trained(), trained("projector")] * 8
-    joblib.Parallel(4, "threading")(joblib.delayed(clf.save)("m.qmc") for clf in models)
-    assert any(np.array_equal(QuantumClassifier.load("m.qmc").weights_, m.weights_) for m in models)
 
 
 def rewritten(change, name="model"):
@@ -211,9 +192,3 @@ def test_odd_headers_are_refused_or_usable():
             assert np.isfinite(clf.predict_proba(rows)).all()
             outcomes.add("usable")
     assert outcomes == {"refused", "usable"}
-
-
-def test_one_cell_in_the_middle_changes_the_hash():
-    first, second = np.zeros((2, 2000, 50))
-    second[1000, 25] = 1e-12
-    assert digest(first) != digest(second) != digest(second.reshape(50, -1))

@@ -2,30 +2,21 @@
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
 from qiskit import QuantumCircuit
 from qiskit.circuit import ParameterVector
-from qiskit_aer.noise import NoiseModel
 from scipy import stats
 from sklearn import datasets
 from sklearn.model_selection import train_test_split
-from support import quick
 
 from qmc_qiskit import (
-    Aer,
-    BackendError,
-    Device,
     ModelCircuit,
     PauliSet,
     ProjectorSet,
     QuantumClassifier,
     QuantumModel,
-    plots,
 )
-from qmc_qiskit.diagnostics import neural_collapse
 from qmc_qiskit.model import sequential
 from qmc_qiskit.model.quantum_model import evaluator_of
-from qmc_qiskit.shots import plan_shots, shot_curves
 
 TRIALS = 3000
 
@@ -118,86 +109,3 @@ def test_rounds_on_a_device_keep_the_worst_case_near_one_job(iris, trained, n_ro
 def test_sequential_refusals(iris, trained, settings, message):
     with pytest.raises(ValueError, match=message):
         trained(**settings).measure(iris[0], confidence=0.99)
-
-
-def test_curves_match_real_sampling_at_equal_total_shots(iris, trained):
-    X, y = iris[0][::3], iris[1][::3]
-    models = {name: trained(name) for name in ("pauli", "noncommuting")}
-    curves = shot_curves(models, X, y, total_shots=[6, 24]).set_index(["model", "total_shots"])
-    assert curves["shots"].tolist() == [6, 24, 2, 8]
-    for name, shots in (("pauli", 6), ("noncommuting", 2)):
-        sampled = trained(name, backend="aer", shots=shots).predict(np.tile(X, (12, 1)))
-        row = curves.loc[name, 6]
-        assert np.mean(sampled == np.tile(y, 12)) == pytest.approx(row["accuracy"], abs=0.06)
-        assert row["accuracy_low"] < row["accuracy"] < row["accuracy_high"]
-
-
-def test_curves_keep_the_correlation_between_paulis():
-    """In a Bell-like state Z0 equals Z1 on every shot, so they always tie and never differ."""
-    x, w, qc = ParameterVector("x", 1), ParameterVector("w", 1), QuantumCircuit(3)
-    qc.ry(x[0] + w[0], 0)
-    qc.cx(0, 1)
-    circuit = ModelCircuit(qc, inputs=x, weights=w)
-    settings = {"initial_weights": [0.0], "learning_rate": 1e-12, "angle_range": None}
-    clf = quick(circuit=circuit, observables=PauliSet(["IIZ", "IZI", "IZZ"]), **settings)
-    curves = shot_curves(
-        clf.fit([[np.pi / 2]] * 3, [0, 1, 2]), [[np.pi / 2]], total_shots=[1], repeats=20_000
-    )
-    # Half the shots are a three-way tie. Independent draws would give 0.583.
-    assert curves["agreement"][0] == pytest.approx(0.5 + 0.5 / 3, abs=0.015)
-
-
-def test_a_plan_holds_under_real_sampling(iris, trained):
-    clf, X = trained(), iris[0][::3]
-    ideal, plan = (plan_shots(clf, X, agreement=0.93, backend=b) for b in (None, "fake_manila"))
-    assert plan.shots > 3 * ideal.shots
-    assert plan.qpu_seconds == pytest.approx(2 + 0.00035 * 50 * plan.shots)
-    exact = clf.predict(X)
-    limit = trained(backend=Device("fake_manila", exact=True)).predict(X)
-    assert plan.flipped_rows.tolist() == np.flatnonzero(limit != exact).tolist()
-    sampled = clf.set_params(backend="fake_manila", shots=plan.shots).predict(np.tile(X, (8, 1)))
-    assert_allclose([np.mean(sampled == np.tile(exact, 8)), plan.agreement], 0.93, atol=0.035)
-
-
-def test_a_plan_says_what_it_cannot_do(iris, trained):
-    # Qubit 0 always reads 1, so class 0 can never win.
-    stuck = NoiseModel()
-    stuck.add_readout_error([[0, 1], [0, 1]], [0])
-    hopeless = plan_shots(trained(), iris[0], backend=Aer(noise_model=stuck))
-    assert hopeless.shots is None
-    assert hopeless.flipped_rows.tolist() == list(range(50))
-    assert "no count reaches" in repr(hopeless)
-    wide = quick(n_qubits=18, n_layers=2, epochs=1).fit(iris[0][::50], iris[1][::50])
-    with pytest.raises(BackendError, match="No exact reference"):
-        plan_shots(wide, iris[0][:1], backend="fake_cairo")
-
-
-def test_plots_draw_on_the_given_axes(iris, trained):
-    from matplotlib.figure import Figure
-
-    clf, (X, y), figure = trained(), iris, Figure()
-    axes = figure.subplots(1, 5)
-    labels = np.array(["$a", r"$\oops$", "c"])[y]
-    drawn = [
-        plots.training_curves(clf, ax=axes[0]),
-        plots.decision_regions(clf, X, y, (2, 3), ax=axes[1]),
-        plots.confusion_matrix(labels, labels, ax=axes[2]),
-        plots.centroid_overlaps(neural_collapse(clf.states(X), y), ax=axes[3]),
-        plots.shot_curves(shot_curves(clf, X, total_shots=[4, 8]), ax=axes[4]),
-    ]
-    figure.savefig("all.png")
-    assert drawn == list(axes)
-    assert_allclose(axes[0].lines[0].get_ydata(), clf.history_["loss"])
-    assert axes[2].images[0].get_array().tolist() == (50 * np.eye(3)).tolist()
-
-
-def test_decision_regions_show_the_predicted_class():
-    from matplotlib.figure import Figure
-
-    X, y = datasets.make_blobs(60, centers=[[0, 0], [6, 0], [3, 9]], random_state=0)
-    clf = quick(epochs=60, n_layers=3).fit(X, y)
-    (mesh, *_) = plots.decision_regions(clf, X, y, ax=Figure().subplots()).collections
-    corners = np.asarray(mesh.get_coordinates())
-    centres = ((corners[:-1, :-1] + corners[1:, 1:]) / 2).reshape(-1, 2)
-    assert mesh.get_array().ravel().tolist() == clf.predict(centres).tolist()
-    assert set(mesh.get_array().ravel()) == {0, 1, 2}

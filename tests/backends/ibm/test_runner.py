@@ -6,12 +6,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from ibm_support import LABELS, ROWS, assert_accounts_agree, fitted, learner
 from numpy.testing import assert_allclose, assert_array_equal
 from qiskit.primitives import BitArray
 from qiskit_ibm_runtime import QiskitRuntimeService, SamplerV2
 from sklearn.model_selection import cross_val_score
 from stand_in import COMPLETED, FAILED, OVERLONG, QUEUED, TOKEN
-from support import cli, quick, random_point, run_script
+from support import cli, random_point, run_script
 
 from qmc_qiskit import (
     BackendError,
@@ -29,23 +30,6 @@ from qmc_qiskit.backends.ibm import pacing, tracking
 from qmc_qiskit.backends.ibm.account import connect
 from qmc_qiskit.backends.sampling.jobs import Finished, LocalExecutor
 from qmc_qiskit.shots import plan_shots, shot_curves
-
-ROWS = np.array([[0.1, 0.2], [1.4, 0.3], [0.2, 1.5], [1.3, 1.2]])
-LABELS = [0, 1, 1, 0]
-
-
-def fitted(backend="ibm_calm", observables="projector", **settings):
-    clf = quick(observables=observables).fit(ROWS, LABELS)
-    return clf.set_params(backend=backend, **settings)
-
-
-def learner(backend="ibm_calm", **settings):
-    defaults = {"shots": 32, "epochs": 4, "batch_size": 2, "observables": "projector"}
-    return quick(backend=backend, **defaults | settings)
-
-
-def assert_accounts_agree(ibm):
-    assert Journal().budget() - Journal().left() == ibm.charged
 
 
 @pytest.mark.parametrize(
@@ -150,7 +134,7 @@ def test_a_repeated_call_gets_new_shots(ibm):
 SCRIPT = """
     import os
     from qmc_qiskit import IBMRuntime
-    from test_ibm import LABELS, ROWS, learner
+    from ibm_support import LABELS, ROWS, learner
 
     backend = IBMRuntime(repeat=os.environ.get("REPEAT"))
     clf = learner(backend, random_state=None, epochs=1).fit(ROWS, LABELS)
@@ -183,7 +167,7 @@ def test_two_live_calls_do_not_share_a_job(ibm):
     waiting.start()
     while not ibm.jobs:
         waiting.join(0.05)
-    other = run_script("from test_ibm import *; print(*fitted().measure(ROWS).job_ids)")
+    other = run_script("from ibm_support import *; print(*fitted().measure(ROWS).job_ids)")
     ibm.jobs[0].state = COMPLETED
     waiting.join()
     assert (results[0].job_ids, other.stdout) == (("job-0",), "job-1\n")
@@ -231,7 +215,7 @@ def test_a_warm_start_near_the_budget_resumes_in_the_same_process(ibm):
 def test_a_pool_that_ends_its_workers_is_not_replayed_unasked(ibm):
     code = """
         import multiprocessing
-        from test_ibm import ROWS, fitted
+        from ibm_support import ROWS, fitted
 
         with multiprocessing.get_context("fork").Pool(1) as pool:
             print(*pool.apply(fitted().measure, [ROWS]).job_ids)

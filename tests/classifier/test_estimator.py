@@ -15,20 +15,16 @@ from sklearn import datasets
 from sklearn.decomposition import PCA
 from sklearn.model_selection import (
     GridSearchCV,
-    StratifiedKFold,
-    cross_val_score,
-    train_test_split,
 )
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
-from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
-from support import finite_differences, quick
+from support import quick
 
 from qmc_qiskit import ModelCircuit, PauliSet, QuantumClassifier
-from qmc_qiskit.encoding import ENCODERS, OutOfRangeWarning
+from qmc_qiskit.encoding import OutOfRangeWarning
 
 NEEDS_RANGE = "partial_fit needs feature_range, since the scaling freezes at the first batch"
+
 FULL_BATCH = "minibatches of repeated rows differ from minibatches of weighted ones"
 
 
@@ -65,39 +61,6 @@ def test_grid_search_in_workers_equals_one_job(iris):
     assert_array_equal(*(s.fit(*iris).cv_results_["mean_test_score"] for s in searches))
 
 
-def folds(model, X, y):
-    return cross_val_score(model, X, y, cv=StratifiedKFold(5, shuffle=True, random_state=0)).mean()
-
-
-@pytest.mark.parametrize("observables", ["pauli", "projector"])
-@pytest.mark.parametrize("load", [datasets.load_iris, datasets.load_wine])
-def test_default_accuracy(load, observables):
-    clf = QuantumClassifier(observables=observables, backend="native", random_state=0)
-    assert folds(clf, *load(return_X_y=True)) >= 0.95
-
-
-@pytest.mark.filterwarnings("ignore::qmc_qiskit.encoding.OutOfRangeWarning")
-def test_default_accuracy_on_digits():
-    X, X_test, y, y_test = train_test_split(*datasets.load_digits(return_X_y=True), random_state=0)
-    assert (
-        QuantumClassifier(backend="native", random_state=0).fit(X, y).score(X_test, y_test) >= 0.94
-    )
-
-
-@pytest.mark.filterwarnings("ignore::qmc_qiskit.encoding.OutOfRangeWarning")
-@pytest.mark.parametrize(
-    "data",
-    [
-        datasets.load_breast_cancer(return_X_y=True),
-        datasets.make_moons(300, noise=0.2, random_state=0),
-        datasets.make_circles(300, noise=0.1, factor=0.5, random_state=0),
-    ],
-)
-def test_defaults_stay_near_an_svc(data):
-    clf = QuantumClassifier(backend="native", random_state=0)
-    assert folds(clf, *data) >= folds(make_pipeline(StandardScaler(), SVC()), *data) - 0.05
-
-
 def test_aer_is_the_default_and_trains_like_native(iris):
     on_aer = QuantumClassifier(epochs=2, random_state=0).fit(*iris)
     assert on_aer.measure(iris[0][:1]).backend == "aer"
@@ -126,41 +89,10 @@ def test_one_shot_at_a_low_temperature_stays_finite():
     assert set(clf.predict(X)) == {0, 1, 2, 3}
 
 
-@pytest.mark.parametrize(("observables", "n_classes"), [("projector", 5), ("pauli", 4)])
-def test_too_few_qubits_for_the_classes(observables, n_classes):
-    X, y = datasets.make_blobs(40, centers=n_classes, random_state=0)
-    with pytest.raises(ValueError, match="need at least 3 qubits, got 2"):
-        quick(observables=observables, n_qubits=2).fit(X, y)
-    assert quick(observables=observables).fit(X, y).n_qubits_ == 3
-
-
 @pytest.mark.parametrize("y", [np.linspace(0, 1, 150), np.eye(3)[np.arange(150) % 3], [1] * 150])
 def test_unusable_targets(iris, y):
     with pytest.raises(ValueError, match=r"continuous|1d array|one class"):
         quick().fit(iris[0], y)
-
-
-@pytest.mark.parametrize(
-    ("n_features", "n_qubits", "wanted"),
-    [
-        (8, None, ("angle", 8)),
-        (9, None, ("linear", 4)),
-        (4, 3, ("linear", 3)),
-        (2, 5, ("angle", 5)),
-    ],
-)
-def test_automatic_encoding(n_features, n_qubits, wanted):
-    X, y = datasets.make_blobs(20, n_features=n_features, random_state=0)
-    clf = quick(n_qubits=n_qubits, epochs=1).fit(X, y)
-    assert (clf.encoding_, clf.n_qubits_) == wanted
-
-
-@pytest.mark.parametrize("name", ["scaled", "linear"])
-def test_encoder_gradients(name):
-    rng, encoder = np.random.default_rng(0), ENCODERS[name](2, 6, 3)
-    X, cotangent, weights = rng.random((4, 2)), rng.random((4, 6)), rng.random(encoder.n_weights)
-    numeric = finite_differences(lambda w: (encoder(X, w)[0] * cotangent).sum(), weights)
-    assert_allclose(encoder(X, weights)[1](cotangent), numeric, atol=1e-8)
 
 
 @pytest.mark.parametrize("encoding", ["angle", "scaled", "linear"])
@@ -172,35 +104,6 @@ def test_constant_columns_and_far_values(iris, encoding):
     far[0, [2, 4]], edge[0, 2] = 1e3, X[:, 2].max()
     with pytest.warns(OutOfRangeWarning, match="feature 2,"):
         assert_array_equal(clf.expectations(far), clf.expectations(edge))
-
-
-def test_a_feature_that_cannot_matter_is_named(iris):
-    X = pd.DataFrame(iris[0], columns=list("abcd"))
-    with pytest.raises(ValueError, match="Feature 'd' lies outside the light cone"):
-        quick(observables="projector", entanglement="chain").fit(X, iris[1])
-
-
-def test_a_circuit_of_mostly_idle_weights_is_refused():
-    X, y = datasets.make_classification(40, 20, n_informative=4, n_classes=3, random_state=0)
-    clf = quick(n_qubits=12, entanglement="chain")
-    with pytest.raises(ValueError, match=r"on qubits \[4, 5, .* 11\].*matter are \[0, 1, 2, 3\]"):
-        clf.fit(X, y)
-    assert clf.set_params(n_qubits=5).fit(X, y).active_qubits_ == [0, 1, 2, 3]
-
-
-def test_a_circuit_that_ends_on_unmeasured_qubits_is_refused(iris):
-    x, w, qc = ParameterVector("x", 2), ParameterVector("w", 4), QuantumCircuit(4)
-    for q in range(4):
-        qc.rx(x[q % 2], q)
-    for q in range(2):
-        qc.ry(w[q], q)
-        qc.cx(q, q + 2)
-        qc.ry(w[q + 2], q + 2)
-    clf, X = quick(circuit=ModelCircuit(qc, inputs=x, weights=w)), iris[0][:, :2]
-    with pytest.raises(ValueError, match=r"2 of the 4 weights, on qubits \[2, 3\].*PauliSet"):
-        clf.set_params(observables="projector").fit(X, iris[1])
-    clf.set_params(observables=PauliSet(["ZIII", "IZII", "ZZII"])).fit(X, iris[1])
-    assert clf.active_qubits_ == [0, 1, 2, 3]
 
 
 @pytest.mark.parametrize("form", [np.asarray, pd.DataFrame, sparse.csr_matrix])

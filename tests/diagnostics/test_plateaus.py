@@ -1,0 +1,35 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from qiskit import QuantumCircuit
+from qiskit.circuit import ParameterVector
+
+from qmc_qiskit import (
+    CrossEntropy,
+    FidelityLoss,
+    ModelCircuit,
+    PauliSet,
+    QuantumModel,
+)
+from qmc_qiskit import diagnostics as d
+
+
+def test_variance_of_a_cosine():
+    w, qc = ParameterVector("w", 1), QuantumCircuit(1)
+    qc.ry(w[0], 0)
+    model = QuantumModel(ModelCircuit(qc, inputs=[], weights=w), PauliSet(["Z"]), backend="native")
+    result = d.loss_variance(model, np.empty((1, 0)), [0], FidelityLoss(), n_draws=600)
+    for name in ("loss_variance", "gradient_variance"):
+        assert result[f"{name}_low"] < 0.5 < result[f"{name}_high"] < 0.6
+
+
+@pytest.mark.parametrize("observables", ["xyz", "projector"])
+def test_one_simulation_serves_all_localities(observables):
+    X, y = np.random.default_rng(0).random((6, 2)), np.arange(6) % 3
+    settings = {"localities": [2, 3, 5], "n_qubits": [3, 5], "n_layers": [2], "n_draws": 10}
+    shared, separate = (
+        d.plateau_scan(X, y, CrossEntropy(), observables=observables, gradient=flag, **settings)
+        for flag in (False, True)
+    )
+    assert shared["locality"].tolist() == [2, 3, 2, 3, 5]
+    assert_allclose(shared, separate[shared.columns])

@@ -1,0 +1,26 @@
+"""Small models for the tests against the stand-in."""
+
+import numpy as np
+from support import quick
+
+from qmc_qiskit import (
+    Journal,
+)
+
+ROWS = np.array([[0.1, 0.2], [1.4, 0.3], [0.2, 1.5], [1.3, 1.2]])
+
+LABELS = [0, 1, 1, 0]
+
+
+def fitted(backend="ibm_calm", observables="projector", **settings):
+    clf = quick(observables=observables).fit(ROWS, LABELS)
+    return clf.set_params(backend=backend, **settings)
+
+
+def learner(backend="ibm_calm", **settings):
+    defaults = {"shots": 32, "epochs": 4, "batch_size": 2, "observables": "projector"}
+    return quick(backend=backend, **defaults | settings)
+
+
+def assert_accounts_agree(ibm):
+    assert Journal().budget() - Journal().left() == ibm.charged

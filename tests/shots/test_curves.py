@@ -1,0 +1,38 @@
+import numpy as np
+import pytest
+from qiskit import QuantumCircuit
+from qiskit.circuit import ParameterVector
+from support import quick
+
+from qmc_qiskit import (
+    ModelCircuit,
+    PauliSet,
+)
+from qmc_qiskit.shots import shot_curves
+
+
+def test_curves_match_real_sampling_at_equal_total_shots(iris, trained):
+    X, y = iris[0][::3], iris[1][::3]
+    models = {name: trained(name) for name in ("pauli", "noncommuting")}
+    curves = shot_curves(models, X, y, total_shots=[6, 24]).set_index(["model", "total_shots"])
+    assert curves["shots"].tolist() == [6, 24, 2, 8]
+    for name, shots in (("pauli", 6), ("noncommuting", 2)):
+        sampled = trained(name, backend="aer", shots=shots).predict(np.tile(X, (12, 1)))
+        row = curves.loc[name, 6]
+        assert np.mean(sampled == np.tile(y, 12)) == pytest.approx(row["accuracy"], abs=0.06)
+        assert row["accuracy_low"] < row["accuracy"] < row["accuracy_high"]
+
+
+def test_curves_keep_the_correlation_between_paulis():
+    """In a Bell-like state Z0 equals Z1 on every shot, so they always tie and never differ."""
+    x, w, qc = ParameterVector("x", 1), ParameterVector("w", 1), QuantumCircuit(3)
+    qc.ry(x[0] + w[0], 0)
+    qc.cx(0, 1)
+    circuit = ModelCircuit(qc, inputs=x, weights=w)
+    settings = {"initial_weights": [0.0], "learning_rate": 1e-12, "angle_range": None}
+    clf = quick(circuit=circuit, observables=PauliSet(["IIZ", "IZI", "IZZ"]), **settings)
+    curves = shot_curves(
+        clf.fit([[np.pi / 2]] * 3, [0, 1, 2]), [[np.pi / 2]], total_shots=[1], repeats=20_000
+    )
+    # Half the shots are a three-way tie. Independent draws would give 0.583.
+    assert curves["agreement"][0] == pytest.approx(0.5 + 0.5 / 3, abs=0.015)

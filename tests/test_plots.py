@@ -1,0 +1,41 @@
+import numpy as np
+from numpy.testing import assert_allclose
+from sklearn import datasets
+from support import quick
+
+from qmc_qiskit import (
+    plots,
+)
+from qmc_qiskit.diagnostics import neural_collapse
+from qmc_qiskit.shots import shot_curves
+
+
+def test_plots_draw_on_the_given_axes(iris, trained):
+    from matplotlib.figure import Figure
+
+    clf, (X, y), figure = trained(), iris, Figure()
+    axes = figure.subplots(1, 5)
+    labels = np.array(["$a", r"$\oops$", "c"])[y]
+    drawn = [
+        plots.training_curves(clf, ax=axes[0]),
+        plots.decision_regions(clf, X, y, (2, 3), ax=axes[1]),
+        plots.confusion_matrix(labels, labels, ax=axes[2]),
+        plots.centroid_overlaps(neural_collapse(clf.states(X), y), ax=axes[3]),
+        plots.shot_curves(shot_curves(clf, X, total_shots=[4, 8]), ax=axes[4]),
+    ]
+    figure.savefig("all.png")
+    assert drawn == list(axes)
+    assert_allclose(axes[0].lines[0].get_ydata(), clf.history_["loss"])
+    assert axes[2].images[0].get_array().tolist() == (50 * np.eye(3)).tolist()
+
+
+def test_decision_regions_show_the_predicted_class():
+    from matplotlib.figure import Figure
+
+    X, y = datasets.make_blobs(60, centers=[[0, 0], [6, 0], [3, 9]], random_state=0)
+    clf = quick(epochs=60, n_layers=3).fit(X, y)
+    (mesh, *_) = plots.decision_regions(clf, X, y, ax=Figure().subplots()).collections
+    corners = np.asarray(mesh.get_coordinates())
+    centres = ((corners[:-1, :-1] + corners[1:, 1:]) / 2).reshape(-1, 2)
+    assert mesh.get_array().ravel().tolist() == clf.predict(centres).tolist()
+    assert set(mesh.get_array().ravel()) == {0, 1, 2}

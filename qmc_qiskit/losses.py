@@ -13,12 +13,27 @@ class Loss(Protocol):
     """Any callable of this form can be trained on."""
 
     def __call__(self, values: Array, y: Array) -> tuple[Array, Array]:
-        """Each row's loss (N,) and gradient (N, K), for values (N, K) and class indices (N,)."""
+        """Score the rows.
+
+        Args:
+            values: The observables' values, shape (N, K).
+            y: Class indices, shape (N,).
+
+        Returns:
+            Each row's loss (N,), and its gradient by the values (N, K).
+        """
 
 
 @dataclass(frozen=True)
 class CrossEntropy:
-    """Cross entropy of `softmax(values / temperature)` (equation 12 of the paper)."""
+    """Cross entropy of `softmax(values / temperature)` (equation 12 of the paper).
+
+    Args:
+        temperature: A lower one makes the softmax sharper.
+
+    Raises:
+        ValueError: If `temperature` is not positive.
+    """
 
     temperature: float = 0.1
 

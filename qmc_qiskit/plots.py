@@ -41,11 +41,26 @@ _LABELS = {
 
 
 def literal(text: object) -> str:
-    """A user's label as text: Matplotlib would read a pair of dollar signs as a formula."""
+    """A user's label as text: Matplotlib would read a pair of dollar signs as a formula.
+
+    Args:
+        text: Any label.
+
+    Returns:
+        The text with its dollar signs escaped.
+    """
     return str(text).replace("$", r"\$")
 
 
 def axis_label(column: str) -> str:
+    """Name an axis.
+
+    Args:
+        column: The name of a table's column.
+
+    Returns:
+        The text for its axis.
+    """
     return literal(_LABELS.get(column, column.replace("_", " ").capitalize()))
 
 
@@ -62,6 +77,17 @@ def bands(
 
     The band is Student's interval of the mean over repeated rows, within their range; or the
     columns `<y>_low` and `<y>_high` if the table has them.
+
+    Args:
+        table: The data.
+        x: The column along the horizontal axis.
+        y: The column to average.
+        lines: A column whose values each get a line.
+        ax: Where to draw. By default a new figure is made.
+        legend: Whether to show a legend.
+
+    Returns:
+        The axes that were drawn on.
     """
     ax = _axes(ax)
     # A categorical column keeps its lines' styles in a panel that lacks some of them.
@@ -105,7 +131,16 @@ def bands(
 
 
 def training_curves(clf: "QuantumClassifier", metric: str = "loss", ax: Axes | None = None) -> Axes:
-    """`"loss"` or `"macro_f1"` by epoch, on the training rows and any validation rows."""
+    """`"loss"` or `"macro_f1"` by epoch, on the training rows and any validation rows.
+
+    Args:
+        clf: A fitted classifier.
+        metric: The column of `history_` to draw.
+        ax: Where to draw. By default a new figure is made.
+
+    Returns:
+        The axes that were drawn on.
+    """
     ax, history = _axes(ax), clf.history_
     ax.plot(history["epoch"], history[metric], color=COLOURS[0], label="training")
     if (held_out := f"validation_{metric}") in history:
@@ -127,6 +162,17 @@ def decision_regions(
     """The predicted class over two features, with the others at their median.
 
     The regions are computed exactly on `"native"`, whatever the classifier's backend.
+
+    Args:
+        clf: A fitted classifier.
+        X: Features, shape (N, m).
+        y: Labels, shape (N,).
+        features: The indices of the two features.
+        ax: Where to draw. By default a new figure is made.
+        resolution: The grid's points along each axis.
+
+    Returns:
+        The axes that were drawn on.
     """
     ax, frame = _axes(ax), pd.DataFrame(X)
     shown = frame.iloc[:, list(features)].to_numpy()
@@ -148,7 +194,17 @@ def decision_regions(
 
 
 def scatter(points: ArrayLike, y: ArrayLike, ax: Axes | None = None, classes: Any = None) -> Axes:
-    """Points of shape (N, 2), with one colour and marker per class."""
+    """Points of shape (N, 2), with one colour and marker per class.
+
+    Args:
+        points: Shape (N, 2).
+        y: Labels, shape (N,).
+        ax: Where to draw. By default a new figure is made.
+        classes: The labels to draw, in order. By default all in `y` are drawn.
+
+    Returns:
+        The axes that were drawn on.
+    """
     ax, points, y = _axes(ax), np.asarray(points), np.asarray(y)
     classes = np.unique(y) if classes is None else classes
     for label, style in zip(classes, _styles([None] * len(classes)), strict=True):
@@ -159,7 +215,16 @@ def scatter(points: ArrayLike, y: ArrayLike, ax: Axes | None = None, classes: An
 
 
 def confusion_matrix(y: ArrayLike, predicted: ArrayLike, ax: Axes | None = None) -> Axes:
-    """Counts by true and predicted label."""
+    """Counts by true and predicted label.
+
+    Args:
+        y: The true labels.
+        predicted: The predicted labels.
+        ax: Where to draw. By default a new figure is made.
+
+    Returns:
+        The axes that were drawn on.
+    """
     labels = np.union1d(np.asarray(y), np.asarray(predicted))
     ax = _heat_map(metrics.confusion_matrix(y, predicted, labels=labels), labels, "d", ax)
     ax.set(xlabel="Predicted", ylabel="True")
@@ -167,14 +232,31 @@ def confusion_matrix(y: ArrayLike, predicted: ArrayLike, ax: Axes | None = None)
 
 
 def centroid_overlaps(collapse: "Collapse", ax: Axes | None = None) -> Axes:
-    """The fidelities between the class centroids."""
+    """The fidelities between the class centroids.
+
+    Args:
+        collapse: The result of `neural_collapse`.
+        ax: Where to draw. By default a new figure is made.
+
+    Returns:
+        The axes that were drawn on.
+    """
     ax = _heat_map(collapse.gram, collapse.classes, ".2f", ax)
     ax.set_title(f"Intra {collapse.intra:.2f}, Inter {collapse.inter:.2f}")
     return ax
 
 
 def shot_curves(curves: pd.DataFrame, metric: str = "agreement", ax: Axes | None = None) -> Axes:
-    """A column of `shot_curves` against the total shots per row, one line per model."""
+    """A column of `shot_curves` against the total shots per row, one line per model.
+
+    Args:
+        curves: The table from `shots.shot_curves`.
+        metric: The column to draw.
+        ax: Where to draw. By default a new figure is made.
+
+    Returns:
+        The axes that were drawn on.
+    """
     ax = bands(
         curves, "total_shots", metric, lines="model", ax=ax, legend=curves["model"].nunique() > 1
     )

@@ -58,7 +58,16 @@ class Runner(ABC):
         """
 
     def run(self, angles: Angles, request: Request, rng: np.random.Generator) -> Evaluation:
-        """The values for a block of at most `block_rows` rows, and their pull-back if wanted."""
+        """Run a block of at most `block_rows` rows.
+
+        Args:
+            angles: The slots' values for the rows.
+            request: What is wanted for the rows.
+            rng: The source of all randomness.
+
+        Returns:
+            The terms' values, and their pull-back if a gradient is wanted.
+        """
         if request.gradient is None:
             return self.evaluate(self.problem.circuit.gate_angles(angles), request, rng)
         return gradients.differentiate(
@@ -71,11 +80,28 @@ class Runner(ABC):
         )
 
     def block_rows(self, request: Request) -> int:
-        """How many rows to pass to `run` at once."""
+        """Size a block.
+
+        Args:
+            request: What is wanted for the rows.
+
+        Returns:
+            How many rows to pass to `run` at once.
+        """
         return self.problem.block_rows(request)
 
     def states(self, angles: Angles) -> Array:
-        """The (N, 2^n) final states, where the backend has them."""
+        """Simulate a block.
+
+        Args:
+            angles: The slots' values for the rows.
+
+        Returns:
+            The final states, shape (N, 2^n).
+
+        Raises:
+            ValueError: If the backend has no states.
+        """
         raise ValueError(
             f"States exist only on exact, noiseless backends, not on {self.name!r} as it is set. "
             "Use backend='aer' or 'native' with shots=None."
@@ -121,7 +147,14 @@ class Runner(ABC):
         yield seed
 
     def resumes(self, key: Callable[[], str]) -> bool:
-        """Whether a call with this key would go on with paid work that was cut short."""
+        """Look for an earlier call.
+
+        Args:
+            key: Gives a hash that is equal for equal calls.
+
+        Returns:
+            Whether a call with this key would go on with paid work that was cut short.
+        """
         return False
 
 
@@ -146,6 +179,9 @@ class Backend(ABC):
         Args:
             problem: The circuit and observables.
             sampled: Whether requests will have shots.
+
+        Returns:
+            The runner that serves this problem here.
         """
 
     @property
@@ -159,7 +195,14 @@ class Backend(ABC):
         return None
 
     def without_shot_noise(self) -> "Backend":
-        """The backend that gives this one's outcome probabilities exactly."""
+        """Find the exact counterpart.
+
+        Returns:
+            The backend that gives this one's outcome probabilities exactly.
+
+        Raises:
+            BackendError: If there is none.
+        """
         return self
 
     def __deepcopy__(self, memo: Any) -> "Backend":

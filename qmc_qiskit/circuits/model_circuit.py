@@ -25,6 +25,13 @@ class ModelCircuit:
     Raises:
         ValueError: A parameter is not listed exactly once, an instruction is not unitary, or a
             gate has no exact form and must be decomposed first.
+
+    Examples:
+        >>> from qiskit.circuit import Parameter, QuantumCircuit
+        >>> x, w, circuit = Parameter("x"), Parameter("w"), QuantumCircuit(2)
+        >>> _ = circuit.cry(w * x, 0, 1)
+        >>> ModelCircuit(circuit, inputs=[x], weights=[w])
+        ModelCircuit(2 qubits, 1 inputs, 1 weights)
     """
 
     def __init__(

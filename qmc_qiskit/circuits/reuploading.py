@@ -31,6 +31,16 @@ def reuploading_circuit(
         entanglement: `"ring"`, `"chain"` or a list of (control, target) pairs.
         n_features: Qubit q takes feature `q mod n_features`. By default one feature per qubit.
         inputs_per_layer: Give each layer inputs of its own, ordered (layer, feature).
+
+    Returns:
+        The circuit, with its inputs and weights.
+
+    Raises:
+        ValueError: If there are more features than qubits, a bad pair, or too many gates.
+
+    Examples:
+        >>> reuploading_circuit(n_qubits=4, n_layers=2)
+        ModelCircuit(4 qubits, 4 inputs, 24 weights)
     """
     n_qubits, n_layers = checks.count("n_qubits", n_qubits), checks.count("n_layers", n_layers)
     n_features = n_qubits if n_features is None else checks.count("n_features", n_features)

@@ -72,10 +72,10 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
         verbose: Show a progress bar on standard error.
 
     Examples:
-        >>> X, y = load_iris(return_X_y=True)
-        >>> clf = QuantumClassifier(backend="native", random_state=0).fit(X, y)
-        >>> clf.set_params(shots=1024).predict(X[:2])
-        array([0, 0])
+        >>> X, y = [[0.0], [0.1], [0.9], [1.0]], ["low", "low", "high", "high"]
+        >>> clf = QuantumClassifier(n_layers=2, learning_rate=0.2, epochs=20, random_state=0)
+        >>> clf.fit(X, y).predict([[0.05], [0.95]]).tolist()
+        ['low', 'high']
     """
 
     data_kind: ClassVar[Tables] = Tables()
@@ -169,7 +169,13 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
         classes: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
     ) -> Self:
-        """Train for one epoch on these rows, with the arguments of `fit`.
+        """Train for one epoch on these rows.
+
+        Args:
+            X: Features, shape (N, m).
+            y: Labels, shape (N,).
+            classes: All labels that will ever occur. The first call needs them.
+            sample_weight: How much each row counts, shape (N,).
 
         Returns:
             The classifier itself.
@@ -189,27 +195,72 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
         return self._run(self._prepare(X, y, sample_weight, classes, partial=True))
 
     def predict(self, X: ArrayLike) -> Array:
-        """Return the (N,) labels."""
+        """Label each row.
+
+        Args:
+            X: Features, shape (N, m).
+
+        Returns:
+            The labels, shape (N,).
+        """
         return self.measure(X).labels
 
     def predict_proba(self, X: ArrayLike) -> Array:
-        """Return `softmax(values / temperature)`, shape (N, K)."""
+        """Give each class a probability.
+
+        Args:
+            X: Features, shape (N, m).
+
+        Returns:
+            `softmax(values / temperature)`, shape (N, K).
+        """
         return self.measure(X).probabilities
 
     def decision_function(self, X: ArrayLike) -> Array:
-        """Return the (N, K) values or, with two classes, the second minus the first."""
+        """Score the classes as scikit-learn expects.
+
+        Args:
+            X: Features, shape (N, m).
+
+        Returns:
+            The (N, K) values or, with two classes, the second minus the first.
+        """
         return self.fitted_model_.rule.margins(self.expectations(X))
 
     def expectations(self, X: ArrayLike) -> Array:
-        """Return the (N, K) values of the observables."""
+        """Evaluate the observables.
+
+        Args:
+            X: Features, shape (N, m).
+
+        Returns:
+            Their values, shape (N, K).
+        """
         return self.measure(X).values
 
     def states(self, X: ArrayLike) -> Array:
-        """Return the (N, 2^n) final states, on exact backends only."""
+        """Simulate the circuit.
+
+        Args:
+            X: Features, shape (N, m).
+
+        Returns:
+            The final states, shape (N, 2^n).
+
+        Raises:
+            ValueError: If the backend has shots or noise.
+        """
         return self.model_.states(self.encode(X), self.weights_)
 
     def encode(self, X: ArrayLike) -> Array:
-        """Return the circuit's inputs for these rows, as `model_` takes them."""
+        """Scale and encode rows.
+
+        Args:
+            X: Features, shape (N, m).
+
+        Returns:
+            The circuit's (N, D) inputs, as `model_` takes them.
+        """
         return self.fitted_model_.encode(self._features(X))
 
     def measure(
@@ -262,6 +313,9 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
     def save(self, path: PathLike) -> None:
         """Write the model to `path` as JSON and arrays, without backend or account.
 
+        Args:
+            path: The file.
+
         Raises:
             OSError: If it cannot be written. A file that was there stays as it was.
         """
@@ -270,6 +324,9 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
     @classmethod
     def load(cls, path: PathLike) -> Self:
         """Read the model that `save` wrote to `path`.
+
+        Args:
+            path: The file.
 
         Returns:
             A fitted classifier. It runs on exact Aer until `backend` or `shots` is set.

@@ -31,7 +31,18 @@ def image_files(folder: PathLike) -> list[Path]:
 
 
 def read_images(files: Sequence[PathLike], size: int = IMAGE_SIZE) -> Array:
-    """Read image files, as grey on white, and resized."""
+    """Read image files, as grey on white, and resized.
+
+    Args:
+        files: The images' paths.
+        size: The side of the resized images, in pixels.
+
+    Returns:
+        The images, shape (N, size, size).
+
+    Raises:
+        ValueError: If a file cannot be read as an image.
+    """
     images = np.empty((len(files), checks.count("size", size, 8, 1024), size))
     for index, path in enumerate(files):
         try:
@@ -49,7 +60,18 @@ def read_images(files: Sequence[PathLike], size: int = IMAGE_SIZE) -> Array:
 
 
 def read_image_folder(folder: PathLike, size: int = IMAGE_SIZE) -> tuple[Array, Array]:
-    """Images and labels from a folder with one sub-folder per class."""
+    """Images and labels from a folder with one sub-folder per class.
+
+    Args:
+        folder: Its sub-folders' names are the labels.
+        size: The side of the resized images, in pixels.
+
+    Returns:
+        The images (N, size, size) and their labels (N,).
+
+    Raises:
+        ValueError: If an image cannot be read or lies in no sub-folder.
+    """
     files = image_files(folder)
     if loose := [path for path in files if path.parent == Path(folder)]:
         raise ValueError(f"{loose[0]} has no class. Put each image in a sub-folder named for it.")
@@ -62,6 +84,13 @@ def solar_cells(n_rows: int = 368, *, seed: int = 0) -> tuple[Array, Array]:
 
     Classes 0, 1 and 2 are the cells whose published defect probability is 0, in between, and 1.
     ELPV is by Buerhop-Lutz, Deitsch and co-authors, under CC BY-NC-SA 4.0: not for commercial use.
+
+    Args:
+        n_rows: The number of rows.
+        seed: It fixes the random draws.
+
+    Returns:
+        The grey images and their labels.
     """
     data = Path(lazy.load("elpv_dataset").__path__[0]) / "data"
     files, probability = np.loadtxt(data / "labels.csv", dtype=str, usecols=(0, 1), unpack=True)

@@ -16,7 +16,15 @@ _SHAPES = {
 
 
 def blobs2(n_rows: int = 10_000, *, seed: int = 0) -> tuple[Array, Array]:
-    """Three unit Gaussians in the plane, at the corners of a triangle with sides of 10."""
+    """Three unit Gaussians in the plane, at the corners of a triangle with sides of 10.
+
+    Args:
+        n_rows: The number of rows.
+        seed: It fixes the random draws.
+
+    Returns:
+        The features (N, 2) and labels (N,).
+    """
     corners = 10 / np.sqrt(3) * np.exp(2j * np.pi * (np.arange(3) / 3 + 1 / 4))
     centres = np.column_stack([corners.real, corners.imag])
     return _blobs(centres, np.ones(3), n_rows, np.random.default_rng(seed))
@@ -29,6 +37,12 @@ def blobs8(n_rows: int = 10_000, *, imbalance: float = 1.0, seed: int = 0) -> tu
         n_rows: The total, whatever the imbalance.
         imbalance: The size of each of classes 1 to 4 over that of class 0.
         seed: Fixes the centres too, so that one seed gives one problem at every imbalance.
+
+    Returns:
+        The features (N, 8) and labels (N,).
+
+    Raises:
+        ValueError: If `imbalance` is not above 0 and at most 1.
     """
     if checks.positive("imbalance", imbalance) > 1:
         raise ValueError(f"imbalance must be at most 1, got {imbalance}.")
@@ -40,6 +54,14 @@ def tetrominoes(n_rows: int = 400, *, n_classes: int = 5, seed: int = 0) -> tupl
     """Flattened 4x4 images of the shapes I, O, T, S and L, turned and placed at random.
 
     A shape's pixels are uniform in [0.7, 1], and the others in [0, 0.1].
+
+    Args:
+        n_rows: The number of rows.
+        n_classes: How many of the shapes to use.
+        seed: It fixes the random draws.
+
+    Returns:
+        The features (N, 16) and labels (N,).
     """
     shapes = list(_SHAPES.values())[: checks.count("n_classes", n_classes, 2, len(_SHAPES))]
     rng = np.random.default_rng(seed)

@@ -70,7 +70,18 @@ class Collapse:
 
 
 def neural_collapse(states: ArrayLike, y: ArrayLike) -> Collapse:
-    """Intra, Inter and the centroids of unit vectors (N, 2^n) with labels (N,)."""
+    """Measure how closely each class's states gather.
+
+    Args:
+        states: Unit vectors, shape (N, 2^n).
+        y: Labels, shape (N,).
+
+    Returns:
+        Intra, Inter and the centroids.
+
+    Raises:
+        ValueError: If the shapes differ, a state is not a unit vector, or there is one class.
+    """
     states, y = np.asarray(states, dtype=complex), np.asarray(y)
     if states.ndim != 2 or y.shape != states.shape[:1]:
         raise ValueError(f"Need states (N, 2^n) and labels (N,), got {states.shape} and {y.shape}.")
@@ -96,7 +107,15 @@ def _centroid(states: Array) -> tuple[Array, float]:
 
 
 def welch_bound(n_vectors: int, dimension: int) -> float:
-    """The least possible largest overlap among unit vectors (equation 11). 0 if they all fit."""
+    """The least possible largest overlap among unit vectors (equation 11). 0 if they all fit.
+
+    Args:
+        n_vectors: How many vectors there are.
+        dimension: That of their space.
+
+    Returns:
+        The bound on the overlap's absolute value.
+    """
     if n_vectors <= dimension:
         return 0.0
     return math.sqrt((n_vectors - dimension) / (dimension * (n_vectors - 1)))
@@ -121,5 +140,9 @@ class CollapseTracker:
             self._records.append(record | {"intra": collapse.intra, "inter": collapse.inter})
 
     def to_frame(self) -> pd.DataFrame:
-        """The columns `epoch`, `macro_f1`, `intra` and `inter`."""
+        """Make a table of the records.
+
+        Returns:
+            The columns `epoch`, `macro_f1`, `intra` and `inter`.
+        """
         return pd.DataFrame(self._records)

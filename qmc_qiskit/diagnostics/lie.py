@@ -43,7 +43,14 @@ class LieAlgebra:
         return _decoded(np.concatenate(self.blocks), self.n_qubits)
 
     def purity(self, operator: Any) -> float:
-        """Equation 10: the g-purity of a Pauli label, a Pauli sum or a state."""
+        """Equation 10: the g-purity of a Pauli label, a Pauli sum or a state.
+
+        Args:
+            operator: A Pauli label, a Pauli sum or a state.
+
+        Returns:
+            The part of its purity that lies within the algebra.
+        """
         terms = as_pauli_sum(operator)
         inside = np.isin(_coded(terms.paulis), np.concatenate(self.blocks))
         return float(purities(terms)[inside].sum())
@@ -53,6 +60,16 @@ class LieAlgebra:
 
         It is the variance of one expectation value in a circuit deep enough to be a 2-design,
         with independent angles. It does not predict that of a cross entropy.
+
+        Args:
+            observable: A Pauli label or a Pauli sum.
+            state: The initial state.
+
+        Returns:
+            The variance.
+
+        Raises:
+            ValueError: If the observable does not lie within the algebra.
         """
         terms = as_pauli_sum(observable)
         moved = terms.paulis.evolve(self.frame, frame="h")
@@ -83,6 +100,15 @@ def lie_closure(circuit: ModelCircuit | QuantumCircuit) -> LieAlgebra:
 
     Each rotation counts as free, so tied angles give an upper bound. Fixed gates that are not
     Clifford are refused, as are algebras above dimension 65,535 (all of 8 qubits).
+
+    Args:
+        circuit: A circuit with parameters.
+
+    Returns:
+        The algebra, split into its ideals.
+
+    Raises:
+        ValueError: If the circuit is refused, is too wide, or has no parameters.
     """
     if isinstance(circuit, QuantumCircuit):
         circuit = ModelCircuit(circuit, inputs=[], weights=circuit.parameters)

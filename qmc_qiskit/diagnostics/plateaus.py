@@ -86,6 +86,12 @@ def plateau_scan(
         gradient: Also give the gradient's variance. Without it, all localities are read from one
             simulation, which is much faster.
         seed: For the weights.
+
+    Returns:
+        A table with one row per point of the scan.
+
+    Raises:
+        ValueError: If `X`, `y` or `observables` is not as described.
     """
     X, y = checks.finite_array("X", X, (None, None)), np.asarray(y)
     paulis = checks.choice("observables", observables, ["xyz", "projector"]) == "xyz"

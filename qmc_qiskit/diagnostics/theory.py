@@ -33,12 +33,26 @@ def purities(operator: SparsePauliOp) -> Array:
 
 
 def module_dimensions(n_qubits: int) -> Array:
-    """The number of Pauli strings of locality k = 0..n: 3^k C(n, k). It peaks near 3n/4."""
+    """The number of Pauli strings of locality k = 0..n: 3^k C(n, k). It peaks near 3n/4.
+
+    Args:
+        n_qubits: The width of the circuit.
+
+    Returns:
+        The counts, shape (n + 1,).
+    """
     return np.array([3**k * math.comb(n_qubits, k) for k in range(n_qubits + 1)], dtype=float)
 
 
 def purity_by_locality(operator: Any) -> Array:
-    """Shape (n + 1,). The purity of an operator or state in each module. It sums to Tr(H^2)."""
+    """The purity of an operator or state in each module.
+
+    Args:
+        operator: A Pauli label, a Pauli sum or a state.
+
+    Returns:
+        The purities, shape (n + 1,). They sum to Tr(H^2).
+    """
     terms = as_pauli_sum(operator)
     locality = (terms.paulis.x | terms.paulis.z).sum(axis=1)
     return np.bincount(locality, purities(terms), minlength=terms.num_qubits + 1)
@@ -49,13 +63,29 @@ def variance_by_locality(state: Any, observable: Any) -> float:
 
     It is the variance of the expectation under random one-qubit gates and a random permutation of
     the qubits, the group under which the locality modules are irreducible.
+
+    Args:
+        state: The initial state.
+        observable: A Pauli label or a Pauli sum.
+
+    Returns:
+        The variance.
     """
     of_state, of_observable = purity_by_locality(state), purity_by_locality(observable)
     return float((of_state * of_observable / module_dimensions(len(of_state) - 1))[1:].sum())
 
 
 def projector_as_paulis(index: int, n_measured: int, n_qubits: int | None = None) -> SparsePauliOp:
-    """Equation 15: the projector on the bit string `index` of the first qubits, as Z strings."""
+    """Equation 15: the projector on the bit string `index` of the first qubits, as Z strings.
+
+    Args:
+        index: The bit string, with qubit 0 as its lowest bit.
+        n_measured: How many qubits it covers.
+        n_qubits: The width. By default it is `n_measured`.
+
+    Returns:
+        A sum of 2^n_measured strings.
+    """
     checks.count("n_measured", n_measured, 1, MAX_PROJECTOR_QUBITS)
     checks.count("index", index, 0, 2**n_measured - 1)
     subsets = np.arange(2**n_measured)
@@ -66,6 +96,14 @@ def projector_as_paulis(index: int, n_measured: int, n_qubits: int | None = None
 
 
 def haar_fidelity_density(fidelity: ArrayLike, n_qubits: int) -> Array:
-    """Equation 16: the density of the fidelity of two Haar-random states. Its mean is 2^-n."""
+    """Equation 16: the density of the fidelity of two Haar-random states. Its mean is 2^-n.
+
+    Args:
+        fidelity: Values between 0 and 1.
+        n_qubits: The width of the circuit.
+
+    Returns:
+        The density at each of them.
+    """
     dimension = 2.0 ** checks.count("n_qubits", n_qubits)
     return (dimension - 1) * (1 - np.asarray(fidelity, dtype=float)) ** (dimension - 2)

@@ -38,14 +38,37 @@ class Encoder:
         return 0
 
     def initial_weights(self, rng: np.random.Generator) -> Array:
+        """Choose the weights that a fit starts from.
+
+        Args:
+            rng: The source of all randomness.
+
+        Returns:
+            The weights, shape (n_weights,).
+        """
         return np.ones(self.n_weights)
 
     def __call__(self, X: Array, weights: Array) -> tuple[Array, PullBack]:
-        """The (N, D) inputs, and the map from their gradient to that of the weights."""
+        """Encode rows.
+
+        Args:
+            X: Scaled features, shape (N, m).
+            weights: The encoder's own weights.
+
+        Returns:
+            The (N, D) inputs, and the map from their gradient to that of the weights.
+        """
         return X, lambda _: weights
 
     def features_behind(self, inputs: set[int]) -> set[int]:
-        """The features that reach any of the given inputs."""
+        """Trace inputs back to features.
+
+        Args:
+            inputs: Indices of the circuit's inputs.
+
+        Returns:
+            The indices of the features that reach any of them.
+        """
         if self.mixes_features:
             return set(range(self.n_features) if inputs else ())
         return {index % self.layer_width % self.n_features for index in inputs}

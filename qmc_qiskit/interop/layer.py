@@ -32,6 +32,14 @@ class QuantumLayer(torch.nn.Module):
         )
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
+        """Run the circuit on each row.
+
+        Args:
+            inputs: Shape (..., D).
+
+        Returns:
+            The observables' values, shape (..., K).
+        """
         rows = inputs.reshape(-1, inputs.shape[-1])
         if not rows.is_floating_point():
             rows = rows.to(self.weights.dtype)

@@ -13,6 +13,9 @@ def as_qnn(model: QuantumModel, *, input_gradients: bool = True) -> NeuralNetwor
     Args:
         model: On any backend.
         input_gradients: Layers in front of the circuit need them. With shots they cost circuits.
+
+    Returns:
+        The network, which runs on the model's backend.
     """
     return _Network(model, input_gradients)
 

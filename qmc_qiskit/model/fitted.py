@@ -61,19 +61,47 @@ class FittedModel:
     _cache: EvaluatorCache = field(default_factory=EvaluatorCache, repr=False)
 
     def with_vector(self, vector: Array) -> "FittedModel":
-        """This model with other parameters, given as an optimizer has them."""
+        """Replace the parameters.
+
+        Args:
+            vector: All parameters, as an optimizer has them.
+
+        Returns:
+            A new model. This one stays as it is.
+        """
         return replace(self, parameters=self.parameters.from_vector(vector))
 
     def scale(self, X: Array) -> Array:
-        """The (N, m) features as the encoder takes them."""
+        """Apply the frozen scaling.
+
+        Args:
+            X: Features, shape (N, m).
+
+        Returns:
+            The (N, m) features as the encoder takes them.
+        """
         return self.scaling(X, None if self.feature_names is None else list(self.feature_names))
 
     def encode(self, X: Array) -> Array:
-        """The circuit's (N, D) inputs for (N, m) features."""
+        """Scale and encode rows.
+
+        Args:
+            X: Features, shape (N, m).
+
+        Returns:
+            The circuit's inputs, shape (N, D).
+        """
         scaled = self.scale(X)
         blocks = np.split(scaled, range(ENCODER_ROWS, len(scaled), ENCODER_ROWS))
         return np.concatenate([self.encoder(rows, self.parameters.encoder)[0] for rows in blocks])
 
     def evaluator(self, execution: Execution) -> Evaluator:
-        """What runs the circuit there. The latest one is kept, with its transpiled circuits."""
+        """Bind the model to a backend.
+
+        Args:
+            execution: Where and how circuits run.
+
+        Returns:
+            What runs the circuit there. The latest one is kept, with its transpiled circuits.
+        """
         return self._cache.get(self.circuit, self.observables, execution)

@@ -79,7 +79,11 @@ class Measurement:
         return DecisionRule(self.temperature).probabilities(self.values)
 
     def to_frame(self) -> "pd.DataFrame":
-        """One row per input row."""
+        """Make a table of the results.
+
+        Returns:
+            One row per input row, with its prediction, probabilities and values.
+        """
         import pandas as pd
 
         columns: dict[str, Array] = {"prediction": self.labels}
@@ -95,7 +99,11 @@ class Measurement:
         return pd.DataFrame(columns)
 
     def save(self, path: storage.PathLike) -> None:
-        """Write JSON and arrays, raw counts included, so that paid data can be analysed again."""
+        """Write JSON and arrays, raw counts included, so that paid data can be analysed again.
+
+        Args:
+            path: The file.
+        """
         arrays = {key: getattr(self, key) for key in _ARRAYS if getattr(self, key) is not None}
         for index, outcomes in enumerate(self.counts or ()):
             arrays |= {f"{k}{index}": v for k, v in zip(_ENTRIES, outcomes.entries(), strict=True)}
@@ -109,6 +117,12 @@ class Measurement:
     @classmethod
     def load(cls, path: storage.PathLike) -> "Measurement":
         """Read what `save` wrote.
+
+        Args:
+            path: The file.
+
+        Returns:
+            The stored measurement.
 
         Raises:
             FileFormatError: If the file is damaged, of another kind, or from a newer release.

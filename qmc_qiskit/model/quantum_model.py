@@ -35,8 +35,9 @@ class QuantumModel:
         seed: For the shots. Calls get fresh shots, and the whole sequence replays from the seed.
 
     Examples:
+        >>> from qmc_qiskit import PauliSet, reuploading_circuit
         >>> model = QuantumModel(reuploading_circuit(2, 1), PauliSet(["IZ", "ZI"]))
-        >>> model.expectations([[0.0, 0.0]], np.zeros(6))
+        >>> model.expectations([[0.0, 0.0]], weights=[0.0] * 6)
         array([[1., 1.]])
     """
 
@@ -93,7 +94,11 @@ class QuantumModel:
             return evaluator.evaluate(X, weights, request, rng)
 
     def states(self, X: ArrayLike, weights: ArrayLike) -> Array:
-        """Simulate the circuit for inputs (N, D) and weights (W,).
+        """Simulate the circuit.
+
+        Args:
+            X: The inputs, shape (N, D).
+            weights: Shape (W,).
 
         Returns:
             The (N, 2^n) final states.
@@ -119,7 +124,14 @@ class QuantumModel:
         *,
         sample_weight: ArrayLike | None = None,
     ) -> tuple[float, Array]:
-        """Differentiate a loss by the weights. The arguments are those of `gradients`.
+        """Differentiate a loss by the weights.
+
+        Args:
+            X: The inputs, shape (N, D).
+            y: Class indices, shape (N,).
+            weights: Shape (W,).
+            loss: Its mean over the rows is differentiated.
+            sample_weight: How much each row counts, shape (N,).
 
         Returns:
             The mean loss, and its gradient (W,).
@@ -161,7 +173,12 @@ class QuantumModel:
     def vjp(
         self, X: ArrayLike, weights: ArrayLike, *, inputs: bool = True
     ) -> tuple[Array, Callable[[ArrayLike], tuple[Array, Array | None]]]:
-        """Evaluate inputs (N, D) and weights (W,), ready to be differentiated.
+        """Evaluate the observables, ready to be differentiated.
+
+        Args:
+            X: The inputs, shape (N, D).
+            weights: Shape (W,).
+            inputs: Whether to differentiate by the inputs too.
 
         Returns:
             The values, and a function from an (N, K) cotangent to the gradients of the weights
@@ -185,7 +202,12 @@ class QuantumModel:
     def jacobians(
         self, X: ArrayLike, weights: ArrayLike, *, inputs: bool = True
     ) -> tuple[Array, Array | None]:
-        """Differentiate each value for inputs (N, D) and weights (W,).
+        """Differentiate each value.
+
+        Args:
+            X: The inputs, shape (N, D).
+            weights: Shape (W,).
+            inputs: Whether to differentiate by the inputs too.
 
         Returns:
             The derivatives by the weights, (N, K, W), and if `inputs` is set by them, (N, K, D).
@@ -197,7 +219,11 @@ class QuantumModel:
         return by_weight, by_input if inputs else None
 
     def estimate(self, n_rows: int, *, gradient: bool = False) -> Estimate:
-        """Price `expectations`, or with `gradient` `loss_and_gradient`. Nothing is submitted.
+        """Price `expectations`. Nothing is submitted.
+
+        Args:
+            n_rows: The number of rows.
+            gradient: Price `loss_and_gradient` instead.
 
         Returns:
             The cost for `n_rows` rows.
@@ -215,7 +241,12 @@ class QuantumModel:
         return [circuit.copy() for circuit in evaluator_of(self).circuits()]
 
     def on(self, backend: Any, **settings: Any) -> "QuantumModel":
-        """Move to another backend, with any of `shots`, `mitigation`, `gradient` and `seed`.
+        """Move to another backend.
+
+        Args:
+            backend: A name, a description or a Qiskit `BackendV2`.
+            **settings: Any of `shots`, `mitigation`, `gradient` and `seed`. The others take their
+                defaults.
 
         Returns:
             A new model with the same circuit and observables.

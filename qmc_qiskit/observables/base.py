@@ -35,7 +35,11 @@ class ObservableSet(ABC):
 
     @abstractmethod
     def to_json(self) -> dict[str, Any]:
-        """The set as JSON. `set_from_json` reads it."""
+        """Describe the set as JSON.
+
+        Returns:
+            Fields that `set_from_json` reads. Keys hash them too.
+        """
 
     @property
     def n_classes(self) -> int:
@@ -43,7 +47,14 @@ class ObservableSet(ABC):
         return len(self.offsets)
 
     def values(self, term_values: Array) -> Array:
-        """The classes' values (..., K), from those of the terms (..., T)."""
+        """Combine the terms.
+
+        Args:
+            term_values: The terms' values, shape (..., T).
+
+        Returns:
+            The classes' values, shape (..., K).
+        """
         return term_values @ self.coefficients.T + self.offsets
 
 

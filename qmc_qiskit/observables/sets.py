@@ -23,6 +23,15 @@ class PauliSet(Terms):
 
     Args:
         labels: Distinct strings over I, X, Y and Z, as wide as the circuit, none the identity.
+
+    Raises:
+        ValueError: If the labels are not such strings.
+
+    Examples:
+        >>> PauliSet.commuting(n_classes=3, n_qubits=2).labels
+        ('IZ', 'ZI', 'ZZ')
+        >>> PauliSet(["IZ", "ZI", "XX"]).groups()
+        ((0, 1), (2,))
     """
 
     labels: tuple[str, ...]
@@ -45,7 +54,18 @@ class PauliSet(Terms):
 
     @classmethod
     def commuting(cls, n_classes: int, n_qubits: int) -> Self:
-        """The lowest-weight Z strings: Z0, Z1, ..., then Z0Z1, Z0Z2, ..."""
+        """The lowest-weight Z strings: Z0, Z1, ..., then Z0Z1, Z0Z2, ...
+
+        Args:
+            n_classes: The number of classes.
+            n_qubits: The width of the circuit.
+
+        Returns:
+            A set that one basis measures.
+
+        Raises:
+            ValueError: If there are too few qubits for the classes.
+        """
         _need(n_classes, "commuting Paulis", n_qubits, int(n_classes).bit_length())
         supports = itertools.chain.from_iterable(
             itertools.combinations(range(n_qubits), weight) for weight in range(1, n_qubits + 1)
@@ -54,13 +74,35 @@ class PauliSet(Terms):
 
     @classmethod
     def noncommuting(cls, n_classes: int, n_qubits: int) -> Self:
-        """X0, Y0, Z0, X1, ..."""
+        """X0, Y0, Z0, X1, ...
+
+        Args:
+            n_classes: The number of classes.
+            n_qubits: The width of the circuit.
+
+        Returns:
+            A set that takes up to three bases.
+
+        Raises:
+            ValueError: If there are too few qubits for the classes.
+        """
         _need(n_classes, "non-commuting Paulis", n_qubits, -(-n_classes // 3))
         return cls(_label("XYZ"[k % 3], [k // 3], n_qubits) for k in range(n_classes))
 
     @classmethod
     def xyz(cls, locality: int, n_qubits: int) -> Self:
-        """X, Y and Z on each of the first `locality` qubits. They commute if that is even."""
+        """X, Y and Z on each of the first `locality` qubits. They commute if that is even.
+
+        Args:
+            locality: How many qubits each string acts on.
+            n_qubits: The width of the circuit.
+
+        Returns:
+            A set for three classes.
+
+        Raises:
+            ValueError: If `locality` is not between 1 and `n_qubits`.
+        """
         checks.count("locality", locality, 1, n_qubits)
         return cls(_label(letter, range(locality), n_qubits) for letter in "XYZ")
 
@@ -83,6 +125,9 @@ class PauliSet(Terms):
         Args:
             qubit_wise: Allow only groups that need no two-qubit gates to measure. They are also
                 preferred whenever general groups would not be fewer.
+
+        Returns:
+            The class indices of each group.
         """
         paulis = PauliList(self.labels)
         if not paulis.x.any():
@@ -119,6 +164,13 @@ class ProjectorSet(Terms):
     Args:
         n_classes: K.
         n_measured: By default the fewest that hold K strings.
+
+    Raises:
+        ValueError: If `n_measured` qubits have fewer than K bit strings.
+
+    Examples:
+        >>> ProjectorSet(5)
+        ProjectorSet(n_classes=5, n_measured=3)
     """
 
     n_outcomes: int
@@ -150,7 +202,14 @@ class ProjectorSet(Terms):
         return self.n_measured
 
     def groups(self, *, qubit_wise: bool = False) -> tuple[tuple[int, ...], ...]:
-        """One group: all projectors are read from the same shots."""
+        """One group: all projectors are read from the same shots.
+
+        Args:
+            qubit_wise: It makes no difference for projectors.
+
+        Returns:
+            The class indices of that group.
+        """
         return (tuple(range(self.n_classes)),)
 
     def bases(self, n_qubits: int, *, qubit_wise: bool = False) -> tuple[Basis, ...]:

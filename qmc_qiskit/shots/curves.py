@@ -53,6 +53,14 @@ def shot_curves(
 
     Raises:
         ValueError: If `y` holds an unknown label, or no count gives each basis a shot.
+
+    Examples:
+        >>> from qmc_qiskit import QuantumClassifier
+        >>> X, y = [[0.0], [0.1], [0.9], [1.0]], ["low", "low", "high", "high"]
+        >>> clf = QuantumClassifier(n_layers=2, learning_rate=0.2, epochs=20, random_state=0)
+        >>> curves = shot_curves(clf.fit(X, y), X, y, total_shots=[6, 600])
+        >>> curves.set_index("total_shots")["agreement"].round(2).loc[600].item()
+        1.0
     """
     import pandas as pd
 

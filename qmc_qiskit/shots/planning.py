@@ -84,6 +84,15 @@ def plan_shots(
 
     Raises:
         BackendError: If the circuit is too wide to simulate.
+
+    Examples:
+        >>> from qmc_qiskit import QuantumClassifier
+        >>> X, y = [[0.0], [0.1], [0.9], [1.0]], ["low", "low", "high", "high"]
+        >>> clf = QuantumClassifier(n_layers=2, learning_rate=0.2, epochs=20, random_state=0)
+        >>> plan = plan_shots(clf.fit(X, y), X, agreement=0.99)
+        >>> plan.agreement >= 0.99
+        True
+        >>> clf = clf.set_params(shots=plan.shots)
     """
     checks.share("agreement", agreement)
     model, execution, inputs = clf.fitted_model_, clf.execution, clf.encode(X)

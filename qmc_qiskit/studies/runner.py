@@ -71,6 +71,9 @@ def run_study(
         scheduler: The address of a Dask scheduler, in place of local processes.
         quick: Apply the config's `[quick]` table.
         verbose: Show progress on standard error.
+
+    Returns:
+        The table, the cells that failed, and the files that were written.
     """
     path = Path(config)
     study = read_study(path, quick=quick)

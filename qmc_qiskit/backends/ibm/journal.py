@@ -66,23 +66,49 @@ class Journal:
                 db.execute(f"PRAGMA user_version = {FORMAT}")
 
     def budget(self, name: str = "default") -> float:
-        """The QPU seconds that may be spent in all, past jobs included."""
+        """Read a budget.
+
+        Args:
+            name: The budget's name.
+
+        Returns:
+            The QPU seconds that may be spent in all, past jobs included.
+        """
         with self.transaction() as db:
             return _budget(db, name)
 
     def set_budget(self, seconds: float, name: str = "default") -> None:
-        """Set that total."""
+        """Set a budget.
+
+        Args:
+            seconds: The QPU seconds that may be spent in all, past jobs included.
+            name: The budget's name.
+
+        Raises:
+            ValueError: If `seconds` is negative.
+        """
         seconds = checks.positive("The budget", seconds, or_zero=True)
         with self.transaction() as db:
             db.execute("REPLACE INTO budgets VALUES (?, ?)", (name, seconds))
 
     def left(self, name: str = "default") -> float:
-        """The budget less what is charged, reserved for jobs, and promised to running calls."""
+        """Say what may still be spent.
+
+        Args:
+            name: The budget's name.
+
+        Returns:
+            The budget less what is charged, reserved for jobs, and promised to running calls.
+        """
         with self.transaction() as db:
             return _left(db, name, None)
 
     def jobs(self) -> list[Record]:
-        """Every job and session that IBM may have, oldest first."""
+        """List the records.
+
+        Returns:
+            Every job and session that IBM may have, oldest first.
+        """
         return self.select("jobs.state != ?", JobState.UNSENT)
 
     def job(self, job_id: str) -> Record:
@@ -91,7 +117,14 @@ class Journal:
         raise ValueError(f"The journal has no job {job_id!r}.")
 
     def release(self, job_id: str) -> None:
-        """Let a rerun submit a job again that was cancelled, or whose result cannot be had."""
+        """Let a rerun submit a job again that was cancelled, or whose result cannot be had.
+
+        Args:
+            job_id: IBM's id of the job.
+
+        Raises:
+            ValueError: If the job is neither cancelled nor done without a stored result.
+        """
         job = self.job(job_id)
         lost = job["state"] == JobState.DONE and self.result(job["id"]) is None
         if job["state"] != JobState.CANCELLED and not lost:
@@ -102,6 +135,9 @@ class Journal:
         """Give up the call that a job belongs to, so that a rerun starts afresh.
 
         Nothing is cancelled. Its unsettled jobs are charged at their estimate.
+
+        Args:
+            job_id: IBM's id of the job.
         """
         call = self.job(job_id)["call"]
         with self.transaction() as db:

@@ -10,6 +10,7 @@ from qmc_qiskit import checks
 from qmc_qiskit.checks import Array
 from qmc_qiskit.circuits import Angles, LoweredCircuit
 from qmc_qiskit.observables import Terms
+from qmc_qiskit.simulators.memory import new_vectors
 from qmc_qiskit.simulators.statevector import sweeps
 from qmc_qiskit.simulators.statevector.program import plan
 from qmc_qiskit.simulators.statevector.terms import TermTable, pauli_table, projector_table
@@ -142,7 +143,7 @@ class Simulator:
 
     def _new_states(self, n_rows: int) -> Array:
         count = 2 * self._program.n_vectors * self._groups(n_rows)
-        return sweeps.new_vectors(self._no_states, count)
+        return new_vectors(self._no_states, count)
 
     def _groups(self, n_rows: int) -> int:
         return -(-n_rows // self._group_rows)

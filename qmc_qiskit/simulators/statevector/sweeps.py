@@ -8,6 +8,7 @@ import numpy as np
 
 from qmc_qiskit.checks import Array
 from qmc_qiskit.simulators.compiling import helper, kernel
+from qmc_qiskit.simulators.memory import new_vectors
 from qmc_qiskit.simulators.statevector.gates import (
     angle_gradients,
     apply_run,
@@ -19,7 +20,6 @@ from qmc_qiskit.simulators.statevector.gates import (
 from qmc_qiskit.simulators.statevector.program import Program
 from qmc_qiskit.simulators.statevector.terms import TermTable, read_values, start_adjoint
 from qmc_qiskit.simulators.vectors import (
-    VECTOR_BYTES,
     lane_count,
     lane_sum,
     load,
@@ -27,15 +27,6 @@ from qmc_qiskit.simulators.vectors import (
     store,
     swap_lanes,
 )
-
-
-@kernel
-def new_vectors(like: Array, count: int) -> Array:
-    """Uninitialised room for `count` vectors, aligned so that none straddles two cache lines."""
-    lanes = lane_count(like)
-    buffer = np.empty((count + 1) * lanes, like.dtype)
-    skip = (-np.int64(buffer.ctypes.data) % VECTOR_BYTES) // buffer.itemsize  # To the next line.
-    return buffer[skip : skip + count * lanes]
 
 
 @kernel

@@ -136,15 +136,13 @@ def test_kernels_are_never_cached_inside_the_package(tmp_path, folder):
     code = """
         import numba
         import numpy as np
-        from qmc_qiskit.simulators.statevector import sweeps
-        print(len(sweeps.new_vectors(np.empty(0), 2)), sweeps.__file__, numba.config.CACHE_DIR)
+        from qmc_qiskit.simulators import memory
+        print(len(memory.new_vectors(np.empty(0), 2)), memory.__file__, numba.config.CACHE_DIR)
     """
     home = str(tmp_path / ("blocked" if folder == "blocked" else "home"))
     chosen = str(tmp_path / "chosen") if folder == "chosen" else ""
     done = run_script(code, HOME=home, XDG_CACHE_HOME=home, NUMBA_CACHE_DIR=chosen)
-    assert done.stdout == f"16 {package / 'simulators/statevector/sweeps.py'} {chosen}\n", (
-        done.stderr
-    )
+    assert done.stdout == f"16 {package / 'simulators/memory.py'} {chosen}\n", done.stderr
     holders = {path.relative_to(tmp_path).parts[0] for path in tmp_path.rglob("*.nb[ic]")}
     assert holders == {folder} - {"blocked"}
 

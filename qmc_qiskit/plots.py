@@ -75,8 +75,8 @@ def bands(
 ) -> Axes:
     """The mean of `y` against `x`, with a 95% band.
 
-    The band is Student's interval of the mean over repeated rows, within their range; or the
-    columns `<y>_low` and `<y>_high` if the table has them.
+    The band is Student's interval of the mean over repeated rows, within their range. If the
+    table has the columns `<y>_low` and `<y>_high`, the band spans all those rows' intervals.
 
     Args:
         table: The data.
@@ -107,7 +107,10 @@ def bands(
         at = part.groupby(x, sort=numeric)
         mean = at[y].mean()
         if f"{y}_low" in table:
-            low, high = at[f"{y}_low"].mean(), at[f"{y}_high"].mean()
+            low, high = (
+                np.fmin(at[f"{y}_low"].min(), at[y].min()),
+                np.fmax(at[f"{y}_high"].max(), at[y].max()),
+            )
         else:
             half = (stats.t.ppf(0.975, at[y].count() - 1) * at[y].sem()).fillna(0)
             low, high = np.maximum(mean - half, at[y].min()), np.minimum(mean + half, at[y].max())

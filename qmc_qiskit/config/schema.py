@@ -65,14 +65,17 @@ def classifier_parameters(model: Section) -> dict[str, Any]:
     elif isinstance(given.get("observables"), dict):
         given["observables"] = ProjectorSet(**given["observables"])
     if isinstance(given.get("backend"), dict):
-        given["backend"] = _described_backend(**given["backend"])
+        given["backend"] = described_backend(given["backend"], "model.backend")
     return given
 
 
-def _described_backend(name: Any = None, **options: Any) -> Backend:
-    """The backend that a table describes, with each option checked against its annotation."""
-    if name is None:
-        raise ValueError('model.backend needs a name, as in { name = "native", threads = 2 }.')
+def described_backend(description: str | dict[str, Any], where: str) -> Backend:
+    """The backend of a name or a table, with each option checked against its annotation."""
+    if isinstance(description, str):
+        return resolve_backend(description)
+    options = dict(description)
+    if (name := options.pop("name", None)) is None:
+        raise ValueError(f'{where} needs a name, as in {{ name = "fake_fez", exact = true }}.')
     backend: Any = resolve_backend(name)
     types: dict[str, Any] = {field.name: field.type for field in dataclasses.fields(backend)}
     strict = pydantic.ConfigDict(strict=True, arbitrary_types_allowed=True)
@@ -80,14 +83,14 @@ def _described_backend(name: Any = None, **options: Any) -> Backend:
         checks.choice("A backend option", key, types)
         if types[key] is Any:
             raise ValueError(
-                f"model.backend.{key} takes a Python object, which a config cannot describe. Set "
+                f"{where}.{key} takes a Python object, which a config cannot describe. Set "
                 'it from Python or, for noise, name a fake device such as "fake_manila".'
             )
         try:
             pydantic.TypeAdapter(types[key], config=strict).validate_python(value)
         except pydantic.ValidationError as error:
             wanted = error.errors()[0]["msg"]
-            raise ValueError(f"model.backend.{key} cannot be {value!r}. {wanted}.") from None
+            raise ValueError(f"{where}.{key} cannot be {value!r}. {wanted}.") from None
     return dataclasses.replace(backend, **options)
 
 

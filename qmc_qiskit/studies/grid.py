@@ -1,17 +1,31 @@
 """A study's config, and its expansion into cells."""
 
+import contextlib
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import pydantic
 
 from qmc_qiskit import checks
-from qmc_qiskit.config.schema import DataConfig, ModelConfig, Section, read_toml, validated
+from qmc_qiskit.backends import Backend, Device
+from qmc_qiskit.classifier.settings import Settings
+from qmc_qiskit.config.data import Data
+from qmc_qiskit.config.schema import (
+    DataConfig,
+    ModelConfig,
+    Section,
+    classifier_parameters,
+    described_backend,
+    read_toml,
+    validated,
+)
 
 MAX_CELLS = 100_000
+_SECTIONS = ("data", "model", "plateau", "curves")
 
 
 class PlateauConfig(Section):
@@ -23,15 +37,29 @@ class PlateauConfig(Section):
     gradient: bool = False
 
 
+class CurvesConfig(Section):
+    """`[curves]`: arguments of `shot_curves`. Those left out keep its defaults."""
+
+    total_shots: list[pydantic.PositiveInt] | None = pydantic.Field(None, min_length=1)
+    repeats: pydantic.PositiveInt | None = None
+
+
 class CellConfig(Section):
     """All that one cell depends on, but for its seed."""
 
     task: str = "train"
     measure: list[str] = []  # noqa: RUF012
-    device: str | None = None
+    device: str | dict[str, Any] | None = None
+    noise_scale: float | None = None
     data: DataConfig
     model: ModelConfig = ModelConfig()
     plateau: PlateauConfig = PlateauConfig()
+    curves: CurvesConfig = CurvesConfig()
+
+    def backends(self) -> list[Backend]:
+        """The model's backend and then the `device`, of those that the config sets."""
+        given = {"model.backend": self.model.backend, "device": self.device}
+        return [described_backend(one, key) for key, one in given.items() if one is not None]
 
 
 class FigureConfig(Section):
@@ -66,6 +94,27 @@ class Cell(NamedTuple):
     labels: dict[str, Any]
     config: CellConfig
     seed: int
+    defaults: Mapping[str, Any] = {}
+
+    def parameters(self) -> dict[str, Any]:
+        """The classifier's arguments: the config's, and `defaults` for what it leaves out."""
+        return {**self.defaults, **classifier_parameters(self.config.model)}
+
+    def under_released_defaults(self, data: Data) -> "Cell":
+        settings = Settings.of(data.classifier(self.parameters()))
+        return self._replace(defaults=settings.released_defaults())
+
+    def settings(self, data: Data) -> Settings:
+        """The classifier's settings, with automatic ones as they come out on the cell's rows."""
+        clf = data.classifier(self.parameters())
+        settings = Settings.of(clf)
+        with contextlib.suppress(ValueError):  # The cell fails with this error when it runs.
+            if self.config.task == "plateau":
+                used, rows = settings | {"encoding": "angle"}, data.X
+            else:
+                used, rows = settings, data.split(self.config.data.test_size, self.seed)[0].X
+            settings |= clf.data_kind.resolve(used, np.asarray(clf.data_kind.as_rows(rows), float))
+        return settings
 
 
 def read_study(path: Path, *, quick: bool) -> StudyConfig:
@@ -97,21 +146,41 @@ def cells(config: StudyConfig, path: Path) -> Iterator[Cell]:
         one = validated(CellConfig, content, f"{path} [grid]")
         if one.model.random_state is not None or one.model.checkpoint is not None:
             raise ValueError(f"{path}: a study sets random_state and stores its cells itself.")
-        one = one.model_copy(update={"data": one.data.beside(path)})
+        one = _with_scaled_noise(one, path).model_copy(update={"data": one.data.beside(path)})
         names = [str(label) if isinstance(label, list | dict) else label for label, _ in point]
         for seed in range(config.seeds):
             yield Cell(dict(zip(config.grid, names, strict=True)), one, seed)
+
+
+def _with_scaled_noise(config: CellConfig, path: Path) -> CellConfig:
+    """Move `noise_scale` into the options of `device`, or else of the model's backend."""
+    if config.noise_scale is None:
+        return config
+    backends = config.backends()
+    if not backends or not isinstance(backends[-1], Device):
+        raise ValueError(
+            f'{path}: noise_scale needs a fake device such as "fake_fez", as `device` or, where '
+            "there is no `device`, as the model's backend."
+        )
+    given = config.device or config.model.backend
+    scaled = ({"name": given} if isinstance(given, str) else given) | {
+        "noise_scale": config.noise_scale
+    }
+    if config.device:
+        return config.model_copy(update={"noise_scale": None, "device": scaled})
+    model = config.model.model_copy(update={"backend": scaled})
+    return config.model_copy(update={"noise_scale": None, "model": model})
 
 
 def _apply(changes: dict[str, Any], content: dict[str, Any], path: Path) -> None:
     """A bare key is the model's or else the data's. Others take their section: `data.encoding`."""
     for key, value in changes.items():
         section, _, name = key.rpartition(".")
-        if key in ("data", "model", "plateau") and isinstance(value, dict):
+        if key in _SECTIONS and isinstance(value, dict):
             content[key] |= value
-        elif key == "device":
+        elif key in ("device", "noise_scale"):
             content[key] = value
-        elif section in ("data", "model", "plateau"):
+        elif section in _SECTIONS:
             content[section][name] = value
         elif key in (known := {**DataConfig.model_fields, **ModelConfig.model_fields}):
             content["model" if key in ModelConfig.model_fields else "data"][key] = value

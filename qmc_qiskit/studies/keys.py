@@ -4,16 +4,13 @@ A cell that computes the same must keep its key in every release. So settings ar
 spelled as in a fit's key, and an option that came later counts only once it is set.
 """
 
-import contextlib
 import dataclasses
 from typing import Any
 
-import numpy as np
-
 from qmc_qiskit.backends import resolve_backend
-from qmc_qiskit.classifier.settings import Settings, plain
+from qmc_qiskit.classifier.settings import plain
 from qmc_qiskit.config.data import Data
-from qmc_qiskit.config.schema import classifier_parameters
+from qmc_qiskit.config.schema import described_backend
 from qmc_qiskit.storage import digest
 from qmc_qiskit.studies.grid import Cell
 
@@ -39,26 +36,17 @@ _RELEASED_TASK_OPTIONS: dict[str, Any] = {
 
 def cell_key(numerics: int, cell: Cell, data: Data, data_hash: str) -> str:
     """A hash of all that the cell's figures depend on."""
-    parameters = _resolved(cell, data).spelled()
+    parameters = cell.settings(data).spelled()
     parameters["backend"] = _spelled_backend(resolve_backend(parameters["backend"]))
     task = cell.config.model_dump(include=_RELEASED_TASK_OPTIONS, exclude_none=True)
     chosen = cell.config.model_dump(exclude={"data", "model"}, exclude_defaults=True)
     task |= chosen | {"plateau": task["plateau"] | chosen.get("plateau", {})}
+    if isinstance(device := cell.config.device, dict):
+        spelled = _spelled_backend(described_backend(device, "device"))
+        is_plain = spelled == _spelled_backend(resolve_backend(device["name"]))
+        task["device"] = device["name"] if is_plain else spelled
     content = plain(parameters), task, cell.config.data.test_size, data_hash, cell.seed
     return digest(numerics, *content)[:32]
-
-
-def _resolved(cell: Cell, data: Data) -> Settings:
-    """The classifier's settings, with the automatic ones as they come out on the cell's rows."""
-    clf = data.classifier(classifier_parameters(cell.config.model))
-    settings = Settings.of(clf)
-    with contextlib.suppress(ValueError):  # The cell fails with this error when it runs.
-        if cell.config.task == "plateau":
-            used, rows = settings | {"encoding": "angle"}, data.X
-        else:
-            used, rows = settings, data.split(cell.config.data.test_size, cell.seed)[0].X
-        settings |= clf.data_kind.resolve(used, np.asarray(clf.data_kind.as_rows(rows), float))
-    return settings
 
 
 def _spelled_backend(backend: Any) -> str:

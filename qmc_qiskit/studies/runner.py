@@ -14,19 +14,13 @@ from rich.console import Console
 from rich.progress import track
 
 from qmc_qiskit import checks, lazy, storage
-from qmc_qiskit.backends import resolve_backend
 from qmc_qiskit.config.data import Data, load_data
-from qmc_qiskit.config.schema import classifier_parameters
 from qmc_qiskit.datasets.tables import write_csv
 from qmc_qiskit.encoding import OutOfRangeWarning
 from qmc_qiskit.studies.figures import draw
 from qmc_qiskit.studies.grid import Cell, cells, read_study
-from qmc_qiskit.studies.keys import cell_key
+from qmc_qiskit.studies.store import CellStore
 from qmc_qiskit.studies.tasks import TASKS, TableRow, check_task
-
-CELL_FORMAT = 1
-# Raise this when a release changes what a cell computes, so that no stale cell is reused.
-NUMERICS = 1
 
 Outcome = tuple[str, list[TableRow] | str]
 
@@ -87,11 +81,11 @@ def run_study(
     sources = {_source(cell): cell.config.data for cell in grid}
     data = {source: load_data(section) for source, section in sources.items()}
     hashes = {source: storage.digest(np.asarray(X), y) for source, (X, y) in data.items()}
-    keys = [cell_key(NUMERICS, cell, data[_source(cell)], hashes[_source(cell)]) for cell in grid]
 
-    (folder / "cells").mkdir(parents=True, exist_ok=True)
-    stored = {key: folder / "cells" / f"{key}.qmc" for key in keys}
-    todo = {key: cell for key, cell in zip(keys, grid, strict=True) if not stored[key].exists()}
+    store = CellStore(folder / "cells")
+    store.folder.mkdir(parents=True, exist_ok=True)
+    keyed = store.keyed(grid, lambda cell: (data[_source(cell)], hashes[_source(cell)]))
+    todo = {key: cell for key, cell in keyed if key not in store}
     outcomes = _on_cluster(todo, data, scheduler) if scheduler else _locally(todo, data, jobs)
     errors: dict[str, str] = {}
     bar = {"console": Console(stderr=True), "disable": not verbose or not todo}
@@ -99,16 +93,15 @@ def run_study(
         if isinstance(outcome, str):
             errors[key] = outcome
         else:
-            storage.write_archive(stored[key], "cell", CELL_FORMAT, {"rows": outcome}, {})
+            store.write(key, outcome)
 
     rows, failures = [], []
-    for key, cell in zip(keys, grid, strict=True):
+    for key, cell in keyed:
         labels = cell.labels | {"seed": cell.seed}
         if key in errors:
             failures.append((labels, errors[key]))
             continue
-        with storage.read_archive(stored[key], "cell", CELL_FORMAT) as (header, _):
-            rows += [labels | row | labels for row in header["rows"]]
+        rows += [labels | row | labels for row in store.read(key)]
     table, files = pd.DataFrame(rows), []
     if rows:
         with storage.replacing(folder / "table.csv") as partial:
@@ -118,7 +111,7 @@ def run_study(
             files += draw(table, study, folder)
         except ValueError as error:
             failures.append(({"figures": path.name}, str(error)))
-    return StudyResult(table, failures, files, len(stored) - len(todo))
+    return StudyResult(table, failures, files, len(dict(keyed)) - len(todo))
 
 
 def _source(cell: Cell) -> str:
@@ -127,11 +120,7 @@ def _source(cell: Cell) -> str:
 
 def _check(cell: Cell, *, on_cluster: bool) -> None:
     check_task(cell.config)
-    names = (
-        classifier_parameters(cell.config.model).get("backend", "aer"),
-        cell.config.device or "aer",
-    )
-    if any(resolve_backend(name).billed for name in names) and on_cluster:
+    if any(backend.billed for backend in cell.config.backends()) and on_cluster:
         raise ValueError(
             "A cluster study refuses IBM backends: the budget is kept on this machine."
         )
@@ -140,7 +129,7 @@ def _check(cell: Cell, *, on_cluster: bool) -> None:
 def _compute(key: str, cell: Cell, data: Data) -> Outcome:
     try:
         with warnings.catch_warnings(action="ignore", category=OutOfRangeWarning):
-            return key, TASKS[cell.config.task](cell.config, data, cell.seed)
+            return key, TASKS[cell.config.task](cell, data)
     except Exception as error:
         return key, f"{type(error).__name__}: {error}"
 

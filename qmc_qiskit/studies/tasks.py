@@ -9,12 +9,12 @@ from sklearn.metrics import f1_score
 from qmc_qiskit import checks
 from qmc_qiskit.classifier import QuantumClassifier
 from qmc_qiskit.config.data import Data, baseline_f1
-from qmc_qiskit.config.schema import classifier_parameters
+from qmc_qiskit.config.schema import described_backend
 from qmc_qiskit.diagnostics import neural_collapse, plateau_scan
 from qmc_qiskit.encoding import Scaling
 from qmc_qiskit.losses import resolve_loss
 from qmc_qiskit.shots import shot_curves
-from qmc_qiskit.studies.grid import CellConfig
+from qmc_qiskit.studies.grid import Cell, CellConfig
 
 TableRow = dict[str, Any]
 
@@ -47,48 +47,47 @@ MEASURES: dict[str, Callable[[QuantumClassifier, Data, Data], TableRow]] = {
 }
 
 
-def _fitted(config: CellConfig, data: Data, seed: int) -> tuple[QuantumClassifier, Data, Data]:
-    train, test = data.split(config.data.test_size, seed)
-    clf = data.classifier(classifier_parameters(config.model) | {"random_state": seed}).fit(*train)
+def _fitted(cell: Cell, data: Data) -> tuple[QuantumClassifier, Data, Data]:
+    train, test = data.split(cell.config.data.test_size, cell.seed)
+    clf = data.classifier(cell.parameters() | {"random_state": cell.seed}).fit(*train)
     return clf, train, test
 
 
-def _curves(config: CellConfig, data: Data, seed: int) -> list[TableRow]:
+def _curves(cell: Cell, data: Data) -> list[TableRow]:
     """Shot curves on the test rows, on the training backend and then on `device`."""
-    clf, _, test = _fitted(config, data, seed)
-    rows = []
-    for noise, backend in {"ideal": clf.backend, "device noise": config.device}.items():
-        if backend is not None:
-            table = shot_curves(clf.set_params(backend=backend), *test, seed=seed)
-            table = table[["total_shots", "agreement", "accuracy", "macro_f1"]]
-            rows += [{"noise": noise} | row for row in table.to_dict("records")]
+    clf, _, test = _fitted(cell, data)
+    backends, rows = {"ideal": clf.backend}, []
+    if cell.config.device is not None:
+        backends["device noise"] = described_backend(cell.config.device, "device")
+    options = cell.config.curves.model_dump(exclude_none=True)
+    for noise, backend in backends.items():
+        table = shot_curves(clf.set_params(backend=backend), *test, seed=cell.seed, **options)
+        table = table.drop(columns=["model", "backend", "shots"])
+        rows += [{"noise": noise} | row for row in table.to_dict("records")]
     return rows
 
 
-def _train(config: CellConfig, data: Data, seed: int) -> list[TableRow]:
-    clf, train, test = _fitted(config, data, seed)
+def _train(cell: Cell, data: Data) -> list[TableRow]:
+    clf, train, test = _fitted(cell, data)
     figures = _scores(clf, train, "train") | _scores(clf, test, "test")
     figures["total_shots"] = int(clf.history_["total_shots"].iloc[-1])
-    for name in config.measure:
+    for name in cell.config.measure:
         figures |= MEASURES[name](clf, train, test)
     return [figures]
 
 
-def _plateau(config: CellConfig, data: Data, seed: int) -> list[TableRow]:
-    clf, X = (
-        QuantumClassifier(**classifier_parameters(config.model)),
-        np.asarray(data.X, dtype=float),
-    )
+def _plateau(cell: Cell, data: Data) -> list[TableRow]:
+    settings, X = cell.settings(data), np.asarray(data.X, dtype=float)
     table = plateau_scan(
-        Scaling.fit(X, clf.angle_range, clf.feature_range, standardise=False)(X),
+        Scaling.fit(X, settings["angle_range"], settings["feature_range"], standardise=False)(X),
         np.unique(data.y, return_inverse=True)[1],
-        resolve_loss(clf.loss, clf.temperature, clf.penalty),
-        n_layers=[clf.n_layers],
-        n_qubits=[clf.n_qubits or X.shape[1]],
-        entanglement=clf.entanglement,
-        backend=clf.backend,
-        seed=seed,
-        **config.plateau.model_dump(),
+        settings.loss(),
+        n_layers=[settings["n_layers"]],
+        n_qubits=[settings["n_qubits"] or X.shape[1]],
+        entanglement=settings["entanglement"],
+        backend=settings["backend"],
+        seed=cell.seed,
+        **cell.config.plateau.model_dump(),
     )
     return list(table.to_dict("records"))
 
@@ -111,7 +110,7 @@ def check_task(config: CellConfig) -> None:
     task = checks.choice("task", config.task, TASKS)
     for name in config.measure:
         checks.choice("measure", name, MEASURES)
-    owners = {"measure": "train", "device": "curves", "plateau": "plateau"}
+    owners = {"measure": "train", "device": "curves", "curves": "curves", "plateau": "plateau"}
     unused = [
         key for key in config.model_dump(exclude_defaults=True) if owners.get(key, task) != task
     ]
@@ -121,7 +120,7 @@ def check_task(config: CellConfig) -> None:
         raise ValueError(f"The task {task!r} does not use {', '.join(unused)}.")
 
 
-TASKS: dict[str, Callable[[CellConfig, Data, int], list[TableRow]]] = {
+TASKS: dict[str, Callable[[Cell, Data], list[TableRow]]] = {
     "train": _train,
     "curves": _curves,
     "plateau": _plateau,

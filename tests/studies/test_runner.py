@@ -13,7 +13,7 @@ from support import cli, quick
 
 from qmc_qiskit.config.data import Data, load_data
 from qmc_qiskit.config.schema import DataConfig, ModelConfig
-from qmc_qiskit.studies import figures, run_study, runner
+from qmc_qiskit.studies import figures, run_study, runner, store
 from qmc_qiskit.studies.grid import Cell, CellConfig, FigureConfig
 from qmc_qiskit.studies.keys import cell_key
 
@@ -52,7 +52,7 @@ def test_only_unchanged_cells_are_reused(monkeypatch):
     assert study(STUDY.replace("seeds = 2", "seeds = 3")).n_reused == 4
     assert study(STUDY.replace("epochs = 5", "epochs = 5\ntemperature = 0.1")).n_reused == 4
     assert study(STUDY.replace("epochs = 5", "epochs = 6")).n_reused == 0
-    monkeypatch.setattr(runner, "NUMERICS", -1)
+    monkeypatch.setattr(store, "NUMERICS", -1)
     assert study().n_reused == 0
 
 
@@ -124,12 +124,29 @@ def test_a_failed_cell_loses_no_other():
         (STUDY.replace("native", "ibm_fez"), {"scheduler": "127.0.0.1:1"}, "refuses IBM"),
         (STUDY + "device = ['fake_manila']", {}, "'train' does not use device"),
         ("task = 'plateau'" + STUDY, {}, "does not use epochs, observables"),
+        (STUDY + "noise_scale = [1, 2]", {}, "needs a fake device"),
+        (STUDY + "[curves]\nrepeats = 5", {}, "'train' does not use curves"),
+        ("task = 'curves'\ndevice = { exact = true }" + STUDY, {}, "device needs a name"),
         (STUDY + "seed = [1, 2]", {}, "data.seed"),
     ],
 )
 def test_refusals(text, options, message):
     with pytest.raises(ValueError, match=message):
         study(text, **options)
+
+
+def test_curves_have_the_counts_asked_for_and_their_intervals():
+    text = "task = 'curves'" + STUDY + "[curves]\ntotal_shots = [4, 40]"
+    table = study(text).table
+    assert table["total_shots"].tolist() == [4, 40] * 4
+    assert (table["agreement_low"] < table["agreement_high"]).all()
+    assert study(text.replace("40]", "41]")).n_reused == 0
+
+
+def test_a_figure_spans_the_intervals_of_all_seeds():
+    table = pd.DataFrame({"x": 1, "y": [0.3, 0.7], "y_low": [0.2, 0.6], "y_high": [0.4, 0.8]})
+    (ax,) = figures._figure(table, FigureConfig(name="f", x="x", y=["y"]), "").axes
+    assert set(ax.collections[0].get_paths()[0].vertices[:, 1]) == {0.2, 0.8}
 
 
 def test_a_faulty_figure_is_reported_beside_the_table():

@@ -4,6 +4,8 @@ A contender takes a workload and its rows, and returns a function of the weights
 returns the mean cross entropy and its gradient.
 """
 
+import os
+
 import numpy as np
 from workloads import CLASSES, LAYERS, TEMPERATURE
 
@@ -51,25 +53,101 @@ def pennylane_circuit(workload, device, **options):
     return circuit
 
 
+def jax_cross_entropy(values, y):
+    import jax
+
+    scores = jax.nn.log_softmax(values / TEMPERATURE)
+    return -jax.numpy.take_along_axis(scores, y[:, None], axis=1).mean()
+
+
+def jitted(loss, X, y):
+    """The compiled value and gradient of `loss(weights, X, y)`."""
+    import jax
+
+    step = jax.jit(jax.value_and_grad(loss))
+    X, y = jax.numpy.asarray(X), jax.numpy.asarray(y)
+    return lambda weights: jax.block_until_ready(step(weights, X, y))
+
+
 def jax_loss(workload):
     import jax
 
     jax.config.update("jax_enable_x64", True)
     circuit = pennylane_circuit(workload, "default.qubit", interface="jax", diff_method="backprop")
-
-    def loss(weights, X, y):
-        scores = jax.nn.log_softmax(jax.numpy.stack(circuit(X, weights), axis=1) / TEMPERATURE)
-        return -jax.numpy.take_along_axis(scores, y[:, None], axis=1).mean()
-
-    return loss
+    return lambda weights, X, y: jax_cross_entropy(jax.numpy.stack(circuit(X, weights), axis=1), y)
 
 
 def pennylane_jax(workload, X, y):
-    import jax
+    return jitted(jax_loss(workload), X, y)
 
-    step = jax.jit(jax.value_and_grad(jax_loss(workload)))
-    X, y = jax.numpy.asarray(X), jax.numpy.asarray(y)
-    return lambda weights: jax.block_until_ready(step(weights, X, y))
+
+def input_angles(lowered, X):
+    """The slots that depend on the row, and their angles. No workload has a weight in one."""
+    slots, gates = np.unique(lowered.gate_slots, return_index=True)
+    per_row = slots >= lowered.angles.n_shared
+    angles = lowered.gate_angles(lowered.angles(X, np.zeros(lowered.angles.n_shared)))
+    return slots[per_row], angles[:, gates[per_row]]
+
+
+def tensorcircuit(workload, X, y):
+    """On JAX, jitted and vectorised over rows. One contraction serves all the observables."""
+    import jax
+    import tensorcircuit as tc
+
+    tc.set_backend("jax")
+    tc.set_dtype("complex128")
+    tc.set_contractor("greedy", preprocessing=True)
+    lowered, n, signs = workload.circuit.lowered, workload.n_qubits, workload.signs
+
+    def values(weights, row):
+        circuit, angles = tc.Circuit(n), jax.numpy.concatenate([weights, row])
+        for gate in lowered.gates:
+            qubits = [n - 1 - q for q in gate.qubits]  # Its qubit 0 is the highest bit.
+            if gate.name == "cx":
+                circuit.cx(*qubits)
+            else:
+                theta = angles[gate.slot] if gate.slot >= 0 else gate.angle
+                getattr(circuit, gate.name)(*qubits, theta=theta)
+        state = circuit.state()
+        return signs @ (state.real**2 + state.imag**2)
+
+    def loss(weights, rows, y):
+        return jax_cross_entropy(jax.vmap(values, (None, 0))(weights, rows), y)
+
+    return jitted(loss, input_angles(lowered, X)[1], y)
+
+
+def mindquantum(workload, X, y, depolarizing=0.0):
+    """Its adjoint sweep, with the rows spread over threads and no gradient for the inputs."""
+    import mindquantum as mq
+
+    lowered, circuit = workload.circuit.lowered, mq.Circuit()
+    for gate in lowered.gates:
+        if gate.name == "cx":
+            circuit += mq.X.on(*reversed(gate.qubits))
+            for q in gate.qubits if depolarizing else ():
+                circuit += mq.DepolarizingChannel(depolarizing).on(q)
+            continue
+        angle = f"s{gate.slot}" if gate.slot >= 0 else gate.angle
+        rotation = mq.Circuit([getattr(mq, gate.name.upper())(angle).on(*gate.qubits)])
+        is_input = gate.slot >= lowered.angles.n_shared
+        circuit += rotation.no_grad().as_encoder() if is_input else rotation
+    observables = [
+        mq.Hamiltonian(mq.QubitOperator(" ".join(f"Z{q}" for q in support)))
+        for support in workload.supports
+    ]
+    simulator = mq.Simulator("mqmatrix" if depolarizing else "mqvector", workload.n_qubits)
+    threads = min(len(X), len(os.sched_getaffinity(0)))
+    evaluate = simulator.get_expectation_with_grad(observables, circuit, parallel_worker=threads)
+    slots, angles = input_angles(lowered, X)
+    rows = angles[:, np.searchsorted(slots, [int(s[1:]) for s in circuit.encoder_params_name])]
+    order = [int(name[1:]) for name in circuit.ansatz_params_name]
+
+    def step(weights):
+        values, _, jacobian = evaluate(rows, weights[order])
+        return from_jacobian(values.real, jacobian.real[..., np.argsort(order)], y)
+
+    return step
 
 
 def lightning(workload, X, y):
@@ -101,8 +179,7 @@ def qulacs(workload, X, y):
             getattr(circuit, f"add_parametric_{gate.name.upper()}_gate")(*gate.qubits, 0)
         else:
             getattr(circuit, f"add_{gate.name.upper()}_gate")(*gate.qubits, -gate.angle)
-    index = np.arange(2**n)
-    signs = np.array([(-1.0) ** sum(index >> q & 1 for q in s) for s in workload.supports])
+    signs = workload.signs
     state, adjoint = qulacs.QuantumState(n), qulacs.QuantumState(n)
     per_row = np.flatnonzero(lowered.gate_slots >= lowered.angles.n_shared).tolist()
 
@@ -213,6 +290,8 @@ CONTENDERS = {
     "PennyLane jax.jit": pennylane_jax,
     "lightning.qubit": lightning,
     "Qulacs": qulacs,
+    "MindQuantum": mindquantum,
+    "TensorCircuit-NG": tensorcircuit,
     "sQUlearn": squlearn,
     "EstimatorQNN": estimator_qnn(None),
     "native, shots": ours("native", shots=SHOTS, gradient="shift"),

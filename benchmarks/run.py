@@ -1,6 +1,9 @@
-"""Times loss plus gradient beside the peers: python benchmarks/run.py [--only TEXT]
+"""Times loss plus gradient beside the peers: python benchmarks/run.py [--only TEXT ...]
 
 Each measurement has a process of its own. One whose result differs from `"native"` fails.
+
+The extra `bench` has all the peers but MindQuantum, whose pin of `rich` conflicts with ours.
+Install it with `pip install --no-deps mindquantum`.
 """
 
 import argparse
@@ -22,6 +25,8 @@ ROWS = {
     "PennyLane jax.jit": (0, 0, 2048, 8, 1, 0),
     "lightning.qubit": (32, 0, 16, 4, 1, 16),
     "Qulacs": (2048, 0, 512, 16, 1, 0),
+    "MindQuantum": (2048, 0, 256, 4, 2, 64),
+    "TensorCircuit-NG": (0, 0, 2048, 8, 1, 0),
     "sQUlearn": (32, 0, 16, 2, 1, 8),
     "EstimatorQNN": (2, 2, 1, None, None, None),
     "native, shots": (None, 0, None, None, None, None),
@@ -76,7 +81,9 @@ def cases():
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", default="", help="repeat only the cases whose name has this text")
+    parser.add_argument(
+        "--only", nargs="+", action="extend", help="repeat only the cases named with any of these"
+    )
     parser.add_argument("--case", nargs=2, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.case:
@@ -93,7 +100,8 @@ def main():
     results = json.loads(RESULTS.read_text()) if RESULTS.exists() else {}
     failed = []
     for case in cases():
-        if arguments.only in (key := " | ".join(case)):
+        key = " | ".join(case)
+        if not arguments.only or any(text in key for text in arguments.only):
             command = [sys.executable, __file__, "--case", *case]
             done = subprocess.run(command, stdout=subprocess.PIPE, text=True)
             if done.returncode:

@@ -15,11 +15,12 @@ class Workload:
     n_qubits: int
     n_rows: int
     paper: bool = True
+    entanglement: str = "ring"
 
     @property
     def circuit(self):
         if self.paper:
-            return reuploading_circuit(self.n_qubits, LAYERS)
+            return reuploading_circuit(self.n_qubits, LAYERS, entanglement=self.entanglement)
         features, ansatz = zz_feature_map(self.n_qubits), efficient_su2(self.n_qubits)
         both = features.compose(ansatz)
         return ModelCircuit(both, inputs=features.parameters, weights=ansatz.parameters)
@@ -33,6 +34,12 @@ class Workload:
         """The qubits on which each observable is Z."""
         labels = self.observables.labels
         return [[q for q, letter in enumerate(label[::-1]) if letter == "Z"] for label in labels]
+
+    @property
+    def signs(self):
+        """Each observable's value in each basis state, with qubit 0 as the lowest bit."""
+        index = np.arange(2**self.n_qubits)
+        return np.array([(-1.0) ** sum(index >> q & 1 for q in s) for s in self.supports])
 
     def data(self, n_rows):
         """Inputs, labels and weights. Fewer rows are the first of the same ones."""

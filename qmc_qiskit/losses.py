@@ -1,5 +1,6 @@
 """Losses over the (N, K) values of the observables."""
 
+import math
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from qmc_qiskit import checks
 from qmc_qiskit.checks import Array
+from qmc_qiskit.simulators.compiling import kernel
 
 
 class Loss(Protocol):
@@ -70,6 +72,43 @@ class FidelityLoss:
         gradient = np.full_like(values, penalty)
         gradient[np.arange(len(y)), y] = -1
         return 1 + (gradient * values).sum(axis=1), gradient
+
+
+def weighted_loss(
+    loss: Loss, values: Array, y: Array, shares: Array, *, sampled: bool
+) -> tuple[float, Array]:
+    """The sum of the rows' losses times their `shares`, and its (N, K) gradient by the values.
+
+    The cross entropy of exact values is compiled. That of sampled values keeps NumPy's rounding,
+    since the journal knows a fit's paid jobs by the last bits of the angles that follow from it.
+    """
+    if type(loss) is CrossEntropy and not sampled:
+        by_class = np.ascontiguousarray(values.T)
+        gradient = np.empty(by_class.shape)
+        return _cross_entropy(by_class, y, shares, float(loss.temperature), gradient), gradient.T
+    losses, gradient = loss(values, y)
+    return float(np.dot(losses, shares)), gradient * shares[:, None]
+
+
+@kernel
+def _cross_entropy(
+    values: Array, y: Array, shares: Array, temperature: float, gradient: Array
+) -> float:
+    """The weighted sum of the losses. It fills `gradient`, which like `values` has shape (K, N)."""
+    loss, sharpness = 0.0, 1 / temperature
+    for row in range(len(y)):
+        largest, total = values[0, row], 0.0
+        for k in range(1, len(values)):
+            largest = max(largest, values[k, row])
+        for k in range(len(values)):
+            gradient[k, row] = math.exp((values[k, row] - largest) * sharpness)
+            total += gradient[k, row]
+        loss += shares[row] * (math.log(total) - (values[y[row], row] - largest) * sharpness)
+        scale = shares[row] * sharpness / total
+        gradient[y[row], row] -= total
+        for k in range(len(values)):
+            gradient[k, row] *= scale
+    return loss
 
 
 def resolve_loss(loss: str | Loss, temperature: float, penalty: float | None) -> Loss:

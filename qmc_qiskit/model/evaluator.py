@@ -11,7 +11,7 @@ from qmc_qiskit.backends import Estimate, Evaluation, Problem, Request, Work, re
 from qmc_qiskit.backends.mitigation import resolve_mitigation
 from qmc_qiskit.checks import Array
 from qmc_qiskit.circuits import Angles, ModelCircuit
-from qmc_qiskit.losses import Loss
+from qmc_qiskit.losses import Loss, weighted_loss
 from qmc_qiskit.model.execution import Execution
 from qmc_qiskit.observables import Basis, ObservableSet
 from qmc_qiskit.storage import digest
@@ -146,20 +146,25 @@ class Evaluator:
         rng: np.random.Generator,
     ) -> Gradients:
         """The sum of the rows' losses times their `shares`, with its gradients."""
+        if len(X) <= self.runner.block_rows(request):
+            part = self._run(X, weights, request, rng)
+            total, cotangent = weighted_loss(
+                loss, part.values, y, shares, sampled=bool(request.shots)
+            )
+            by_weight, by_input = self._pulled(X, weights, part, cotangent, request)
+            inputs = np.ascontiguousarray(by_input) if request.inputs else None
+            return Gradients(total, by_weight, inputs, part.values)
         total, by_weight = 0.0, np.zeros(len(weights))
-        by_input = np.empty(X.shape) if request.inputs else None
+        inputs = np.empty(X.shape) if request.inputs else None
         values = np.empty((self.observables.n_classes, len(X))).T
         for rows in self._blocks(X, request):
-            part = self._run(X[rows], weights, request, rng)
-            values[rows] = part.values
-            losses, cotangent = loss(part.values, y[rows])
-            total += float(np.dot(losses, shares[rows]))
-            pulled = self._pulled(X[rows], weights, part, cotangent * shares[rows, None], request)
-            by_weight += pulled[0]
-            if by_input is not None:
-                by_input[rows] = pulled[1]
-            del part  # Frees this block's states before the next are made.
-        return Gradients(total, by_weight, by_input, values)
+            block = self.differentiate(X[rows], y[rows], shares[rows], weights, loss, request, rng)
+            total += block.loss
+            by_weight += block.weights
+            values[rows] = block.values
+            if inputs is not None:
+                inputs[rows] = block.inputs
+        return Gradients(total, by_weight, inputs, values)
 
     def vjp(
         self, X: Array, weights: Array, request: Request, rng: np.random.Generator

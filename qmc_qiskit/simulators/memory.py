@@ -10,7 +10,11 @@ from qmc_qiskit.simulators.vectors import VECTOR_BYTES, lane_count
 @kernel
 def new_vectors(like: Array, count: int) -> Array:
     """Uninitialised room for `count` vectors, aligned so that none straddles two cache lines."""
-    lanes = lane_count(like)
-    buffer = np.empty((count + 1) * lanes, like.dtype)
+    return aligned(np.empty((count + 1) * lane_count(like), like.dtype))
+
+
+@kernel
+def aligned(buffer: Array) -> Array:
+    """The aligned vectors in a buffer that has room for one more. An empty one stays empty."""
     skip = (-np.int64(buffer.ctypes.data) % VECTOR_BYTES) // buffer.itemsize  # To the next line.
-    return buffer[skip : skip + count * lanes]
+    return buffer[skip : skip + max(len(buffer) - lane_count(buffer), 0)]

@@ -91,20 +91,21 @@ class Trainer:
         state, rate, n_rows = self.state, self.schedule.learning_rate, len(self.rows.y)
         size = min(self.schedule.batch_size or n_rows, n_rows)
         keep = self._kept_share(rate)
+        # A short last batch counts for less, so that every row weighs the same.
+        rows = self.rows._replace(weight=self.rows.weight / size)
         values = np.empty((n_rows, self.model.observables.n_classes))
         for epoch in range(first_epoch, self.schedule.epochs):
             if state.stopped:
                 break
             request, total = self.schedule.request_at(epoch), 0.0
-            X, y, weight = self.rows
+            X, y, shares = rows
             if size < n_rows:
-                X, y, weight = self.rows.take(state.streams["shuffle"].permutation(n_rows))
-            # A short last batch counts for less, so that every row weighs the same.
-            shares = weight / size
+                order = state.streams["shuffle"].permutation(n_rows)
+                X, y, shares = X.take(order, axis=0), y[order], shares[order]
             for start in range(0, n_rows, size):
                 batch = slice(start, start + size)
                 loss, gradient, values[batch] = self._gradient(
-                    Rows(X[batch], y[batch], shares[batch]), request
+                    X[batch], y[batch], shares[batch], request
                 )
                 adam_step(state, gradient, rate, keep)
                 total += loss
@@ -124,7 +125,7 @@ class Trainer:
                 len(rows.y), request if with_gradient else Request(request.shots)
             )
             if with_gradient:
-                loss, gradient, values = self._gradient(rows, request)
+                loss, gradient, values = self._gradient(*rows, request)
                 return loss, gradient
             loss, values = self._loss(rows, request)
             return loss, None
@@ -146,16 +147,18 @@ class Trainer:
         kept = Parameters(np.ones_like(groups.circuit), np.full_like(groups.encoder, share))
         return kept.to_vector()
 
-    def _gradient(self, rows: Rows, request: Request) -> tuple[float, Array, Array]:
+    def _gradient(
+        self, X: Array, y: Array, shares: Array, request: Request
+    ) -> tuple[float, Array, Array]:
         parameters = self.model.parameters.from_vector(self.state.parameters)
-        inputs, pull_back = self.model.encoder(rows.X, parameters.encoder)
+        inputs, pull_back = self.model.encoder(X, parameters.encoder)
         rng = self.state.streams["shots"]
         loss, gradient, by_input, values = self.evaluator.differentiate(
-            inputs, rows.y, rows.weight, parameters.circuit, self.loss, request, rng
+            inputs, y, shares, parameters.circuit, self.loss, request, rng
         )
         if by_input is not None:
             gradient = Parameters(gradient, pull_back(by_input)).to_vector()
-        if not math.isfinite(loss + gradient @ gradient):
+        if not math.isfinite(loss + gradient.dot(gradient)):
             raise FloatingPointError("The loss or its gradient is NaN or infinite.")
         return loss, gradient, values
 

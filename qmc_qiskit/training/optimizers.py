@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from qmc_qiskit.checks import Array
+from qmc_qiskit.simulators.compiling import kernel
 from qmc_qiskit.training.state import TrainingState
 
 BETA_1, BETA_2, EPSILON = 0.9, 0.999, 1e-8
@@ -19,12 +20,26 @@ BETA_1, BETA_2, EPSILON = 0.9, 0.999, 1e-8
 def adam_step(state: TrainingState, gradient: Array, rate: float, keep: Array | None) -> None:
     """One update. `keep` is the factor of decoupled weight decay for each parameter."""
     steps = state.steps + 1
-    mean = BETA_1 * state.mean + (1 - BETA_1) * gradient
-    square = BETA_2 * state.square + (1 - BETA_2) * gradient * gradient
     root = math.sqrt(1 - BETA_2**steps)
-    move = (rate * root / (1 - BETA_1**steps)) * mean / (np.sqrt(square) + EPSILON * root)
-    parameters = (state.parameters if keep is None else state.parameters * keep) - move
-    state.parameters, state.mean, state.square, state.steps = parameters, mean, square, steps
+    start = state.parameters if keep is None else state.parameters * keep
+    size, floor = float(rate * root / (1 - BETA_1**steps)), EPSILON * root
+    new = np.empty((3, len(start)))
+    _adam_update(start, state.mean, state.square, gradient, size, floor, new)
+    state.parameters, state.mean, state.square, state.steps = new[0], new[1], new[2], steps
+
+
+@kernel
+def _adam_update(
+    start: Array, mean: Array, square: Array, gradient: Array, size: float, floor: float, new: Array
+) -> None:
+    """Fill the rows of `new` with the parameters and the two moments.
+
+    The journal knows paid jobs by the bytes of their angles, so this rounding must never change.
+    """
+    for i in range(len(start)):
+        new[1, i] = BETA_1 * mean[i] + (1 - BETA_1) * gradient[i]
+        new[2, i] = BETA_2 * square[i] + (1 - BETA_2) * gradient[i] * gradient[i]
+        new[0, i] = start[i] - size * new[1, i] / (math.sqrt(new[2, i]) + floor)
 
 
 def check_optimizer(optimizer: Any) -> None:

@@ -10,7 +10,7 @@ from qmc_qiskit import checks
 from qmc_qiskit.checks import Array
 from qmc_qiskit.circuits import Angles, LoweredCircuit
 from qmc_qiskit.observables import Terms
-from qmc_qiskit.simulators.memory import new_vectors
+from qmc_qiskit.simulators.memory import aligned
 from qmc_qiskit.simulators.statevector import sweeps
 from qmc_qiskit.simulators.statevector.program import plan
 from qmc_qiskit.simulators.statevector.terms import TermTable, pauli_table, projector_table
@@ -61,6 +61,7 @@ class Simulator:
         self._lanes = VECTOR_BYTES // self.dtype.itemsize
         self._group_rows = 1 if self._program.lane_bits else self._lanes
         self._work = (self.n_runs + 1) * (self._program.n_vectors + 8)
+        self._state_size = 2 * self._program.n_vectors * self._lanes
         self._no_states = np.empty(0, self.dtype)
 
     def term_table(self, terms: Terms) -> TermTable:
@@ -92,13 +93,14 @@ class Simulator:
         self, angles: Angles, terms: TermTable, states: Array, first_run: int, cotangent: Array
     ) -> Angles:
         """The gradient of `sum(cotangent * values)`, from one adjoint sweep."""
-        n_groups = self._groups(len(cotangent))
-        by_shared, by_row = np.empty((n_groups, len(angles.shared))), np.empty(angles.rows.shape)
-        by_class = np.ascontiguousarray(cotangent.T)
-        args = (self._tables, tuple(terms), *angles, states, by_class, first_run)
-        threads = self._threads(n_groups, 3 * self._work)
-        split(sweeps.backward, (*args, by_shared, by_row), n_groups, threads)
-        return Angles(np.add.reduce(by_shared), by_row)
+        shared, rows = angles
+        n_groups = -(-len(rows) // self._group_rows)
+        by_shared, by_row = np.empty((n_groups, len(shared))), np.empty(rows.shape)
+        inputs = self._tables, tuple(terms), shared, rows, states, np.ascontiguousarray(cotangent.T)
+        args = (*inputs, first_run, by_shared, by_row)
+        split(sweeps.backward, args, n_groups, self._threads(n_groups, 3 * self._work))
+        sweeps.add_up(by_shared)
+        return Angles(by_shared[0], by_row)
 
     def quaternions(self, angles: Angles) -> Array:
         """Shape (4, N, runs). Each run of rotations as the matrix `w - i(xX + yY + zZ)`."""
@@ -106,7 +108,7 @@ class Simulator:
 
     def to_statevectors(self, states: Array, n_rows: int) -> Array:
         """The (N, 2^n) amplitudes in Qiskit's order."""
-        parts = states.reshape(-1, self._program.n_vectors, 2, self._lanes)
+        parts = aligned(states).reshape(-1, self._program.n_vectors, 2, self._lanes)
         stored = parts[:, :, 0] + 1j * parts[:, :, 1]
         if not self._program.lane_bits:
             stored = stored.transpose(0, 2, 1)
@@ -117,7 +119,7 @@ class Simulator:
     def from_statevectors(self, vectors: Sequence[Array]) -> Array:
         """The inverse of `to_statevectors`."""
         states = self._new_states(len(vectors))
-        parts = states.reshape(-1, self._program.n_vectors, 2, self._lanes)
+        parts = aligned(states).reshape(-1, self._program.n_vectors, 2, self._lanes)
         if self._program.lane_bits:
             for part, vector in zip(parts, vectors, strict=True):
                 stored = vector[self._order].reshape(-1, self._lanes)
@@ -134,19 +136,19 @@ class Simulator:
         return self._frame.outcomes(range(self.n_qubits), range(self.n_qubits))
 
     def _forward(self, angles: Angles, terms: TermTable, states: Array, evolve: bool) -> Array:
-        n_groups = self._groups(len(angles.rows))
+        shared, rows = angles
+        n_groups = -(-len(rows) // self._group_rows)
         # Class-major, so that NumPy's reductions over the few classes run along whole rows.
-        values = np.empty((terms.size, len(angles.rows)))
-        args = (self._tables, tuple(terms), *angles, states, evolve, values)
+        values = np.empty((terms.size, len(rows)))
+        args = self._tables, tuple(terms), shared, rows, states, evolve, values
         split(sweeps.forward, args, n_groups, self._threads(n_groups, self._work))
         return values.T
 
     def _new_states(self, n_rows: int) -> Array:
-        count = 2 * self._program.n_vectors * self._groups(n_rows)
-        return new_vectors(self._no_states, count)
-
-    def _groups(self, n_rows: int) -> int:
-        return -(-n_rows // self._group_rows)
+        """A buffer for `aligned`. NumPy makes it, since it asks for huge pages for a large one."""
+        n_groups = -(-n_rows // self._group_rows)
+        return np.empty(n_groups * self._state_size + self._lanes, self.dtype)
 
     def _threads(self, n_groups: int, work: int) -> int:
-        return min(self.threads, n_groups, n_groups * work // WORK_PER_THREAD)
+        worthwhile = n_groups * work // WORK_PER_THREAD
+        return worthwhile and min(self.threads, n_groups, worthwhile)

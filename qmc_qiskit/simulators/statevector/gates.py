@@ -3,34 +3,50 @@
 A fused run is the unit quaternion (w, x, y, z), the matrix `w - i(xX + yY + zZ)`, one per lane.
 """
 
-import math
 from typing import Any
+
+import numpy as np
 
 from qmc_qiskit.checks import Array
 from qmc_qiskit.simulators.compiling import helper
 from qmc_qiskit.simulators.statevector.program import Program
+from qmc_qiskit.simulators.trigonometry import half_angle_trig
 from qmc_qiskit.simulators.vectors import lane_count, load, parity, splat, store
 
 
 @helper
-def shared_trig(trig: Array, first_slot: int, angles: Array) -> None:
-    """Fill the vectors (cos, sin) of half of each angle, equal in all lanes."""
-    for j in range(len(angles)):
-        store(trig, 2 * (first_slot + j), splat(trig, math.cos(0.5 * angles[j])))
-        store(trig, 2 * (first_slot + j) + 1, splat(trig, math.sin(0.5 * angles[j])))
+def shared_trig(trig: Array, first_slot: int, shared: Array, room: tuple) -> None:
+    """Fill the vectors (cos, sin) of half of each angle, equal in all lanes.
+
+    `room` is three float64 arrays to work in, each of whole vectors and long enough for the angles.
+    """
+    angles, cos, sin = room
+    for j in range(len(shared)):
+        angles[j] = shared[j]
+    half_angle_trig(angles, len(shared), cos, sin)
+    for j in range(len(shared)):
+        store(trig, 2 * (first_slot + j), splat(trig, cos[j]))
+        store(trig, 2 * (first_slot + j) + 1, splat(trig, sin[j]))
 
 
 @helper
-def row_trig(trig: Array, first_slot: int, rows: Array, first_row: int, n_rows: int) -> None:
+def row_trig(
+    trig: Array, first_slot: int, rows: Array, first_row: int, n_rows: int, room: tuple
+) -> None:
     """The same with one row per lane. Lanes beyond `n_rows` repeat the last row."""
-    lanes = lane_count(trig)
-    for j in range(rows.shape[1]):
-        at, angle, cos, sin = 2 * (first_slot + j) * lanes, math.nan, 0.0, 0.0
+    angles, cos, sin = room
+    # Unsigned indices spare the test for a negative one, so these loops become vector moves.
+    lanes, width = np.uint64(lane_count(trig)), np.uint64(rows.shape[1])
+    for lane in range(lanes):
+        row = np.uint64(first_row + min(np.int64(lane), n_rows - 1))
+        for j in range(width):
+            angles[j * lanes + lane] = rows[row, j]
+    half_angle_trig(angles, np.int64(width * lanes), cos, sin)
+    for j in range(width):
+        at = np.uint64(2 * (first_slot + np.int64(j))) * lanes
         for lane in range(lanes):
-            if lane < n_rows and rows[first_row + lane, j] != angle:
-                angle = rows[first_row + lane, j]
-                cos, sin = math.cos(0.5 * angle), math.sin(0.5 * angle)
-            trig[at + lane], trig[at + lanes + lane] = cos, sin
+            trig[at + lane] = cos[j * lanes + lane]
+            trig[at + lanes + lane] = sin[j * lanes + lane]
 
 
 @helper

@@ -8,7 +8,7 @@ import numpy as np
 
 from qmc_qiskit.checks import Array
 from qmc_qiskit.simulators.compiling import helper, kernel
-from qmc_qiskit.simulators.memory import new_vectors
+from qmc_qiskit.simulators.memory import aligned, new_vectors
 from qmc_qiskit.simulators.statevector.gates import (
     angle_gradients,
     apply_run,
@@ -46,8 +46,9 @@ def forward(
     They are kept in `states`, unless that is empty.
     """
     program, terms = Program(*tables), TermTable(*term_tables)
+    states = aligned(states)
     size = 2 * program.n_vectors * lane_count(states)
-    trig, fused = _angle_tables(program, shared, rows)
+    trig, fused, room = _angle_tables(program, shared, rows)
     tile = new_vectors(states, 2 * program.offsets.shape[1])
     sums = new_vectors(states, terms.size)
     scratch = new_vectors(states, 0 if len(states) else 2 * program.n_vectors)
@@ -55,7 +56,7 @@ def forward(
         first_row, n_rows = _rows_of(program, group, len(rows))
         state = states[group * size : (group + 1) * size] if len(states) else scratch
         if evolve:
-            row_trig(trig, len(shared), rows, first_row, n_rows)
+            row_trig(trig, len(shared), rows, first_row, n_rows, room)
             fuse_angles(program, trig, fused)
             _evolve(program, fused, state, tile)
         read_values(program, terms, state, sums)
@@ -83,9 +84,10 @@ def backward(
     Fills `by_shared`, shape (groups, S), and `by_row`, shape (N, R).
     """
     program, terms = Program(*tables), TermTable(*term_tables)
+    states = aligned(states)
     lanes, n_slots = lane_count(states), len(shared) + rows.shape[1] + len(program.fixed)
     size = 2 * program.n_vectors
-    trig, fused = _angle_tables(program, shared, rows)
+    trig, fused, room = _angle_tables(program, shared, rows)
     tile_size = 2 * program.offsets.shape[1]
     tile, adjoint_tile = new_vectors(states, tile_size), new_vectors(states, tile_size)
     state, adjoint = new_vectors(states, size), new_vectors(states, size)
@@ -100,7 +102,7 @@ def backward(
         for v in range(size):
             store(state, v, load(states, group * size + v))
         start_adjoint(program, terms, state, weights, adjoint)
-        row_trig(trig, len(shared), rows, first_row, n_rows)
+        row_trig(trig, len(shared), rows, first_row, n_rows, room)
         fuse_angles(program, trig, fused)
         _clear(torques)
         _unwind(program, first_run, fused, state, adjoint, tile, adjoint_tile, torques)
@@ -117,11 +119,11 @@ def backward(
 def quaternions(tables: tuple, shared: Array, rows: Array) -> Array:
     """Only the fused runs, shape (4, N, runs), for a forward pass that runs elsewhere."""
     program = Program(*tables)
-    trig, fused = _angle_tables(program, shared, rows)
+    trig, fused, room = _angle_tables(program, shared, rows)
     lanes, result = lane_count(trig), np.empty((4, len(rows), len(program.runs)))
     for first_row in range(0, len(rows), lanes):
         n_rows = min(lanes, len(rows) - first_row)
-        row_trig(trig, len(shared), rows, first_row, n_rows)
+        row_trig(trig, len(shared), rows, first_row, n_rows, room)
         fuse_angles(program, trig, fused)
         for v in range(4 * len(program.runs)):
             for row in range(n_rows):
@@ -130,12 +132,24 @@ def quaternions(tables: tuple, shared: Array, rows: Array) -> Array:
 
 
 @kernel
-def _angle_tables(program: Program, shared: Array, rows: Array) -> tuple[Array, Array]:
+def add_up(parts: Array) -> None:
+    """Add all later rows of `parts` to the first, in their order."""
+    for row in range(1, len(parts)):
+        for j in range(parts.shape[1]):
+            parts[0, j] += parts[row, j]
+
+
+@kernel
+def _angle_tables(program: Program, shared: Array, rows: Array) -> tuple[Array, Array, tuple]:
+    """The slots' cosines and sines with the shared ones filled in, and room for the rest."""
     first_fixed = len(shared) + rows.shape[1]
     trig = new_vectors(program.signs, 2 * (first_fixed + len(program.fixed)))
-    shared_trig(trig, np.int64(0), shared)
-    shared_trig(trig, first_fixed, program.fixed)
-    return trig, new_vectors(trig, 4 * len(program.runs))
+    most = max(len(shared), len(program.fixed), rows.shape[1] * lane_count(trig))
+    space = np.zeros((3, most + lane_count(shared)))
+    room = space[0], space[1], space[2]
+    shared_trig(trig, np.int64(0), shared, room)
+    shared_trig(trig, first_fixed, program.fixed, room)
+    return trig, new_vectors(trig, 4 * len(program.runs)), room
 
 
 @helper

@@ -1,0 +1,39 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import log_softmax, softmax
+
+from qmc_qiskit.losses import CrossEntropy, weighted_loss
+
+
+def batch(n_classes):
+    rng = np.random.default_rng(n_classes)
+    return rng.uniform(-1, 1, (33, n_classes)), rng.integers(n_classes, size=33), rng.random(33)
+
+
+@pytest.mark.parametrize("temperature", [1, 0.1, 1e-4])
+@pytest.mark.parametrize("n_classes", [2, 10])
+def test_the_compiled_cross_entropy_equals_scipy(n_classes, temperature):
+    values, y, shares = batch(n_classes)
+    loss, gradient = weighted_loss(CrossEntropy(temperature), values, y, shares, sampled=False)
+    logits, truth = values / temperature, np.eye(n_classes)[y]
+    assert loss == pytest.approx(-shares @ (truth * log_softmax(logits, axis=1)).sum(axis=1))
+    wanted = shares[:, None] * (softmax(logits, axis=1) - truth)
+    assert_allclose(gradient * temperature, wanted, atol=1e-11)
+
+
+def test_sampled_values_keep_the_rounding_of_the_loss_itself():
+    values, y, shares = batch(3)
+    _, gradient = weighted_loss(CrossEntropy(), values, y, shares, sampled=True)
+    assert_array_equal(gradient, CrossEntropy()(values, y)[1] * shares[:, None])
+
+
+def test_a_subclass_is_called():
+    class Doubled(CrossEntropy):
+        def __call__(self, values, y):
+            return tuple(2 * part for part in super().__call__(values, y))
+
+    plain, doubled = (
+        weighted_loss(loss, *batch(3), sampled=False)[0] for loss in (CrossEntropy(), Doubled())
+    )
+    assert doubled == pytest.approx(2 * plain)

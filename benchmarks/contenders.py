@@ -267,8 +267,8 @@ def estimator_qnn(shots):
 
 def aer_forward(workload, X, y):
     """Aer's fastest forward pass alone: fused `u` gates whose angles are ready, and no loss."""
-    from qmc_qiskit.backends.aer.primitives import bound_results
-    from qmc_qiskit.backends.aer.states import AerStates
+    from qmc_qiskit.backends.aer_running import bound_results
+    from qmc_qiskit.backends.aer_states import AerStates
 
     engine = AerStates(workload.circuit.lowered)
     values = np.random.default_rng(0).random((len(X), engine.circuit.num_parameters))

@@ -107,6 +107,11 @@ class Runner(ABC):
             "Use backend='aer' or 'native' with shots=None."
         )
 
+    @property
+    def simulator(self) -> str | None:
+        """Which of our simulators has run the circuits, if any: `"native"` or `"aer"`."""
+        return None
+
     @cached_property
     def bases(self) -> tuple[Basis, ...]:
         """The measurement bases that serve the observables."""

@@ -1,8 +1,8 @@
-"""Fake devices and any other `BackendV2` that is not billed."""
+"""Fake devices, and any other `BackendV2` that is not billed."""
 
 import functools
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,12 +10,17 @@ from qiskit.primitives import BackendEstimatorV2, BackendSamplerV2
 from qiskit.providers import BackendV2
 
 from qmc_qiskit import checks
-from qmc_qiskit.backends.aer.density import DensityRunner
-from qmc_qiskit.backends.aer.primitives import aer_primitive, draw_seed
+from qmc_qiskit.backends.aer_running import AerShots
 from qmc_qiskit.backends.base import DEFAULT_SHOTS, Backend, Runner
 from qmc_qiskit.backends.errors import BackendError
+from qmc_qiskit.backends.noise.calibrated import CalibratedNoise, Calibration
+from qmc_qiskit.backends.noise.description import Noise
+from qmc_qiskit.backends.noise.modelled import ModelledNoise
+from qmc_qiskit.backends.noise.runner import noisy_runner
+from qmc_qiskit.backends.noise.simulation import SIMULATORS, NoisySimulation
 from qmc_qiskit.backends.placement import TranspilerOptions
 from qmc_qiskit.backends.problem import Problem
+from qmc_qiskit.backends.sampling.jobs import draw_seed
 from qmc_qiskit.backends.sampling.runner import SamplingRunner
 
 
@@ -42,20 +47,35 @@ def fake_device(name: str) -> BackendV2:
 
 @dataclass(frozen=True)
 class Device(TranspilerOptions, Backend):
-    """A fake device or another `BackendV2`, with the options of `TranspilerOptions`.
+    """A fake device or another `BackendV2`. It also takes the `TranspilerOptions`.
+
+    A fake device is simulated with the gate, idle and readout errors of its calibration.
 
     Args:
-        device: A name such as `"fake_manila"`, or the backend.
+        device: A name such as `"fake_fez"`, or the backend.
         exact: Let `shots=None` give the expectation under the device's noise, not 1,024 shots.
+        noise_scale: Multiplies the calibration's errors and rates of relaxation.
+        simulator: `"native"`, `"aer"`, or `"auto"` for the compiled one wherever it is faster.
+
+    Raises:
+        ValueError: If the device is a real IBM one, or an option is not valid.
     """
 
-    device: str | BackendV2
+    device: str | BackendV2 | Calibration
     exact: bool = False
+    _: KW_ONLY
+    noise_scale: float = 1.0
+    simulator: str = "auto"
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        checks.positive("noise_scale", self.noise_scale, or_zero=True)
+        checks.choice("simulator", self.simulator, SIMULATORS)
         if is_real_device(self.device):
-            raise ValueError("A real IBM device must pass the budget: use IBMRuntime(...).")
+            raise ValueError(
+                "A real IBM device must pass the budget: use IBMRuntime(...). To simulate its "
+                "present calibration for free, use IBMRuntime(...).rehearsal()."
+            )
 
     @property
     def name(self) -> str:
@@ -63,7 +83,8 @@ class Device(TranspilerOptions, Backend):
 
     @property
     def identity(self) -> Any:
-        return self.name, self.transpiler_identity, self.exact
+        scaled = [float(self.noise_scale)] if self.noise_scale != 1 else []
+        return self.name, self.transpiler_identity, self.exact, *scaled
 
     @property
     def default_shots(self) -> int | None:
@@ -74,38 +95,38 @@ class Device(TranspilerOptions, Backend):
 
     def runner(self, problem: Problem, *, sampled: bool) -> Runner:
         device = fake_device(self.device) if isinstance(self.device, str) else self.device
-        if sampled:
-            primitive = functools.partial(_primitive, device)
-            return SamplingRunner(self.name, problem, self, device.target, primitive)
-        if not _is_simulated(device):
-            raise BackendError(f"{self.name} has no noise model, so there is no exact reference.")
-        return DensityRunner(self.name, problem, self, device.target, lambda: _on_aer(device))
+        setting = self.name, problem, self, device.target
+        noise = self._noise(device)
+        if noise is None:
+            if not sampled or self.simulator != "auto":
+                raise BackendError(f"{self.name} has no noise model, so it cannot be simulated.")
+            return SamplingRunner(*setting, functools.partial(_primitive, device))
+        if sampled and isinstance(noise, ModelledNoise) and self.simulator != "native":
+            # The user's own AerSimulator, with its method and all its other options.
+            return SamplingRunner.simulating(*setting, AerShots(device))
+        return noisy_runner(*setting, NoisySimulation(noise, self.simulator), sampled=sampled)
 
+    def _noise(self, device: Any) -> Noise | None:
+        """`None` for a backend that runs circuits in a way of its own."""
+        from qiskit.providers.fake_provider import GenericBackendV2
+        from qiskit_aer import AerSimulator
+        from qiskit_aer.noise import NoiseModel
+        from qiskit_ibm_runtime.fake_provider.fake_backend import FakeBackendV2
 
-def _is_simulated(device: BackendV2) -> bool:
-    """Whether running on it means running on Aer with a noise model."""
-    from qiskit.providers.fake_provider import GenericBackendV2
-    from qiskit_aer import AerSimulator
-    from qiskit_ibm_runtime.fake_provider.fake_backend import FakeBackendV2
+        def runs_as(kind: Any) -> bool:
+            return isinstance(device, kind) and type(device).run is kind.run
 
-    kinds = AerSimulator, FakeBackendV2, GenericBackendV2
-    return any(isinstance(device, kind) and type(device).run is kind.run for kind in kinds)
-
-
-@functools.lru_cache(maxsize=8)
-def _on_aer(device: BackendV2) -> BackendV2:
-    """The simulator behind a fake device, kept because a large noise model takes seconds."""
-    from qiskit_aer import AerSimulator, noise
-
-    if not _is_simulated(device) or isinstance(device, AerSimulator):
-        return device
-    return AerSimulator(
-        noise_model=noise.NoiseModel.from_backend(device), max_parallel_experiments=0
-    )
+        if isinstance(device, Calibration):
+            return CalibratedNoise(device, self.noise_scale)
+        if runs_as(FakeBackendV2) or runs_as(GenericBackendV2):
+            return CalibratedNoise(Calibration.of(device), self.noise_scale)
+        if self.noise_scale != 1:
+            raise ValueError(f"noise_scale needs a fake device's calibration, not {self.name}.")
+        if runs_as(AerSimulator):
+            return ModelledNoise(device.options.noise_model or NoiseModel())
+        return None
 
 
 def _primitive(device: BackendV2, kind: str, rng: np.random.Generator) -> Any:
-    if _is_simulated(device):
-        return aer_primitive(_on_aer(device), kind, rng)
     primitive = BackendSamplerV2 if kind == "sampler" else BackendEstimatorV2
     return primitive(backend=device, options={"seed_simulator": draw_seed(rng)})

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 from qiskit import QuantumCircuit
 
 from qmc_qiskit.checks import Array
@@ -30,6 +31,12 @@ class Experiment:
         """The (B, P) values of the circuit's parameters, for (B, G) gate angles."""
         return gate_angles[:, self._columns]
 
+    def pull_back(self, gate_angles: Array, cotangent: Array) -> Array:
+        """Map the (B, P) gradient of those values to that of the gate angles."""
+        by_gate = np.zeros(gate_angles.shape)
+        by_gate[:, self._columns] = cotangent
+        return by_gate
+
     @cached_property
     def _columns(self) -> list[int]:
         return [parameter.index for parameter in self.circuit.parameters]
@@ -43,10 +50,7 @@ class Experiment:
     @cached_property
     def measured_qubits(self) -> list[int]:
         """The qubit behind each classical bit, after all routing swaps."""
-        circuit = self.circuit
-        steps = [step for step in circuit.data if step.name == "measure"]
-        behind = {step.clbits[0]: circuit.find_bit(step.qubits[0]).index for step in steps}
-        return [behind[bit] for bit in circuit.clbits]
+        return measured_qubits(self.circuit)
 
     @cached_property
     def active_qubits(self) -> list[int]:
@@ -54,6 +58,13 @@ class Experiment:
         touched = {qubit for step in self.unmeasured.data for qubit in step.qubits}
         indices = {self.circuit.find_bit(qubit).index for qubit in touched}
         return sorted(indices.union(self.measured_qubits))
+
+
+def measured_qubits(circuit: QuantumCircuit) -> list[int]:
+    """The qubit behind each classical bit."""
+    steps = [step for step in circuit.data if step.name == "measure"]
+    behind = {step.clbits[0]: circuit.find_bit(step.qubits[0]).index for step in steps}
+    return [behind[bit] for bit in circuit.clbits]
 
 
 def compile_experiments(circuit: LoweredCircuit, bases: Sequence[Basis]) -> list[Experiment]:

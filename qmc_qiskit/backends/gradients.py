@@ -22,6 +22,14 @@ def n_bindings(method: str, n_gates: int) -> int:
     return 1 + 2 * (n_gates if method == "shift" else min(n_gates, 1))
 
 
+def by_slot(circuit: LoweredCircuit, angles: Angles, by_gate: Array) -> Angles:
+    """The gradient of the slots, from that of the (N, G) gate angles."""
+    n_shared = len(angles.shared)
+    sums = np.zeros((n_shared + angles.rows.shape[1], len(by_gate)))
+    np.add.at(sums, circuit.gate_slots, by_gate.T)
+    return Angles(sums[:n_shared].sum(axis=1), sums[n_shared:].T)
+
+
 def differentiate(
     evaluate: Callable[[Array], Evaluation],
     circuit: LoweredCircuit,
@@ -31,7 +39,7 @@ def differentiate(
     rng: np.random.Generator,
 ) -> Evaluation:
     """Evaluate a block, with a pull-back through `gates` by parameter shift or SPSA."""
-    n_rows, n_shared = len(angles.rows), len(angles.shared)
+    n_rows = len(angles.rows)
     gate_angles = circuit.gate_angles(angles)
     # Steps have shape (rows or 1, shifts, G).
     if method == "shift" or len(gates) <= 1:
@@ -51,9 +59,7 @@ def differentiate(
 
     def pull_back(cotangent: Array) -> Angles:
         by_gate = (np.einsum("nsk,nk->ns", change, cotangent)[:, None] @ steps)[:, 0]
-        by_slot = np.zeros((n_shared + angles.rows.shape[1], n_rows))
-        np.add.at(by_slot, circuit.gate_slots, by_gate.T)
-        return Angles(by_slot[:n_shared].sum(axis=1), by_slot[n_shared:].T)
+        return by_slot(circuit, angles, by_gate)
 
     errors = result.standard_errors
     errors = None if errors is None else errors[:: bindings.shape[1]]

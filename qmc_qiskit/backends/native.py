@@ -7,6 +7,9 @@ import numpy as np
 
 from qmc_qiskit import checks
 from qmc_qiskit.backends.base import Backend, Runner
+from qmc_qiskit.backends.noise.modelled import ModelledNoise
+from qmc_qiskit.backends.noise.runner import noisy_runner
+from qmc_qiskit.backends.noise.simulation import NoisySimulation
 from qmc_qiskit.backends.problem import Problem
 from qmc_qiskit.backends.statevector import StatevectorRunner
 
@@ -18,16 +21,21 @@ class Native(Backend):
     Args:
         dtype: `"float64"` or `"float32"`.
         threads: By default all cores, or a worker's share of them. It never changes a result.
+        noise_model: An Aer `NoiseModel`. The circuit is translated to its basis gates, and is not
+            routed. Without shots the result is the noisy expectation, with adjoint gradients.
     """
 
     dtype: str = "float64"
     threads: int | None = None
+    noise_model: Any = None
 
     def __post_init__(self) -> None:
         name = self.dtype if isinstance(self.dtype, str) else np.dtype(self.dtype).name
         object.__setattr__(self, "dtype", checks.choice("dtype", name, ["float64", "float32"]))
         if self.threads is not None:
             checks.count("threads", self.threads)
+        if self.noise_model is not None and self.dtype != "float64":
+            raise ValueError("Noise is simulated in float64 only: leave dtype out.")
 
     @property
     def name(self) -> str:
@@ -35,9 +43,16 @@ class Native(Backend):
 
     @property
     def identity(self) -> Any:
-        return self.name, self.dtype
+        noise = [] if self.noise_model is None else [ModelledNoise(self.noise_model).identity]
+        return self.name, self.dtype, *noise
 
     def runner(self, problem: Problem, *, sampled: bool) -> Runner:
+        if self.noise_model is not None:
+            noise = ModelledNoise(self.noise_model)
+            simulation = NoisySimulation(noise, "native", self.threads)
+            options = noise.translation()
+            return noisy_runner(self.name, problem, options, None, simulation, sampled=sampled)
+
         from qmc_qiskit.simulators.statevector import Simulator
 
         return StatevectorRunner(

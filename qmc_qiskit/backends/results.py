@@ -97,6 +97,7 @@ class Evaluation:
         inverse_readout: Per basis, what mitigation applied to the outcomes, if anything. Over
             several jobs it is the mean of theirs.
         pull_back: Maps an (N, K) cotangent to the angles' gradient, if that was asked for.
+        simulator: Which of our simulators ran, if any. The runner need not set it.
     """
 
     values: Array
@@ -105,6 +106,7 @@ class Evaluation:
     job_ids: tuple[str, ...] = ()
     inverse_readout: Sequence[Array] | None = None
     pull_back: Callable[[Array], Angles] | None = None
+    simulator: str | None = None
 
     @classmethod
     def of_outcomes(

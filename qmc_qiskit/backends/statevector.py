@@ -29,6 +29,10 @@ class StatevectorRunner(Runner):
         super().__init__(name, problem)
         self._simulate = simulate
 
+    @property
+    def simulator(self) -> str:
+        return self.name
+
     def run(self, angles: Angles, request: Request, rng: np.random.Generator) -> Evaluation:
         if not _direct(request):
             return super().run(angles, request, rng)

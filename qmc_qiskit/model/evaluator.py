@@ -124,7 +124,9 @@ class Evaluator:
     ) -> Evaluation:
         """The values of all rows."""
         parts = [self._run(X[rows], weights, request, rng) for rows in self._blocks(X, request)]
-        return Evaluation.stack(parts, outcomes=request.outcomes)
+        result = Evaluation.stack(parts, outcomes=request.outcomes)
+        result.simulator = self.runner.simulator
+        return result
 
     def states(self, X: Array, weights: Array) -> Array:
         """The (N, 2^n) final states, with the global phase of the user's circuit."""

@@ -15,7 +15,7 @@ from qmc_qiskit.observables import ObservableSet, set_from_json
 if TYPE_CHECKING:
     import pandas as pd
 
-FORMAT = 1
+FORMAT = 2
 _ARRAYS = ("indices", "values", "standard_errors", "total_shots", "decided")
 _ENTRIES = ("rows", "bits", "weights")
 
@@ -32,6 +32,7 @@ class _Fields(storage.Header):
     layout: tuple[int, ...] | None
     bases: list[dict[str, list[int]]]
     counts: bool
+    simulator: str | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -51,6 +52,7 @@ class Measurement:
         counts: If asked for, `counts[basis][row]` maps bit strings to their raw counts
             (probabilities where exact).
         decided: Shape (N,), after a sequential measurement: whether the row settled below the cap.
+        simulator: `"native"` or `"aer"`, where one of them simulated the circuits.
     """
 
     classes: Array
@@ -67,6 +69,7 @@ class Measurement:
     bases: list[dict[str, list[int]]]
     counts: tuple[Outcomes, ...] | None = None
     decided: Array | None = None
+    simulator: str | None = None
 
     @property
     def labels(self) -> Array:
@@ -142,6 +145,8 @@ class Measurement:
     def __repr__(self) -> str:
         shots = f"{self.total_shots.sum():,} shots" if self.total_shots.any() else "exact"
         parts = [f"{len(self.values)} rows on {self.backend}", shots]
+        if self.simulator not in (None, self.backend):
+            parts.append(f"simulated by {self.simulator}")
         if self.job_ids:
             parts.append(f"{len(self.job_ids)} job{'s' * (len(self.job_ids) > 1)}")
         if self.layout:

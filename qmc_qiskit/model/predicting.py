@@ -53,6 +53,7 @@ def measure(
         bases=[{"classes": list(b.terms), "qubits": list(b.qubits)} for b in bases],
         counts=result.outcomes if counts else None,
         decided=decided,
+        simulator=result.simulator,
     )
 
 

@@ -76,6 +76,7 @@ def measure(
     pooled = [Outcomes.total(outcomes, rows, n_rows) for outcomes in by_basis]
     result = Evaluation.of_outcomes(bases, pooled, sampled=True)
     result.job_ids = tuple(job for part in parts for job in part.job_ids)
+    result.simulator = parts[0].simulator
     return result, shots, ~np.isin(np.arange(n_rows), active)
 
 

@@ -1,5 +1,6 @@
 """Measurement bases: which terms one circuit serves, and how its bits give their values."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -47,6 +48,29 @@ class Basis:
             products = (ends[:, :, None] * bit[:, None, :]).reshape(-1, 4)
             ends = np.column_stack([products.min(axis=1), products.max(axis=1)])
         return ends[:, 0], ends[:, 1]
+
+    def marginals(self, max_joint_bits: int) -> dict[tuple[int, ...], list[int]]:
+        """Groups of bits, each with the positions of the terms that depend on no others.
+
+        Few bits are one group. Otherwise there is a group for each term that no larger one covers.
+        """
+        if len(self.qubits) <= max_joint_bits:
+            return {tuple(range(len(self.qubits))): list(range(len(self.terms)))}
+        supports = [np.flatnonzero(f[:, 0] != f[:, 1]).tolist() for f in self.factors]
+        groups: dict[tuple[int, ...], list[int]] = {}
+        for position in sorted(range(len(supports)), key=lambda p: -len(supports[p])):
+            bits = supports[position]
+            cover = next((group for group in groups if set(bits) <= set(group)), tuple(bits))
+            groups.setdefault(cover, []).append(position)
+        return groups
+
+    def marginal_scores(
+        self, bits: Sequence[int], positions: list[int], inverse_readout: Array | None = None
+    ) -> Array:
+        """Shape (2^bits, positions). The scores of one of those groups on each of its outcomes."""
+        outcomes = np.zeros((1 << len(bits), len(self.qubits)), dtype=bool)
+        outcomes[:, list(bits)] = (np.arange(len(outcomes))[:, None] >> np.arange(len(bits))) & 1
+        return self.scores(outcomes, inverse_readout)[:, positions]
 
     def _corrected(self, inverse_readout: Array | None) -> Array:
         if inverse_readout is None:

@@ -47,9 +47,9 @@ def shot_curves(
         seed: For the resampling.
 
     Returns:
-        A row per model and count: `model`, `backend`, `total_shots`, `shots` per basis, and the
-        mean `agreement` with the noiseless prediction, `accuracy` and `macro_f1`. Each has `_low`
-        and `_high`, between which 95% of runs fall. `plots.shot_curves` draws it.
+        A row per model and count: `model`, `backend`, `simulator`, `total_shots`, `shots` per
+        basis, and the mean `agreement` with the noiseless prediction, `accuracy` and `macro_f1`.
+        Each has `_low` and `_high`, between which 95% of runs fall. `plots.shot_curves` draws it.
 
     Raises:
         ValueError: If `y` holds an unknown label, or no count gives each basis a shot.
@@ -81,10 +81,10 @@ def shot_curves(
         except NoReferenceError as error:
             warnings.warn(f"The agreement of {name} is left empty. {error}", stacklevel=2)
         for shots in counts:
-            place = {"model": name, "backend": resampler.backend, "total_shots": shots * n_bases}
+            place = {"model": name, "backend": resampler.backend, "simulator": resampler.simulator}
             predicted = resampler.winners(shots, repeats, rng)
             figures = _figures(predicted, reference, truth, len(model.classes))
-            rows.append(place | {"shots": shots} | figures)
+            rows.append(place | {"total_shots": shots * n_bases, "shots": shots} | figures)
     return pd.DataFrame(rows)
 
 

@@ -34,6 +34,7 @@ class Plan:
         qpu_seconds: What one prediction of these rows would take on an IBM device.
         flipped_rows: The rows that noise gives another label, however many shots are taken.
         best_agreement: The share of the other rows.
+        simulator: Which simulator computed the outcomes under that noise.
     """
 
     noise_from: str
@@ -44,9 +45,10 @@ class Plan:
     qpu_seconds: float | None
     flipped_rows: Array
     best_agreement: float
+    simulator: str | None
 
     def __repr__(self) -> str:
-        lines = {"noise from": self.noise_from}
+        lines = {"noise from": self.noise_from, "simulated by": self.simulator}
         if self.shots is None:
             lines["shots"] = f"no count reaches an agreement of {self.wanted:.1%}"
         else:
@@ -107,7 +109,7 @@ def plan_shots(
         rng = np.random.default_rng(seed)
         return float(np.mean(resampler.winners(shots, -(-TRIALS // len(inputs)), rng) == reference))
 
-    limits = flipped, 1 - len(flipped) / len(inputs)
+    limits = flipped, 1 - len(flipped) / len(inputs), resampler.simulator
     # Doubling first, because with flipped rows the agreement can fall again at many shots.
     enough = next((1 << i for i in range(21) if expected(1 << i) >= agreement), None)
     if enough is None:

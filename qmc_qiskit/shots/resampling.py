@@ -52,7 +52,7 @@ class Resampler:
         with evaluator.call(identity, work, next_seed(rng)) as seed:
             result = evaluator.evaluate(inputs, weights, request, np.random.default_rng(seed))
         self.backend, self.bases, self.values = evaluator.name, evaluator.bases, result.values
-        self._rule = model.rule
+        self.simulator, self._rule = result.simulator, model.rule
         self._measured = result.standard_errors is not None
         self._tables = []
         for index, (basis, outcomes) in enumerate(zip(self.bases, result.outcomes, strict=True)):

@@ -11,6 +11,7 @@ from qmc_qiskit.backends.ibm.account import Account, NoAccountError, snapshot
 from qmc_qiskit.backends.ibm.options import RuntimeOptions
 from qmc_qiskit.backends.ibm.policy import CallPolicy
 from qmc_qiskit.backends.ibm.runner import RuntimeRunner
+from qmc_qiskit.backends.noise.calibrated import Calibration
 from qmc_qiskit.backends.placement import TranspilerOptions
 from qmc_qiskit.backends.pricing import MAX_EXECUTIONS, JobLimits
 from qmc_qiskit.backends.problem import Problem
@@ -121,16 +122,31 @@ class IBMRuntime(TranspilerOptions, Backend):
             timeout=self.timeout,
         )
 
-    def without_shot_noise(self) -> Backend:
-        from qiskit_aer import AerSimulator
+    def rehearsal(self, **options: Any) -> Device:
+        """A free simulation of this device under its present calibration. Nothing is submitted.
 
+        Without an account it is Qiskit's snapshot of the device, and is named so.
+
+        Args:
+            options: Those of `Device`, such as `exact` or `noise_scale`.
+
+        Returns:
+            A backend that transpiles as this one does.
+
+        Raises:
+            BackendError: If the device cannot be found, and there is no snapshot of it.
+        """
         try:
-            device = AerSimulator.from_backend(self.policy().account.find_device(self.device))
+            device = self.policy().account.find_device(self.device)
+            device = Calibration.of(device, f"simulated {device.name}")
         except NoAccountError:
             if (device := snapshot(self.name)) is None:
                 raise
-        options = {key: getattr(self, key) for key in TranspilerOptions.__dataclass_fields__}
-        return Device(device, exact=True, **options)
+        shared = {key: getattr(self, key) for key in TranspilerOptions.__dataclass_fields__}
+        return Device(device, **shared | options)
+
+    def without_shot_noise(self) -> Backend:
+        return self.rehearsal(exact=True)
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "service": None}

@@ -67,6 +67,11 @@ class LocalExecutor:
         return handle
 
 
+def draw_seed(rng: np.random.Generator) -> int:
+    """A seed for one run. Aer's streams for nearby seeds overlap, so they are spread widely."""
+    return int(rng.integers(2**62))
+
+
 def precision(shots: int | None) -> float:
     """Estimators take ceil(precision^-2) shots. The half keeps rounding from adding one."""
     return (shots - 0.5) ** -0.5 if shots else 0.0

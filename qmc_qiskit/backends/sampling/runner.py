@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from qiskit.transpiler import Target
@@ -15,6 +15,7 @@ from qmc_qiskit.backends.problem import Problem, Request
 from qmc_qiskit.backends.results import Evaluation
 from qmc_qiskit.backends.sampling.jobs import LocalExecutor
 from qmc_qiskit.backends.sampling.pipeline import Pipeline, PrimitiveTraits
+from qmc_qiskit.backends.sampling.simulated import ShotSource, SimulatedPrimitives
 from qmc_qiskit.checks import Array
 
 
@@ -42,7 +43,26 @@ class SamplingRunner(Runner):
         super().__init__(name, problem, qubit_wise=options.qubit_wise)
         self._options, self._target = options, target
         self._primitive, self._traits = primitive, traits
+        self._source: ShotSource | None = None
         self.on_device = is_device(target)
+
+    @classmethod
+    def simulating(
+        cls,
+        name: str,
+        problem: Problem,
+        options: TranspilerOptions,
+        target: Target | None,
+        source: ShotSource,
+    ) -> Self:
+        """A runner whose primitives take their shots from a simulator."""
+        runner = cls(name, problem, options, target, SimulatedPrimitives(source))
+        runner._source = source
+        return runner
+
+    @property
+    def simulator(self) -> str | None:
+        return None if self._source is None else self._source.name
 
     def evaluate(
         self, gate_angles: Array, request: Request, rng: np.random.Generator

@@ -89,7 +89,7 @@ def test_the_commuting_set_is_one_circuit_through_an_estimator(monkeypatch):
     monkeypatch.setattr(
         AerSimulator, "run", lambda *a, **k: submitted.append(run(*a, **k)) or submitted[-1]
     )
-    monkeypatch.delattr("qmc_qiskit.backends.aer.primitives.AerSampler.run")
+    monkeypatch.delattr("qmc_qiskit.backends.sampling.simulated.SimulatedSampler.run")
     model = QuantumModel(CIRCUIT, PauliSet.commuting(7, 3), shots=1000)
     model.expectations(*random_point(CIRCUIT, 7))
     assert [[run.shots for run in job.result().results] for job in submitted] == [[1000] * 7]

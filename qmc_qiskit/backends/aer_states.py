@@ -7,7 +7,7 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import ParameterVector
 from qiskit_aer import AerSimulator
 
-from qmc_qiskit.backends.aer.primitives import bound_results
+from qmc_qiskit.backends.aer_running import bound_results
 from qmc_qiskit.checks import Array
 from qmc_qiskit.circuits import Angles, LoweredCircuit
 from qmc_qiskit.simulators.statevector import Simulator

@@ -1,0 +1,59 @@
+"""The `"aer"` backend."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from qiskit.transpiler import generate_preset_pass_manager
+
+from qmc_qiskit.backends.aer_running import AerShots
+from qmc_qiskit.backends.base import Backend, Runner
+from qmc_qiskit.backends.noise.modelled import ModelledNoise
+from qmc_qiskit.backends.noise.runner import ExactNoiseRunner
+from qmc_qiskit.backends.noise.simulation import NoisySimulation
+from qmc_qiskit.backends.placement import TranspilerOptions
+from qmc_qiskit.backends.problem import Problem
+from qmc_qiskit.backends.sampling.runner import SamplingRunner
+from qmc_qiskit.backends.statevector import StatevectorRunner
+
+
+@dataclass(frozen=True, kw_only=True)
+class Aer(Backend):
+    """Qiskit Aer: statevectors, or real sampling when there are shots.
+
+    Args:
+        noise_model: An Aer `NoiseModel`. The circuit is translated to its basis gates, and is not
+            routed. Without shots the result is the noisy expectation, from the density matrix.
+    """
+
+    noise_model: Any = None
+
+    @property
+    def name(self) -> str:
+        return "aer"
+
+    @property
+    def identity(self) -> Any:
+        return self.name, ModelledNoise(self.noise_model).identity if self.noise_model else []
+
+    def runner(self, problem: Problem, *, sampled: bool) -> Runner:
+        from qiskit_aer import AerSimulator
+
+        if self.noise_model is None:
+            if not sampled:
+                from qmc_qiskit.backends.aer_states import AerStates
+
+                return StatevectorRunner(self.name, problem, AerStates)
+            translation = generate_preset_pass_manager(0, basis_gates=["rx", "ry", "rz", "cx"])
+            options = TranspilerOptions(pass_manager=translation)
+        else:
+            noise = ModelledNoise(self.noise_model)
+            options = noise.translation()
+            if not sampled:
+                simulation = NoisySimulation(noise, "aer")
+                return ExactNoiseRunner(self.name, problem, options, None, simulation)
+        simulator = AerSimulator(
+            noise_model=self.noise_model,
+            max_parallel_experiments=0,
+            runtime_parameter_bind_enable=self.noise_model is None,
+        )
+        return SamplingRunner.simulating(self.name, problem, options, None, AerShots(simulator))

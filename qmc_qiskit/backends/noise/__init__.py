@@ -1,0 +1,1 @@
+"""Noise: one description of it, and the two simulators that read it."""

@@ -1,0 +1,80 @@
+"""The noise of a Qiskit Aer `NoiseModel`.
+
+Aer has no public way to look an error up, so this reads the model's tables. The tests compare the
+outcome with Aer's own.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from qiskit.circuit import Delay
+from qiskit.quantum_info import PTM
+from qiskit.transpiler import generate_preset_pass_manager
+
+from qmc_qiskit.backends.errors import BackendError
+from qmc_qiskit.backends.noise.description import UnsupportedNoiseError
+from qmc_qiskit.backends.noise.steps import Step, Steps
+from qmc_qiskit.backends.placement import TranspilerOptions
+from qmc_qiskit.checks import Array
+from qmc_qiskit.simulators.noisy import Channel
+
+
+@dataclass(frozen=True, eq=False)
+class ModelledNoise:
+    """A `NoiseModel`, which knows no durations and so has no idle noise."""
+
+    model: Any
+    _matrices: dict[str, Array] = field(default_factory=dict, init=False)
+
+    def __post_init__(self) -> None:
+        from qiskit_aer.noise import NoiseModel
+
+        if not isinstance(self.model, NoiseModel):
+            raise ValueError(f"noise_model must be a NoiseModel of Aer's, got {self.model!r}.")
+
+    @property
+    def identity(self) -> Any:
+        """The errors as JSON, without their random ids."""
+        errors = self.model.to_dict(serializable=True)["errors"]
+        return [{key: value for key, value in error.items() if key != "id"} for error in errors]
+
+    def translation(self) -> TranspilerOptions:
+        """Into the model's basis, less a CX that would be free beside a noisy two-qubit gate."""
+        noisy = set(self.model.noise_instructions)
+        skipped = {"cx"} - noisy if noisy & {"cz", "ecr"} else set()
+        gates = [gate for gate in self.model.basis_gates if gate not in skipped]
+        return TranspilerOptions(pass_manager=generate_preset_pass_manager(0, basis_gates=gates))
+
+    def timed(self, circuit: Steps) -> Steps:
+        return circuit
+
+    def after(self, step: Step) -> list[Channel]:
+        operation, model = step.operation, self.model
+        for custom in model._custom_noise_passes:
+            if isinstance(operation, getattr(custom, "_ops", None) or object):
+                on = "delays" if isinstance(operation, Delay) else repr(operation.name)
+                raise UnsupportedNoiseError(
+                    f"The noise model's {type(custom).__name__} acts on {on}, and only Aer can "
+                    "run such a pass."
+                )
+        name = operation.label or operation.name
+        error = model._local_quantum_errors.get(name, {}).get(step.qubits)
+        if error is None and (error := model._default_quantum_errors.get(name)) is None:
+            return []
+        if error.id not in self._matrices:
+            self._matrices[error.id] = PTM(error.to_quantumchannel()).data.real
+        return [Channel(step.qubits, self._matrices[error.id])]
+
+    def readout(self, qubit: int) -> Array:
+        local = self.model._local_readout_errors
+        if shared := [qubits for qubits in local if len(qubits) > 1 and qubit in qubits]:
+            raise BackendError(
+                f"The readout error on the qubits {shared[0]} spans several qubits, so only Aer "
+                "with shots takes this noise model."
+            )
+        error = local.get((qubit,), self.model._default_readout_error)
+        return np.eye(2) if error is None else np.transpose(error.probabilities)
+
+    def for_aer(self, circuit: Steps) -> tuple[Steps, Any]:
+        return circuit, self.model

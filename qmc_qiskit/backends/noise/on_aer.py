@@ -1,0 +1,54 @@
+"""A circuit under noise, on Aer."""
+
+import numpy as np
+from qiskit import QuantumCircuit
+from qiskit.circuit.library import IGate
+
+from qmc_qiskit import checks
+from qmc_qiskit.backends.aer_running import bound_results, measuring, sampled_bits
+from qmc_qiskit.backends.noise.description import Noise
+from qmc_qiskit.backends.noise.steps import Steps
+from qmc_qiskit.checks import Array
+
+
+class AerEngine:
+    """Gives one circuit's outcome probabilities from the density matrix, and its shots."""
+
+    name = "aer"
+
+    def __init__(self, circuit: Steps, noise: Noise):
+        from qiskit_aer import AerSimulator
+
+        circuit, model = noise.for_aer(circuit)
+        self._noise, self._measured, self.width = noise, circuit.measured, len(circuit.qubits)
+        self._simulator = AerSimulator(noise_model=model, max_parallel_experiments=0)
+        self._gates = QuantumCircuit(max(circuit.qubits) + 1)
+        for step in circuit.steps:
+            self._gates.append(*step)
+        column = {parameter: index for index, parameter in enumerate(circuit.parameters)}
+        self._columns = [column[parameter] for parameter in self._gates.parameters]
+
+    def probabilities(self, values: Array) -> Array:
+        """Shape (B, 2^m), for (B, P) values of the circuit's parameters."""
+        what = f"The density matrix of {self.width} qubits"
+        checks.fits_in_memory(32 << (2 * self.width), what, "Set shots.")
+        circuit = self._gates.copy()
+        for qubit in self._measured:
+            # Aer matches errors by label, so this takes any quantum error of a measurement.
+            circuit.append(IGate(label="measure"), [qubit])
+        circuit.save_probabilities(self._measured)
+        bindings = values[:, self._columns]
+        runs = bound_results(self._simulator, circuit, bindings, method="density_matrix")
+        table = np.array([run["probabilities"] for run in runs])
+        for bit, qubit in enumerate(self._measured):
+            by_bit = table.reshape(-1, 2, 1 << bit)
+            table = (self._noise.readout(qubit) @ by_bit).reshape(table.shape)
+        return table
+
+    def shots(self, values: Array, n_shots: int, rng: np.random.Generator) -> Array:
+        """The measured bits, shape (B, shots, m)."""
+        circuit = measuring(self._gates, self._measured)
+        bits = sampled_bits(self._simulator, circuit, values[:, self._columns], n_shots, rng)
+        # In random order, since the shots of other parts of the circuit are set beside these.
+        order = rng.permuted(np.broadcast_to(np.arange(n_shots), bits.shape[:2]), axis=1)
+        return np.take_along_axis(bits, order[:, :, None], axis=1)

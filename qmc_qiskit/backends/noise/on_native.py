@@ -1,0 +1,109 @@
+"""A circuit under noise, on the compiled simulator."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from qiskit.circuit import Gate, Instruction, Measure, ParameterExpression
+from qiskit.circuit.library import HGate, SXGate
+from qiskit.quantum_info import PTM, Operator
+
+from qmc_qiskit.backends.noise.description import Noise, UnsupportedNoiseError
+from qmc_qiskit.backends.noise.steps import Step, Steps
+from qmc_qiskit.checks import Array
+from qmc_qiskit.circuits.angles import Expressions
+from qmc_qiskit.simulators.noisy import Channel, NoisyCircuit, Turn
+
+# Each parameterised gate as rotations about the axes, in the order in which they act.
+_ROTATIONS: dict[str, Any] = {
+    "rx": lambda angle: [("x", angle)],
+    "ry": lambda angle: [("y", angle)],
+    **dict.fromkeys(["rz", "p", "u1"], lambda angle: [("z", angle)]),
+    **dict.fromkeys(["u", "u3"], lambda theta, phi, lam: [("z", lam), ("y", theta), ("z", phi)]),
+    "u2": lambda phi, lam: [("z", lam), ("y", math.pi / 2), ("z", phi)],
+    "r": lambda theta, phi: [("z", -phi), ("x", theta), ("z", phi)],
+}
+# The transfer matrices that carry each axis onto Z.
+_ONTO_Z = {"x": PTM(HGate()).data.real, "y": PTM(SXGate()).data.real}
+_FIXED_GATES: dict[str, Array] = {}
+_NO_WEIGHTS = np.empty(0)
+
+
+class NativeEngine:
+    """Gives one circuit's outcome probabilities, their gradient, and shots.
+
+    Raises:
+        UnsupportedNoiseError: The circuit or its noise cannot be represented.
+    """
+
+    name = "native"
+
+    def __init__(self, circuit: Steps, noise: Noise, threads: int | None):
+        from qmc_qiskit.simulators.noisy.engine import NoisySimulator
+
+        angles: list[ParameterExpression] = []
+        steps: list[Channel | Turn] = []
+        for step in circuit.steps:
+            steps += [*_ideal(step, angles), *noise.after(step)]
+        for qubit in circuit.measured:
+            steps += noise.after(Step(Measure(), (qubit,)))
+        readout = np.array([noise.readout(qubit) for qubit in circuit.measured])
+        self._simulator = NoisySimulator(NoisyCircuit(steps, circuit.measured, readout), threads)
+        self._angles = Expressions(angles, {p: i for i, p in enumerate(circuit.parameters)})
+        self.width = self._simulator.width
+
+    def probabilities(self, values: Array) -> Array:
+        """Shape (B, 2^m), for (B, P) values of the circuit's parameters."""
+        return self._simulator.probabilities(self._angles(values, _NO_WEIGHTS))
+
+    def pull_back(self, values: Array, cotangent: Array) -> Array:
+        """The (B, P) gradient of `sum(cotangent * probabilities)`."""
+        by_angle = self._simulator.pull_back(self._angles(values, _NO_WEIGHTS), cotangent)
+        return self._angles.pull_back(values, _NO_WEIGHTS, by_angle)[1]
+
+    def shots(self, values: Array, n_shots: int, rng: np.random.Generator) -> Array:
+        """The measured bits, shape (B, shots, m)."""
+        table = np.maximum(self.probabilities(values), 0)
+        counts = rng.multinomial(n_shots, table / table.sum(axis=1, keepdims=True))
+        n_outcomes = table.shape[1]
+        outcomes = np.repeat(np.resize(np.arange(n_outcomes), counts.size), counts.ravel())
+        # In random order, since the shots of other parts of the circuit are set beside these.
+        outcomes = rng.permuted(outcomes.reshape(len(values), n_shots), axis=1)
+        bits = (np.arange(n_outcomes)[:, None] >> np.arange(n_outcomes.bit_length() - 1)) & 1
+        return bits.astype(bool).take(outcomes, axis=0)
+
+
+def _ideal(step: Step, angles: list[ParameterExpression]) -> Iterator[Channel | Turn]:
+    """A step without its noise. Its parameterised angles are appended to `angles`."""
+    operation, qubits = step
+    if operation.name in _ROTATIONS:
+        for axis, angle in _ROTATIONS[operation.name](*operation.params):
+            if axis != "z":
+                yield Channel(qubits, _ONTO_Z[axis])
+            if isinstance(angle, ParameterExpression) and angle.parameters:
+                angles.append(angle)
+                yield Turn(qubits[0], len(angles) - 1)
+            else:
+                yield Channel(qubits, _about_z(float(angle)))
+            if axis != "z":
+                yield Channel(qubits, _ONTO_Z[axis].T)
+    elif operation.name != "delay":
+        yield Channel(qubits, _fixed_gate(operation))
+
+
+def _about_z(angle: float) -> Array:
+    cos, sin = math.cos(angle), math.sin(angle)
+    return np.array([[1, 0, 0, 0], [0, cos, -sin, 0], [0, sin, cos, 0], [0, 0, 0, 1]])
+
+
+def _fixed_gate(operation: Instruction) -> Array:
+    if not isinstance(operation, Gate) or operation.num_qubits > 2 or operation.is_parameterized():
+        raise UnsupportedNoiseError(
+            f"The compiled noisy simulator cannot run {operation.name!r}. It takes fixed gates on "
+            "one or two qubits, and rotations of one."
+        )
+    unitary = Operator(operation)
+    if (key := unitary.data.tobytes().hex()) not in _FIXED_GATES:
+        _FIXED_GATES[key] = PTM(unitary).data.real
+    return _FIXED_GATES[key]

@@ -1,0 +1,68 @@
+"""The noisy simulator as the backends use it: NumPy arrays in and out."""
+
+from functools import cached_property
+
+import numpy as np
+
+from qmc_qiskit import checks
+from qmc_qiskit.checks import Array
+from qmc_qiskit.simulators.noisy import sweeps
+from qmc_qiskit.simulators.noisy.circuit import NoisyCircuit
+from qmc_qiskit.simulators.noisy.program import Planner
+from qmc_qiskit.simulators.threads import default_threads, split
+from qmc_qiskit.simulators.vectors import VECTOR_BYTES
+
+LANES = VECTOR_BYTES // 8
+# A thread is worth waking for about this many vectors of state (100 microseconds).
+WORK_PER_THREAD = 20_000
+
+
+class NoisySimulator:
+    """Simulates one noisy circuit. Its memory does not grow with the rows.
+
+    Args:
+        circuit: It should hold only steps that can reach a measurement.
+        threads: By default all usable cores. It never changes a result.
+
+    Attributes:
+        width: The size of the largest state, as a number of qubits.
+    """
+
+    def __init__(self, circuit: NoisyCircuit, threads: int | None = None):
+        self._plan, self._n_bits = Planner(circuit), len(circuit.measured)
+        self._max_threads = threads or default_threads()
+        self.width = self._plan.peak.bit_length() // 2
+
+    def probabilities(self, angles: Array) -> Array:
+        """The (N, 2^m) outcome probabilities for (N, A) angles.
+
+        Raises:
+            MemoryError: The state does not fit.
+        """
+        n_groups, threads = self._share(len(angles), 2 * self._plan.peak, "Set shots.")
+        table = np.empty((len(angles), 1 << self._n_bits))
+        arguments = self._tables, self._plan.peak, np.ascontiguousarray(angles), table
+        split(sweeps.forward, arguments, n_groups, threads)
+        return table
+
+    def pull_back(self, angles: Array, cotangent: Array) -> Array:
+        """The (N, A) gradient of `sum(cotangent * probabilities)`, from one adjoint sweep."""
+        sizes, way_out = (self._plan.peak, self._plan.total), "Use gradient='spsa'."
+        n_groups, threads = self._share(len(angles), 2 * sizes[0] + sizes[1], way_out)
+        arrays = np.ascontiguousarray(angles), np.ascontiguousarray(cotangent)
+        gradient = np.empty(angles.shape)
+        split(sweeps.backward, (self._tables, *sizes, *arrays, gradient), n_groups, threads)
+        return gradient
+
+    @cached_property
+    def _tables(self) -> tuple[Array, ...]:
+        return tuple(self._plan.program())
+
+    def _share(self, n_rows: int, n_vectors: int, way_out: str) -> tuple[int, int]:
+        """The groups and the threads for so many rows, where each thread holds `n_vectors`."""
+        n_groups = -(-n_rows // LANES)
+        worthwhile = n_groups * self._plan.total // WORK_PER_THREAD
+        threads = max(1, min(self._max_threads, n_groups, worthwhile))
+        what = f"The noisy states of {self.width} qubits"
+        checks.fits_in_memory(threads * n_vectors * VECTOR_BYTES, what, way_out)
+        return n_groups, threads

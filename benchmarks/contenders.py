@@ -126,7 +126,8 @@ def mindquantum(workload, X, y, depolarizing=0.0):
         if gate.name == "cx":
             circuit += mq.X.on(*reversed(gate.qubits))
             for q in gate.qubits if depolarizing else ():
-                circuit += mq.DepolarizingChannel(depolarizing).on(q)
+                # The same as its `DepolarizingChannel`, on which `mqmatrix` 0.12 hangs.
+                circuit += mq.PauliChannel(*[depolarizing / 4] * 3).on(q)
             continue
         angle = f"s{gate.slot}" if gate.slot >= 0 else gate.angle
         rotation = mq.Circuit([getattr(mq, gate.name.upper())(angle).on(*gate.qubits)])

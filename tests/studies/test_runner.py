@@ -143,6 +143,22 @@ def test_curves_have_the_counts_asked_for_and_their_intervals():
     assert study(text.replace("40]", "41]")).n_reused == 0
 
 
+@pytest.mark.parametrize("owner", ["device", "backend"])
+def test_noise_scale_is_an_axis_for_the_cells_fake_device(owner):
+    def text(device):
+        on_device = f"task = 'curves'\ndevice = {device}{STUDY}"
+        exact = STUDY.replace('"native"', device)
+        chosen = on_device if owner == "device" else exact.replace("epochs = 5", "epochs = 1")
+        return chosen.replace("seeds = 2", "").replace('"pauli", "projector"', '"pauli"')
+
+    swept = study(text("{ name = 'fake_manila', exact = true }") + "noise_scale = [1, 4]").table
+    by_hand = study(text("{ name = 'fake_manila', exact = true, noise_scale = 4.0 }"))
+    assert by_hand.n_reused == 1
+    column = "agreement" if owner == "device" else "test_loss"
+    mean = swept.groupby("noise_scale")[column].mean()
+    assert mean[1] != mean[4] == by_hand.table[column].mean()
+
+
 def test_a_figure_spans_the_intervals_of_all_seeds():
     table = pd.DataFrame({"x": 1, "y": [0.3, 0.7], "y_low": [0.2, 0.6], "y_high": [0.4, 0.8]})
     (ax,) = figures._figure(table, FigureConfig(name="f", x="x", y=["y"]), "").axes

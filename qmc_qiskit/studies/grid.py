@@ -40,7 +40,7 @@ class PlateauConfig(Section):
 class CurvesConfig(Section):
     """`[curves]`: arguments of `shot_curves`. Those left out keep its defaults."""
 
-    total_shots: list[pydantic.PositiveInt] | None = pydantic.Field(None, min_length=1)
+    total_shots: list[pydantic.PositiveInt] | None = pydantic.Field(default=None, min_length=1)
     repeats: pydantic.PositiveInt | None = None
 
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 VECTOR_BYTES = 64
@@ -52,6 +53,19 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
         builder.store(args[2], _pointer(context, builder, signature, args), align=4)
 
     return types.void(array, types.int64, Vector(array.dtype)), build
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start to bring a vector into the second-level cache, without waiting for it."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = builder.bitcast(_pointer(context, builder, signature, args), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, _INDEX, _INDEX, _INDEX])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, _INDEX(0), _INDEX(2), _INDEX(1)])  # Read, L2, data.
+
+    return types.void(array, types.int64), build
 
 
 @intrinsic

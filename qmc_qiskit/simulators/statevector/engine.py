@@ -11,7 +11,7 @@ from qmc_qiskit.checks import Array
 from qmc_qiskit.circuits import Angles, LoweredCircuit
 from qmc_qiskit.observables import Terms
 from qmc_qiskit.simulators.memory import aligned
-from qmc_qiskit.simulators.statevector import sweeps
+from qmc_qiskit.simulators.statevector import sweeps, teams
 from qmc_qiskit.simulators.statevector.program import plan
 from qmc_qiskit.simulators.statevector.terms import TermTable, pauli_table, projector_table
 from qmc_qiskit.simulators.threads import default_threads, split
@@ -61,6 +61,7 @@ class Simulator:
         self._lanes = VECTOR_BYTES // self.dtype.itemsize
         self._group_rows = 1 if self._program.lane_bits else self._lanes
         self._work = (self.n_runs + 1) * (self._program.n_vectors + 8)
+        self._in_teams = teams.suits(self._program)
         self._state_size = 2 * self._program.n_vectors * self._lanes
         self._no_states = np.empty(0, self.dtype)
 
@@ -98,7 +99,10 @@ class Simulator:
         by_shared, by_row = np.empty((n_groups, len(shared))), np.empty(rows.shape)
         inputs = self._tables, tuple(terms), shared, rows, states, np.ascontiguousarray(cotangent.T)
         args = (*inputs, first_run, by_shared, by_row)
-        split(sweeps.backward, args, n_groups, self._threads(n_groups, 3 * self._work))
+        if self._in_teams:
+            teams.share_out(teams.backward, args, n_groups, self.threads)
+        else:
+            split(sweeps.backward, args, n_groups, self._threads(n_groups, 3 * self._work))
         sweeps.add_up(by_shared)
         return Angles(by_shared[0], by_row)
 
@@ -141,7 +145,10 @@ class Simulator:
         # Class-major, so that NumPy's reductions over the few classes run along whole rows.
         values = np.empty((terms.size, len(rows)))
         args = self._tables, tuple(terms), shared, rows, states, evolve, values
-        split(sweeps.forward, args, n_groups, self._threads(n_groups, self._work))
+        if self._in_teams:
+            teams.share_out(teams.forward, args, n_groups, self.threads)
+        else:
+            split(sweeps.forward, args, n_groups, self._threads(n_groups, self._work))
         return values.T
 
     def _new_states(self, n_rows: int) -> Array:

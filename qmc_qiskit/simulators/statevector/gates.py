@@ -8,14 +8,28 @@ from typing import Any
 import numpy as np
 
 from qmc_qiskit.checks import Array
-from qmc_qiskit.simulators.compiling import helper
+from qmc_qiskit.simulators.compiling import helper, kernel
+from qmc_qiskit.simulators.memory import new_vectors
 from qmc_qiskit.simulators.statevector.program import Program
 from qmc_qiskit.simulators.trigonometry import half_angle_trig
 from qmc_qiskit.simulators.vectors import lane_count, load, parity, splat, store
 
 
+@kernel
+def angle_tables(program: Program, shared: Array, rows: Array) -> tuple[Array, Array, tuple]:
+    """The slots' cosines and sines with the shared ones filled in, and room for the rest."""
+    first_fixed = len(shared) + rows.shape[1]
+    trig = new_vectors(program.signs, 2 * (first_fixed + len(program.fixed)))
+    most = max(len(shared), len(program.fixed), rows.shape[1] * lane_count(trig))
+    space = np.zeros((3, most + lane_count(shared)))
+    room = space[0], space[1], space[2]
+    _shared_trig(trig, np.int64(0), shared, room)
+    _shared_trig(trig, first_fixed, program.fixed, room)
+    return trig, new_vectors(trig, 4 * len(program.runs)), room
+
+
 @helper
-def shared_trig(trig: Array, first_slot: int, shared: Array, room: tuple) -> None:
+def _shared_trig(trig: Array, first_slot: int, shared: Array, room: tuple) -> None:
     """Fill the vectors (cos, sin) of half of each angle, equal in all lanes.
 
     `room` is three float64 arrays to work in, each of whole vectors and long enough for the angles.

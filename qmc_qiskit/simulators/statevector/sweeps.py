@@ -11,12 +11,13 @@ from qmc_qiskit.simulators.compiling import helper, kernel
 from qmc_qiskit.simulators.memory import aligned, new_vectors
 from qmc_qiskit.simulators.statevector.gates import (
     angle_gradients,
+    angle_tables,
     apply_run,
     fuse_angles,
     row_trig,
-    shared_trig,
     undo_run,
 )
+from qmc_qiskit.simulators.statevector.passes import apply_pass, undo_pass
 from qmc_qiskit.simulators.statevector.program import Program
 from qmc_qiskit.simulators.statevector.terms import TermTable, read_values, start_adjoint
 from qmc_qiskit.simulators.vectors import (
@@ -25,7 +26,6 @@ from qmc_qiskit.simulators.vectors import (
     load,
     splat,
     store,
-    swap_lanes,
 )
 
 
@@ -48,7 +48,7 @@ def forward(
     program, terms = Program(*tables), TermTable(*term_tables)
     states = aligned(states)
     size = 2 * program.n_vectors * lane_count(states)
-    trig, fused, room = _angle_tables(program, shared, rows)
+    trig, fused, room = angle_tables(program, shared, rows)
     tile = new_vectors(states, 2 * program.offsets.shape[1])
     sums = new_vectors(states, terms.size)
     scratch = new_vectors(states, 0 if len(states) else 2 * program.n_vectors)
@@ -59,7 +59,7 @@ def forward(
             row_trig(trig, len(shared), rows, first_row, n_rows, room)
             fuse_angles(program, trig, fused)
             _evolve(program, fused, state, tile)
-        read_values(program, terms, state, sums)
+        read_values(program, terms, state, sums, np.int64(0), program.n_vectors)
         for k in range(terms.size):
             for row in range(n_rows):
                 values[k, first_row + row] = _of_row(program, sums, k, row)
@@ -87,7 +87,7 @@ def backward(
     states = aligned(states)
     lanes, n_slots = lane_count(states), len(shared) + rows.shape[1] + len(program.fixed)
     size = 2 * program.n_vectors
-    trig, fused, room = _angle_tables(program, shared, rows)
+    trig, fused, room = angle_tables(program, shared, rows)
     tile_size = 2 * program.offsets.shape[1]
     tile, adjoint_tile = new_vectors(states, tile_size), new_vectors(states, tile_size)
     state, adjoint = new_vectors(states, size), new_vectors(states, size)
@@ -101,7 +101,7 @@ def backward(
                 weights[k * lanes + lane] = cotangent[k, first_row + row] if row < n_rows else 0.0
         for v in range(size):
             store(state, v, load(states, group * size + v))
-        start_adjoint(program, terms, state, weights, adjoint)
+        start_adjoint(program, terms, state, weights, adjoint, np.int64(0), program.n_vectors)
         row_trig(trig, len(shared), rows, first_row, n_rows, room)
         fuse_angles(program, trig, fused)
         _clear(torques)
@@ -119,7 +119,7 @@ def backward(
 def quaternions(tables: tuple, shared: Array, rows: Array) -> Array:
     """Only the fused runs, shape (4, N, runs), for a forward pass that runs elsewhere."""
     program = Program(*tables)
-    trig, fused, room = _angle_tables(program, shared, rows)
+    trig, fused, room = angle_tables(program, shared, rows)
     lanes, result = lane_count(trig), np.empty((4, len(rows), len(program.runs)))
     for first_row in range(0, len(rows), lanes):
         n_rows = min(lanes, len(rows) - first_row)
@@ -137,19 +137,6 @@ def add_up(parts: Array) -> None:
     for row in range(1, len(parts)):
         for j in range(parts.shape[1]):
             parts[0, j] += parts[row, j]
-
-
-@kernel
-def _angle_tables(program: Program, shared: Array, rows: Array) -> tuple[Array, Array, tuple]:
-    """The slots' cosines and sines with the shared ones filled in, and room for the rest."""
-    first_fixed = len(shared) + rows.shape[1]
-    trig = new_vectors(program.signs, 2 * (first_fixed + len(program.fixed)))
-    most = max(len(shared), len(program.fixed), rows.shape[1] * lane_count(trig))
-    space = np.zeros((3, most + lane_count(shared)))
-    room = space[0], space[1], space[2]
-    shared_trig(trig, np.int64(0), shared, room)
-    shared_trig(trig, first_fixed, program.fixed, room)
-    return trig, new_vectors(trig, 4 * len(program.runs)), room
 
 
 @helper
@@ -180,14 +167,7 @@ def _evolve(program: Program, fused: Array, state: Array, tile: Array) -> None:
         for run in range(len(program.runs)):
             apply_run(program, run, fused, np.int64(0), state)
     for index in range(len(program.passes)):
-        first, end, _, n_tiles, free = program.passes[index]
-        base = np.int64(0)
-        for _ in range(n_tiles):
-            _gather(program, index, base, state, tile)
-            for run in range(first, end):
-                apply_run(program, run, fused, base, tile)
-            _scatter(program, index, base, state, tile)
-            base = (base - free) & free  # The next subset of the bits in `free`.
+        apply_pass(program, index, fused, state, tile, np.int64(0), program.passes[index, 3])
 
 
 @helper
@@ -205,31 +185,5 @@ def _unwind(
         for run in range(len(program.runs) - 1, first_run - 1, -1):
             undo_run(program, run, fused, np.int64(0), state, adjoint, torques)
     for index in range(len(program.passes) - 1, -1, -1):
-        first, end, _, n_tiles, free = program.passes[index]
-        base = np.int64(0)
-        for _ in range(n_tiles if end > first_run else 0):
-            _gather(program, index, base, state, tile)
-            _gather(program, index, base, adjoint, adjoint_tile)
-            for run in range(end - 1, max(first, first_run) - 1, -1):
-                undo_run(program, run, fused, base, tile, adjoint_tile, torques)
-            _scatter(program, index, base, state, tile)
-            _scatter(program, index, base, adjoint, adjoint_tile)
-            base = (base - free) & free  # The next subset of the bits in `free`.
-
-
-@helper
-def _gather(program: Program, index: int, base: int, state: Array, tile: Array) -> None:
-    for j in range(program.passes[index, 2]):
-        offset = program.offsets[index, j]
-        v = base ^ (offset >> program.lane_bits)  # The offset's low bits swap the lanes.
-        store(tile, 2 * j, swap_lanes(load(state, 2 * v), offset))
-        store(tile, 2 * j + 1, swap_lanes(load(state, 2 * v + 1), offset))
-
-
-@helper
-def _scatter(program: Program, index: int, base: int, state: Array, tile: Array) -> None:
-    for j in range(program.passes[index, 2]):
-        offset = program.offsets[index, j]
-        v = base ^ (offset >> program.lane_bits)  # The offset's low bits swap the lanes.
-        store(state, 2 * v, swap_lanes(load(tile, 2 * j), offset))
-        store(state, 2 * v + 1, swap_lanes(load(tile, 2 * j + 1), offset))
+        both, tiles, n_tiles = (state, adjoint), (tile, adjoint_tile), program.passes[index, 3]
+        undo_pass(program, index, first_run, fused, both, tiles, torques, np.int64(0), n_tiles)

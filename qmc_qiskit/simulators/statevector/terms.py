@@ -53,13 +53,15 @@ def projector_table(program: Program, frame: Frame, qubits: range | tuple, size:
 
 
 @helper
-def read_values(program: Program, terms: TermTable, state: Array, values: Array) -> None:
-    """Fill vector k of `values` with each lane's share of term k."""
+def read_values(
+    program: Program, terms: TermTable, state: Array, values: Array, start: int, stop: int
+) -> None:
+    """Fill vector k of `values` with each lane's share of term k, over a range of the state."""
     lanes, zero = lane_count(state), splat(state, 0.0)
     for k in range(len(terms.paulis)):
         flip, read, n_y = terms.paulis[k, 0], terms.paulis[k, 1], terms.paulis[k, 2]
         total = zero
-        for v in range(program.n_vectors):
+        for v in range(start, stop):
             ar, ai = load(state, 2 * v), load(state, 2 * v + 1)
             br, bi = _flipped(program, state, v, flip)
             # Each Y brings a factor i: an odd count takes the imaginary part, and two a sign.
@@ -69,7 +71,7 @@ def read_values(program: Program, terms: TermTable, state: Array, values: Array)
     if len(terms.paulis) == 0:
         for k in range(terms.size):
             store(values, k, zero)
-        for v in range(program.n_vectors):
+        for v in range(start, stop):
             for lane in range(lanes):
                 k = terms.outcomes[v] ^ terms.lane_outcomes[lane]
                 if k < terms.size:
@@ -79,15 +81,21 @@ def read_values(program: Program, terms: TermTable, state: Array, values: Array)
 
 @helper
 def start_adjoint(
-    program: Program, terms: TermTable, state: Array, cotangent: Array, adjoint: Array
+    program: Program,
+    terms: TermTable,
+    state: Array,
+    cotangent: Array,
+    adjoint: Array,
+    start: int,
+    stop: int,
 ) -> None:
-    """Set `adjoint` to the sum over k of cotangent[k] times term k, applied to `state`."""
+    """Set a range of `adjoint` to the sum over k of cotangent[k] times term k times `state`."""
     lanes, zero = lane_count(state), splat(state, 0.0)
     for k in range(len(terms.paulis)):
         flip, read, n_y = terms.paulis[k, 0], terms.paulis[k, 1], terms.paulis[k, 2]
         # (P state)[i] = (-i)^n_y (-1)^parity(i & read) state[i ^ flip]
         factor = load(cotangent, k) * lane_signs(program, read, 0) * splat(state, 1 - (n_y & 2))
-        for v in range(program.n_vectors):
+        for v in range(start, stop):
             re, im = _flipped(program, state, v, flip)
             if n_y & 1:
                 re, im = im, zero - re
@@ -95,7 +103,7 @@ def start_adjoint(
             store(adjoint, 2 * v, scale * re + (load(adjoint, 2 * v) if k else zero))
             store(adjoint, 2 * v + 1, scale * im + (load(adjoint, 2 * v + 1) if k else zero))
     if len(terms.paulis) == 0:
-        for v in range(program.n_vectors):
+        for v in range(start, stop):
             for lane in range(lanes):
                 k = terms.outcomes[v] ^ terms.lane_outcomes[lane]
                 weight = cotangent[k * lanes + lane] if k < terms.size else 0.0

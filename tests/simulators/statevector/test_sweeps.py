@@ -20,7 +20,7 @@ from qmc_qiskit import (
     QuantumModel,
     reuploading_circuit,
 )
-from qmc_qiskit.simulators.statevector import Simulator, reference, sweeps
+from qmc_qiskit.simulators.statevector import Simulator, reference, sweeps, teams
 
 
 def scrambled(n_qubits, rng):
@@ -35,8 +35,10 @@ def scrambled(n_qubits, rng):
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [("float64", 1e-12), ("float32", 2e-5)])
 @pytest.mark.parametrize("paulis", [True, False])
-@pytest.mark.parametrize("n_qubits", [1, 2, 5, 11, 12, 13, 14])
-def test_sweeps_equal_the_reference(n_qubits, paulis, dtype, tolerance):
+@pytest.mark.parametrize("n_qubits", [1, 2, 5, 11, 12, 13, 14, 15])
+def test_sweeps_equal_the_reference(n_qubits, paulis, dtype, tolerance, monkeypatch):
+    if n_qubits == 15:  # Teams work on much wider states, for which the reference is slow.
+        monkeypatch.setattr(teams, "VECTORS_PER_THREAD", 512)
     rng = np.random.default_rng(n_qubits)
     circuit = scrambled(n_qubits, rng)
     lowered, index = circuit.lowered, np.arange(2**n_qubits)
@@ -69,9 +71,10 @@ def test_sweeps_equal_the_reference(n_qubits, paulis, dtype, tolerance):
     assert_allclose(gradient.rows, np.array(by_slot)[:, 6:], atol=10 * tolerance)
 
 
-def test_wide_states_pass_through_aer():
-    circuit = reuploading_circuit(13, 2)
-    (X, weights), scored = random_point(circuit), PauliSet.xyz(3, 13)
+@pytest.mark.parametrize("n_qubits", [13, 17])
+def test_wide_states_pass_through_aer(n_qubits):
+    circuit = reuploading_circuit(n_qubits, 2)
+    (X, weights), scored = random_point(circuit), PauliSet.xyz(3, n_qubits)
     on_aer, native = (
         QuantumModel(circuit, scored, backend=b).gradients(X, [0, 1, 2], weights, CrossEntropy())
         for b in ("aer", "native")
@@ -80,7 +83,7 @@ def test_wide_states_pass_through_aer():
         assert_allclose(mine, theirs, atol=1e-11)
 
 
-@pytest.mark.parametrize(("n_qubits", "n_rows"), [(6, 9000), (13, 21)])
+@pytest.mark.parametrize(("n_qubits", "n_rows"), [(6, 9000), (13, 21), (17, 1), (18, 4)])
 def test_threads_change_no_bit(n_qubits, n_rows):
     circuit = reuploading_circuit(n_qubits, 2)
     X, weights = random_point(circuit, n_rows)
@@ -92,6 +95,30 @@ def test_threads_change_no_bit(n_qubits, n_rows):
     ]
     for one, three in zip(*results, strict=True):
         assert_array_equal(one, three)
+
+
+def test_threads_share_one_wide_row(monkeypatch):
+    seen, apply = set(), teams._apply
+
+    def recording(*args):
+        seen.add(args[-2:])
+        apply(*args)
+
+    monkeypatch.setattr(teams, "_apply", recording)
+    circuit = reuploading_circuit(17, 1)
+    model = QuantumModel(circuit, ProjectorSet(2), backend=Native(threads=2))
+    model.expectations(*random_point(circuit, 1))
+    assert seen == {(0, teams.PARTS // 2), (teams.PARTS // 2, teams.PARTS)}
+
+
+def test_a_team_reads_more_outcomes_than_it_keeps_parts_for():
+    circuit = reuploading_circuit(17, 1)
+    simulator = Simulator(circuit.lowered, threads=2)
+    angles = circuit.lowered.angles(*random_point(circuit, 2))
+    terms = simulator.distribution(tuple(range(11)))
+    vectors = simulator.to_statevectors(simulator.run(angles, terms, keep=True)[1], 2)
+    wanted = (abs(vectors) ** 2).reshape(2, -1, 2**11).sum(axis=1)
+    assert_allclose(simulator.run(angles, terms, keep=False)[0], wanted, atol=1e-14)
 
 
 def test_new_circuits_compile_nothing():

@@ -1,0 +1,200 @@
+"""The sweeps for the widest states, where a team of threads works on each row.
+
+Every step cuts the state into the same `PARTS`, whatever the team's size. Each part keeps its own
+sums, and these are added in order, so no result depends on the number of threads.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from qmc_qiskit.checks import Array
+from qmc_qiskit.simulators.compiling import helper, kernel
+from qmc_qiskit.simulators.memory import aligned, new_vectors
+from qmc_qiskit.simulators.statevector.gates import (
+    angle_gradients,
+    angle_tables,
+    fuse_angles,
+    row_trig,
+)
+from qmc_qiskit.simulators.statevector.passes import apply_pass, undo_pass
+from qmc_qiskit.simulators.statevector.program import Program
+from qmc_qiskit.simulators.statevector.terms import TermTable, read_values, start_adjoint
+from qmc_qiskit.simulators.threads import split
+from qmc_qiskit.simulators.vectors import VECTOR_BYTES, load, store
+
+PARTS = 64
+# A thread's share of one pass must outweigh waking it. This many vectors are 1 MiB.
+VECTORS_PER_THREAD = 1 << 13
+# With more terms than this, sums for each part would take too much memory.
+MAX_PARTED_TERMS = 1024
+
+
+def suits(program: Program) -> bool:
+    """Whether a state is wide enough for two threads."""
+    return program.lane_bits > 0 and program.n_vectors >= 2 * VECTORS_PER_THREAD
+
+
+def share_out(sweep: Callable[..., None], args: tuple[Any, ...], n_rows: int, threads: int) -> None:
+    """Deal the rows to teams. Small teams wait least, so they grow only to even out the work."""
+    largest = min(Program(*args[0]).n_vectors // VECTORS_PER_THREAD, PARTS, threads)
+
+    def duration(size: int) -> float:
+        return math.ceil(n_rows / (threads // size)) / size
+
+    size = min(range(1, largest + 1), key=duration)
+    split(sweep, (size, *args), n_rows, min(threads // size, n_rows))
+
+
+def forward(
+    team: int,
+    tables: tuple,
+    term_tables: tuple,
+    shared: Array,
+    rows: Array,
+    states: Array,
+    evolve: bool,
+    values: Array,
+    start: int,
+    stop: int,
+) -> None:
+    """As `sweeps.forward`, with `team` threads on each row."""
+    program, n_terms = Program(*tables), len(values)
+    scratch = None if len(states) else _new_state(program)
+    n_parts = PARTS if n_terms <= MAX_PARTED_TERMS else 1
+    sums = np.empty((n_parts, n_terms * _lanes(program)), states.dtype)
+    for row in range(start, stop):
+        state = aligned(states).reshape(len(rows), -1)[row] if scratch is None else scratch
+        if evolve:
+            _, fused = _fuse(tables, shared, rows, row)
+            split(_clear, (state,), PARTS, team)
+            state[0] = 1
+            for index in range(len(program.passes)):
+                split(_apply, (tables, index, fused, state), PARTS, team)
+        split(_read, (tables, term_tables, state, sums), n_parts, min(team, n_parts))
+        values[:, row] = sums.reshape(n_parts, n_terms, -1).sum(axis=(0, 2), dtype=float)
+
+
+def backward(
+    team: int,
+    tables: tuple,
+    term_tables: tuple,
+    shared: Array,
+    rows: Array,
+    states: Array,
+    cotangent: Array,
+    first_run: int,
+    by_shared: Array,
+    by_row: Array,
+    start: int,
+    stop: int,
+) -> None:
+    """As `sweeps.backward`, with `team` threads on each row."""
+    program = Program(*tables)
+    lanes, both = _lanes(program), (_new_state(program), _new_state(program))
+    for row in range(start, stop):
+        final = aligned(states).reshape(len(rows), -1)[row]
+        weights = np.repeat(cotangent[:, row], lanes).astype(states.dtype)
+        split(_start, (tables, term_tables, final, weights, both), PARTS, team)
+        trig, fused = _fuse(tables, shared, rows, row)
+        torques = np.zeros((PARTS, 3 * len(program.runs) * lanes), states.dtype)
+        for index in reversed(range(len(program.passes))):
+            split(_undo, (tables, index, first_run, fused, both, torques), PARTS, team)
+        by_slot = _slot_gradients(tables, trig, torques.sum(axis=0)).reshape(-1, lanes).sum(axis=1)
+        by_shared[row], by_row[row] = (
+            by_slot[: len(shared)],
+            by_slot[len(shared) :][: rows.shape[1]],
+        )
+
+
+def _lanes(program: Program) -> int:
+    return VECTOR_BYTES // program.signs.itemsize
+
+
+def _new_state(program: Program) -> Array:
+    """NumPy makes the buffer, since it asks for huge pages."""
+    return aligned(np.empty((2 * program.n_vectors + 1) * _lanes(program), program.signs.dtype))
+
+
+def _clear(state: Array, start: int, stop: int) -> None:
+    state.reshape(PARTS, -1)[start:stop] = 0
+
+
+@kernel
+def _fuse(tables: tuple, shared: Array, rows: Array, row: int) -> tuple[Array, Array]:
+    program = Program(*tables)
+    trig, fused, room = angle_tables(program, shared, rows)
+    row_trig(trig, len(shared), rows, row, np.int64(1), room)
+    fuse_angles(program, trig, fused)
+    return trig, fused
+
+
+@kernel
+def _apply(tables: tuple, index: int, fused: Array, state: Array, start: int, stop: int) -> None:
+    program = Program(*tables)
+    tile, n_tiles = new_vectors(state, 2 * program.offsets.shape[1]), program.passes[index, 3]
+    apply_pass(
+        program, index, fused, state, tile, n_tiles * start // PARTS, n_tiles * stop // PARTS
+    )
+
+
+@kernel
+def _read(
+    tables: tuple, term_tables: tuple, state: Array, sums: Array, start: int, stop: int
+) -> None:
+    program, terms = Program(*tables), TermTable(*term_tables)
+    for part in range(start, stop):
+        first, end = _range_of(part, len(sums), program.n_vectors)
+        read_values(program, terms, state, sums[part], first, end)
+
+
+@kernel
+def _start(
+    tables: tuple,
+    term_tables: tuple,
+    final: Array,
+    weights: Array,
+    both: tuple[Array, Array],
+    start: int,
+    stop: int,
+) -> None:
+    """Set `both` to a copy of the final state and to its adjoint."""
+    program, terms = Program(*tables), TermTable(*term_tables)
+    for part in range(start, stop):
+        first, end = _range_of(part, PARTS, program.n_vectors)
+        for v in range(2 * first, 2 * end):
+            store(both[0], v, load(final, v))
+        start_adjoint(program, terms, final, weights, both[1], first, end)
+
+
+@kernel
+def _undo(
+    tables: tuple,
+    index: int,
+    first_run: int,
+    fused: Array,
+    both: tuple[Array, Array],
+    torques: Array,
+    start: int,
+    stop: int,
+) -> None:
+    program = Program(*tables)
+    tile_size = 2 * program.offsets.shape[1]
+    tiles = new_vectors(fused, tile_size), new_vectors(fused, tile_size)
+    for part in range(start, stop):
+        first, end = _range_of(part, PARTS, program.passes[index, 3])
+        undo_pass(program, index, first_run, fused, both, tiles, torques[part], first, end)
+
+
+@kernel
+def _slot_gradients(tables: tuple, trig: Array, torques: Array) -> Array:
+    by_slot = np.zeros(len(trig) // 2, trig.dtype)
+    angle_gradients(Program(*tables), trig, torques, by_slot)
+    return by_slot
+
+
+@helper
+def _range_of(part: int, n_parts: int, count: int) -> tuple[int, int]:
+    return count * part // n_parts, count * (part + 1) // n_parts

@@ -7,6 +7,7 @@ nav:
   - classifier.md
   - command-line.md
   - backends.md
+  - noise.md
   - ibm.md
   - shots.md
   - diagnostics.md

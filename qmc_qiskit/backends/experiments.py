@@ -33,7 +33,7 @@ class Experiment:
 
     def pull_back(self, gate_angles: Array, cotangent: Array) -> Array:
         """Map the (B, P) gradient of those values to that of the gate angles."""
-        by_gate = np.zeros(gate_angles.shape)
+        by_gate = np.zeros_like(gate_angles)
         by_gate[:, self._columns] = cotangent
         return by_gate
 

@@ -26,7 +26,8 @@ def by_slot(circuit: LoweredCircuit, angles: Angles, by_gate: Array) -> Angles:
     """The gradient of the slots, from that of the (N, G) gate angles."""
     n_shared = len(angles.shared)
     sums = np.zeros((n_shared + angles.rows.shape[1], len(by_gate)))
-    np.add.at(sums, circuit.gate_slots, by_gate.T)
+    for slot, gradient in zip(circuit.gate_slots.tolist(), by_gate.T, strict=True):
+        sums[slot] += gradient
     return Angles(sums[:n_shared].sum(axis=1), sums[n_shared:].T)
 
 

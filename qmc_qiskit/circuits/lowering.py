@@ -54,8 +54,10 @@ class LoweredCircuit:
 
     def gate_angles(self, angles: Angles) -> Array:
         """The (N, G) angles of the parameterised gates."""
-        shared = np.broadcast_to(angles.shared, (len(angles.rows), len(angles.shared)))
-        return np.hstack([shared, angles.rows])[:, self.gate_slots]
+        by_slot = np.empty((len(angles.shared) + angles.rows.shape[1], len(angles.rows)))
+        by_slot[: len(angles.shared)] = angles.shared[:, None]
+        by_slot[len(angles.shared) :] = angles.rows.T
+        return by_slot[self.gate_slots].T
 
     def global_phase(self, X: Array, weights: Array) -> Array:
         """The (N, 1) phase by which the user's circuit differs from the gates."""

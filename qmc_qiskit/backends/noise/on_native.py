@@ -9,10 +9,10 @@ from qiskit.circuit import Gate, Instruction, Measure, ParameterExpression
 from qiskit.circuit.library import HGate, SXGate
 from qiskit.quantum_info import PTM, Operator
 
+from qmc_qiskit.backends.linear_angles import LinearAngles
 from qmc_qiskit.backends.noise.description import Noise, UnsupportedNoiseError
 from qmc_qiskit.backends.noise.steps import Step, Steps
 from qmc_qiskit.checks import Array
-from qmc_qiskit.circuits.angles import Expressions
 from qmc_qiskit.simulators.noisy import Channel, NoisyCircuit, Turn
 
 # Each parameterised gate as rotations about the axes, in the order in which they act.
@@ -27,7 +27,6 @@ _ROTATIONS: dict[str, Any] = {
 # The transfer matrices that carry each axis onto Z.
 _ONTO_Z = {"x": PTM(HGate()).data.real, "y": PTM(SXGate()).data.real}
 _FIXED_GATES: dict[str, Array] = {}
-_NO_WEIGHTS = np.empty(0)
 
 
 class NativeEngine:
@@ -50,17 +49,17 @@ class NativeEngine:
             steps += noise.after(Step(Measure(), (qubit,)))
         readout = np.array([noise.readout(qubit) for qubit in circuit.measured])
         self._simulator = NoisySimulator(NoisyCircuit(steps, circuit.measured, readout), threads)
-        self._angles = Expressions(angles, {p: i for i, p in enumerate(circuit.parameters)})
+        self._angles = LinearAngles(angles, circuit.parameters)
         self.width = self._simulator.width
 
     def probabilities(self, values: Array) -> Array:
         """Shape (B, 2^m), for (B, P) values of the circuit's parameters."""
-        return self._simulator.probabilities(self._angles(values, _NO_WEIGHTS))
+        return self._simulator.probabilities(self._angles(values))
 
     def pull_back(self, values: Array, cotangent: Array) -> Array:
         """The (B, P) gradient of `sum(cotangent * probabilities)`."""
-        by_angle = self._simulator.pull_back(self._angles(values, _NO_WEIGHTS), cotangent)
-        return self._angles.pull_back(values, _NO_WEIGHTS, by_angle)[1]
+        by_angle = self._simulator.pull_back(self._angles(values), cotangent)
+        return self._angles.pull_back(by_angle)
 
     def shots(self, values: Array, n_shots: int, rng: np.random.Generator) -> Array:
         """The measured bits, shape (B, shots, m)."""

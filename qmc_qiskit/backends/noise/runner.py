@@ -90,7 +90,7 @@ class ExactNoiseRunner(Runner):
         bound = [experiment.parameter_values(gate_angles) for experiment in self.experiments]
 
         def pull_back(cotangent: Array) -> Angles:
-            by_gate = np.zeros(gate_angles.shape)
+            by_gate = np.zeros_like(gate_angles)
             for index, experiment in enumerate(self.experiments):
                 pulled = sum(
                     engine.pull_back(bound[index], cotangent[:, terms] @ scores.T)

@@ -34,21 +34,21 @@ class NoisySimulator:
         self.width = self._plan.peak.bit_length() // 2
 
     def probabilities(self, angles: Array) -> Array:
-        """The (N, 2^m) outcome probabilities for (N, A) angles.
+        """The (N, 2^m) outcome probabilities for (A, N) angles.
 
         Raises:
             MemoryError: The state does not fit.
         """
-        n_groups, threads = self._share(len(angles), 2 * self._plan.peak, "Set shots.")
-        table = np.empty((len(angles), 1 << self._n_bits))
+        n_groups, threads = self._share(angles.shape[1], 2 * self._plan.peak, "Set shots.")
+        table = np.empty((angles.shape[1], 1 << self._n_bits))
         arguments = self._tables, self._plan.peak, np.ascontiguousarray(angles), table
         split(sweeps.forward, arguments, n_groups, threads)
         return table
 
     def pull_back(self, angles: Array, cotangent: Array) -> Array:
-        """The (N, A) gradient of `sum(cotangent * probabilities)`, from one adjoint sweep."""
+        """The (A, N) gradient of `sum(cotangent * probabilities)`, from one adjoint sweep."""
         sizes, way_out = (self._plan.peak, self._plan.total), "Use gradient='spsa'."
-        n_groups, threads = self._share(len(angles), 2 * sizes[0] + sizes[1], way_out)
+        n_groups, threads = self._share(angles.shape[1], 2 * sizes[0] + sizes[1], way_out)
         arrays = np.ascontiguousarray(angles), np.ascontiguousarray(cotangent)
         gradient = np.empty(angles.shape)
         split(sweeps.backward, (self._tables, *sizes, *arrays, gradient), n_groups, threads)

@@ -4,13 +4,16 @@ A matrix is 16 consecutive vectors, row by row. Each run keeps its product after
 matrix, because the way back needs those.
 """
 
-import math
 from typing import Any
 
 from qmc_qiskit.checks import Array
 from qmc_qiskit.simulators.compiling import helper
 from qmc_qiskit.simulators.noisy.program import Program
+from qmc_qiskit.simulators.trigonometry import half_angle_trig
 from qmc_qiskit.simulators.vectors import lane_count, load, splat, store
+
+# The cosines and sines of the turns, and room to compute them.
+Trig = tuple[Array, Array, Array]
 
 
 @helper
@@ -20,14 +23,15 @@ def matrix_of(program: Program, run: int) -> int:
 
 
 @helper
-def fill_trig(program: Program, angles: Array, first_row: int, trig: Array) -> None:
-    """Vectors (cos, sin) for each turn. Lanes beyond the last row repeat it."""
-    lanes = lane_count(trig)
+def fill_trig(program: Program, angles: Array, first_row: int, trig: Trig) -> None:
+    """A vector of cosines and one of sines for each turn. Lanes beyond the last row repeat it."""
+    cosines, sines, doubled = trig
+    lanes = lane_count(doubled)
     for turn in range(len(program.columns)):
+        by_row = angles[program.columns[turn]]
         for lane in range(lanes):
-            angle = angles[min(first_row + lane, len(angles) - 1), program.columns[turn]]
-            trig[2 * turn * lanes + lane] = math.cos(angle)
-            trig[(2 * turn + 1) * lanes + lane] = math.sin(angle)
+            doubled[turn * lanes + lane] = 2 * by_row[min(first_row + lane, len(by_row) - 1)]
+    half_angle_trig(doubled, len(doubled), cosines, sines)
 
 
 @helper
@@ -38,15 +42,15 @@ def _combined(fixed: Array, at: int, step: int, a: Any, b: Any, c: Any, d: Any) 
 
 
 @helper
-def multiply_runs(program: Program, trig: Array, matrices: Array) -> None:
+def multiply_runs(program: Program, trig: Trig, matrices: Array) -> None:
     """Fill in the products of every run, column by column."""
     fixed = program.fixed
     for run in range(len(program.run_ends) - 1):
         start = 16 * (program.run_ends[run] + run)
         for entry in range(start, start + 16):
-            store(matrices, entry, splat(trig, fixed[entry]))
+            store(matrices, entry, splat(matrices, fixed[entry]))
         for turn in range(program.run_ends[run], program.run_ends[run + 1]):
-            cos, sin, at = load(trig, 2 * turn), load(trig, 2 * turn + 1), 16 * (turn + run + 1)
+            cos, sin, at = load(trig[0], turn), load(trig[1], turn), 16 * (turn + run + 1)
             for column in range(4):
                 before = at - 16 + column
                 i, z = load(matrices, before), load(matrices, before + 12)
@@ -58,7 +62,7 @@ def multiply_runs(program: Program, trig: Array, matrices: Array) -> None:
 
 @helper
 def add_angle_gradients(
-    program: Program, trig: Array, matrices: Array, by_matrix: Array, by_angle: Array
+    program: Program, trig: Trig, matrices: Array, by_matrix: Array, by_angle: Array
 ) -> None:
     """Carry the gradient of each run's matrix back through its turns, and add it to `by_angle`."""
     fixed = program.fixed
@@ -68,7 +72,7 @@ def add_angle_gradients(
             i, x = load(by_matrix, top), load(by_matrix, top + 4)
             y, z = load(by_matrix, top + 8), load(by_matrix, top + 12)
             for turn in range(program.run_ends[run + 1] - 1, program.run_ends[run] - 1, -1):
-                cos, sin, at = load(trig, 2 * turn), load(trig, 2 * turn + 1), 16 * (turn + run + 1)
+                cos, sin, at = load(trig[0], turn), load(trig[1], turn), 16 * (turn + run + 1)
                 i, x, y, z = (
                     _combined(fixed, at, 4, i, x, y, z),
                     _combined(fixed, at + 1, 4, i, x, y, z),

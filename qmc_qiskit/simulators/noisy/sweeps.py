@@ -17,10 +17,11 @@ from qmc_qiskit.simulators.vectors import lane_count, splat, store
 def forward(
     tables: tuple, peak: int, angles: Array, probabilities: Array, start: int, stop: int
 ) -> None:
-    """Fill `probabilities`, shape (N, 2^m), for `angles`, shape (N, A)."""
+    """Fill `probabilities`, shape (N, 2^m), for `angles`, shape (A, N)."""
     program = Program(*tables)
     like, lanes = program.fixed, lane_count(program.fixed)
-    trig, matrices = new_vectors(like, 2 * len(program.columns)), new_vectors(like, len(like))
+    n_turns, matrices = len(program.columns), new_vectors(like, len(like))
+    trig = new_vectors(like, n_turns), new_vectors(like, n_turns), new_vectors(like, n_turns)
     state, spare, patch = new_vectors(like, peak), new_vectors(like, peak), new_vectors(like, 16)
     for first_row in range(start * lanes, stop * lanes, lanes):
         fill_trig(program, angles, first_row, trig)
@@ -33,7 +34,7 @@ def forward(
             else:
                 apply_resize(program, op, matrices, state, spare)
                 state, spare = spare, state
-        for lane in range(min(lanes, len(angles) - first_row)):
+        for lane in range(min(lanes, angles.shape[1] - first_row)):
             for at in range(len(program.outcomes)):
                 probabilities[first_row + lane, program.outcomes[at]] = state[at * lanes + lane]
 
@@ -49,10 +50,11 @@ def backward(
     start: int,
     stop: int,
 ) -> None:
-    """Fill `gradient`, shape (N, A), from the probabilities' `cotangent`, shape (N, 2^m)."""
+    """Fill `gradient`, shape (A, N), from the probabilities' `cotangent`, shape (N, 2^m)."""
     program = Program(*tables)
     like, lanes = program.fixed, lane_count(program.fixed)
-    trig, matrices = new_vectors(like, 2 * len(program.columns)), new_vectors(like, len(like))
+    n_turns, matrices = len(program.columns), new_vectors(like, len(like))
+    trig = new_vectors(like, n_turns), new_vectors(like, n_turns), new_vectors(like, n_turns)
     tape, adjoint, spare = (
         new_vectors(like, total),
         new_vectors(like, peak),
@@ -60,9 +62,9 @@ def backward(
     )
     patches = new_vectors(like, 16), new_vectors(like, 16), new_vectors(like, 16)
     by_matrix = new_vectors(like, 16 * len(program.run_ends))
-    by_angle = new_vectors(like, angles.shape[1])
+    by_angle = new_vectors(like, len(angles))
     for first_row in range(start * lanes, stop * lanes, lanes):
-        n_rows = min(lanes, len(angles) - first_row)
+        n_rows = min(lanes, angles.shape[1] - first_row)
         fill_trig(program, angles, first_row, trig)
         multiply_runs(program, trig, matrices)
         store(tape, 0, splat(tape, 1.0))
@@ -90,9 +92,9 @@ def backward(
                 undo_resize(program, op, matrices, tape[position:], adjoint, spare, by_matrix)
                 adjoint, spare = spare, adjoint
         add_angle_gradients(program, trig, matrices, by_matrix, by_angle)
-        for lane in range(n_rows):
-            for column in range(angles.shape[1]):
-                gradient[first_row + lane, column] = by_angle[column * lanes + lane]
+        for column in range(len(angles)):
+            for lane in range(n_rows):
+                gradient[column, first_row + lane] = by_angle[column * lanes + lane]
 
 
 @helper

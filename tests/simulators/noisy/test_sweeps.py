@@ -34,9 +34,9 @@ def test_sweeps_equal_the_reference(seed):
     rng, n_qubits = np.random.default_rng(seed), 1 + seed % 5
     circuit, angles = scrambled(n_qubits, rng), rng.uniform(-7, 7, (11, N_ANGLES))
     simulator = NoisySimulator(circuit)
-    table = simulator.probabilities(angles)
+    table = simulator.probabilities(angles.T)
     cotangent = rng.standard_normal(table.shape)
-    gradient = simulator.pull_back(angles, cotangent)
+    gradient = simulator.pull_back(angles.T, cotangent).T
     for row in (0, 7, 10):
         point = circuit, n_qubits, angles[row]
         assert_allclose(table[row], reference.probabilities(*point), atol=1e-12)
@@ -73,7 +73,7 @@ def test_a_line_is_as_wide_as_it_is_deep():
 
 def test_threads_change_no_bit():
     rng = np.random.default_rng(0)
-    circuit, angles = scrambled(5, rng), rng.random((70, N_ANGLES))
+    circuit, angles = scrambled(5, rng), rng.random((N_ANGLES, 70))
     one, three = (NoisySimulator(circuit, threads) for threads in (1, 3))
     table = one.probabilities(angles)
     assert_array_equal(table, three.probabilities(angles))
@@ -84,7 +84,7 @@ def test_memory_does_not_grow_with_the_rows():
     simulator, peaks = NoisySimulator(line(8, 5), threads=1), []
     for n_rows in (1, 8, 400):
         tracemalloc.start()
-        simulator.pull_back(np.ones((n_rows, 1)), np.ones((n_rows, 2)))
+        simulator.pull_back(np.ones((1, n_rows)), np.ones((n_rows, 2)))
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert 2**20 < peaks[2] < 1.05 * peaks[1]

@@ -93,17 +93,20 @@ def angle_gradients(program: Program, trig: Array, torques: Array, by_slot: Arra
     """
     for run in range(len(program.runs)):
         x, y, z = load(torques, 3 * run), load(torques, 3 * run + 1), load(torques, 3 * run + 2)
-        for r in range(program.runs[run, 1] - 1, program.runs[run, 0] - 1, -1):
+        first = program.runs[run, 0]
+        for r in range(program.runs[run, 1] - 1, first - 1, -1):
             axis, slot = program.rotations[r, 0], program.rotations[r, 1]
+            store(by_slot, slot, load(by_slot, slot) + (x if axis == 0 else y if axis == 1 else z))
+            if r == first:
+                break
             half_c, half_s = load(trig, 2 * slot), load(trig, 2 * slot + 1)
             c, s = half_c * half_c - half_s * half_s, (half_c + half_c) * half_s
             if axis == 0:
-                along, y, z = x, c * y + s * z, c * z - s * y
+                y, z = c * y + s * z, c * z - s * y
             elif axis == 1:
-                along, z, x = y, c * z + s * x, c * x - s * z
+                z, x = c * z + s * x, c * x - s * z
             else:
-                along, x, y = z, c * x + s * y, c * y - s * x
-            store(by_slot, slot, load(by_slot, slot) + along)
+                x, y = c * x + s * y, c * y - s * x
 
 
 @helper

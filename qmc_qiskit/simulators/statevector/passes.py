@@ -11,9 +11,6 @@ from qmc_qiskit.simulators.statevector.gates import apply_run, undo_run
 from qmc_qiskit.simulators.statevector.program import Program
 from qmc_qiskit.simulators.vectors import load, prefetch, store, swap_lanes
 
-# Up to this many vectors (1 MiB), a state is near enough that fetching ahead gains nothing.
-CACHED_VECTORS = 1 << 13
-
 
 @helper
 def apply_pass(
@@ -74,12 +71,11 @@ def _subset(bits: int, number: int) -> int:
 @helper
 def _fetch_ahead(program: Program, index: int, run: int, base: int, state: Array) -> None:
     """Ask for a part of the next tile, so that all of it arrives while the runs are computed."""
-    first, end, size, _, _ = program.passes[index]
-    if program.n_vectors > CACHED_VECTORS:
-        for j in range(run - first, size, end - first):
-            v = base ^ (program.offsets[index, j] >> program.lane_bits)
-            prefetch(state, 2 * v)
-            prefetch(state, 2 * v + 1)
+    first, end, size = program.passes[index, 0], program.passes[index, 1], program.passes[index, 2]
+    for j in range(run - first, size, end - first):
+        v = base ^ (program.offsets[index, j] >> program.lane_bits)
+        prefetch(state, 2 * v)
+        prefetch(state, 2 * v + 1)
 
 
 @helper

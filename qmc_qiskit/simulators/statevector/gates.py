@@ -52,7 +52,7 @@ def row_trig(
     # Unsigned indices spare the test for a negative one, so these loops become vector moves.
     lanes, width = np.uint64(lane_count(trig)), np.uint64(rows.shape[1])
     for lane in range(lanes):
-        row = np.uint64(first_row + min(np.int64(lane), n_rows - 1))
+        row = min(np.uint64(first_row) + lane, np.uint64(first_row + n_rows - 1))
         for j in range(width):
             angles[j * lanes + lane] = rows[row, j]
     half_angle_trig(angles, np.int64(width * lanes), cos, sin)

@@ -3,8 +3,6 @@
 The tiles of a pass share no amplitude, so any range of them can be worked on by itself.
 """
 
-import numpy as np
-
 from qmc_qiskit.checks import Array
 from qmc_qiskit.simulators.compiling import helper
 from qmc_qiskit.simulators.statevector.gates import apply_run, undo_run
@@ -61,7 +59,7 @@ def undo_pass(
 @helper
 def _subset(bits: int, number: int) -> int:
     """The subset of `bits` that the binary digits of `number` select."""
-    subset = np.int64(0)
+    subset = 0
     while number:
         subset |= bits & -bits & -(number & 1)  # The lowest of the bits, if its digit is 1.
         bits, number = bits & (bits - 1), number >> 1

@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-ROUNDS, SECONDS = 2, 0.7
+SECONDS, LONG = 0.7, 30
 
 
 def cases():
@@ -34,6 +34,12 @@ def cases():
         settings = {"entanglement": "ring", "epochs": 200, "temperature": 0.1, "random_state": 0}
         return lambda: QuantumClassifier(backend="native", **settings).fit(X, y)
 
+    def noisy_prediction():
+        X, y = load_iris(return_X_y=True)
+        clf = QuantumClassifier(backend="native", entanglement="chain", random_state=0).fit(X, y)
+        clf.set_params(backend="fake_fez", shots=1024).predict(X[:1])
+        return lambda: clf.predict(X.repeat(7, axis=0)[:1000])
+
     fewer_rows = {"16x300": 32, "20x8": 4}
     for name, workload in WORKLOADS.items():
         n_rows = fewer_rows.get(name, workload.n_rows)
@@ -41,12 +47,13 @@ def cases():
     yield "native 20x8, 1 row", lambda: gradient(WORKLOADS["20x8"], "native", 1)
     yield "aer 4x32", lambda: gradient(WORKLOADS["4x32"], "aer", 32)
     yield "native Iris fit, 1,000 steps", iris_fit
+    yield "fake_fez, 1,000 rows", noisy_prediction
 
 
 def least_time(function):
-    function()
+    """A first call that is quick enough to have been slowed by compiling is followed by more."""
     times = []
-    while len(times) < 2 or sum(times) < SECONDS:
+    while not times or (len(times) < 3 and sum(times) < LONG) or sum(times) < SECONDS:
         start = time.perf_counter()
         function()
         times.append(time.perf_counter() - start)
@@ -63,6 +70,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("commit", nargs="?", help="a commit, or a folder that holds its checkout")
     parser.add_argument("--only", default="", help="time only the cases whose name has this text")
+    parser.add_argument("--rounds", type=int, default=2)
     parser.add_argument("--here", action="store_true", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.here:
@@ -73,7 +81,9 @@ def main():
         if earlier == scratch:
             archive = subprocess.check_output(["git", "archive", arguments.commit], cwd=ROOT)
             subprocess.run(["tar", "-x", "-C", scratch], input=archive, check=True)
-        runs = [[timed_in(f, arguments.only) for f in (earlier, ROOT)] for _ in range(ROUNDS)]
+        runs = [
+            [timed_in(f, arguments.only) for f in (earlier, ROOT)] for _ in range(arguments.rounds)
+        ]
     print(f"{'milliseconds':<32}{'earlier':>10}{'now':>10}{'ratio':>8}")
     for name in runs[0][0]:
         then, now = (1e3 * min(run[side][name] for run in runs) for side in (0, 1))

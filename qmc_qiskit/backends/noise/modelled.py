@@ -52,7 +52,8 @@ class ModelledNoise:
     def after(self, step: Step) -> list[Channel]:
         operation, model = step.operation, self.model
         for custom in model._custom_noise_passes:
-            if isinstance(operation, getattr(custom, "_ops", None) or object):
+            acts_on: Any = getattr(custom, "_ops", None) or object
+            if isinstance(operation, acts_on):
                 on = "delays" if isinstance(operation, Delay) else repr(operation.name)
                 raise UnsupportedNoiseError(
                     f"The noise model's {type(custom).__name__} acts on {on}, and only Aer can "

@@ -92,7 +92,7 @@ class ExactNoiseRunner(Runner):
         def pull_back(cotangent: Array) -> Angles:
             by_gate = np.zeros_like(gate_angles)
             for index, experiment in enumerate(self.experiments):
-                pulled = sum(
+                pulled: Any = sum(
                     engine.pull_back(bound[index], cotangent[:, terms] @ scores.T)
                     for engine, terms, scores in self._marginals[index]
                 )
@@ -141,7 +141,7 @@ class ExactNoiseRunner(Runner):
     def _marginals(self) -> list[list[_Marginal]]:
         marginals: list[list[_Marginal]] = []
         for index, (basis, timed) in enumerate(zip(self.bases, self._timed, strict=True)):
-            inverse = self._inverse_readout and self._inverse_readout[index]
+            inverse = self._inverse_readout[index] if self._inverse_readout else None
             marginals.append([])
             for bits, positions in basis.marginals(MAX_JOINT_BITS).items():
                 engine = self._engine(timed, list(bits))

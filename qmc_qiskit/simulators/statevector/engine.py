@@ -61,7 +61,7 @@ class Simulator:
         self._lanes = VECTOR_BYTES // self.dtype.itemsize
         self._group_rows = 1 if self._program.lane_bits else self._lanes
         self._work = (self.n_runs + 1) * (self._program.n_vectors + 8)
-        self._in_teams = teams.suits(self._program)
+        self._team = teams.team_size(self._program, self.threads)
         self._state_size = 2 * self._program.n_vectors * self._lanes
         self._no_states = np.empty(0, self.dtype)
 
@@ -99,8 +99,8 @@ class Simulator:
         by_shared, by_row = np.empty((n_groups, len(shared))), np.empty(rows.shape)
         inputs = self._tables, tuple(terms), shared, rows, states, np.ascontiguousarray(cotangent.T)
         args = (*inputs, first_run, by_shared, by_row)
-        if self._in_teams:
-            teams.share_out(teams.backward, args, n_groups, self.threads)
+        if self._team and len(rows) == 1:
+            teams.backward(self._team, *args)
         else:
             split(sweeps.backward, args, n_groups, self._threads(n_groups, 3 * self._work))
         sweeps.add_up(by_shared)
@@ -145,8 +145,8 @@ class Simulator:
         # Class-major, so that NumPy's reductions over the few classes run along whole rows.
         values = np.empty((terms.size, len(rows)))
         args = self._tables, tuple(terms), shared, rows, states, evolve, values
-        if self._in_teams:
-            teams.share_out(teams.forward, args, n_groups, self.threads)
+        if self._team and len(rows) == 1:
+            teams.forward(self._team, *args)
         else:
             split(sweeps.forward, args, n_groups, self._threads(n_groups, self._work))
         return values.T

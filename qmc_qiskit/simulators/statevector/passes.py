@@ -9,6 +9,9 @@ from qmc_qiskit.simulators.statevector.gates import apply_run, undo_run
 from qmc_qiskit.simulators.statevector.program import Program
 from qmc_qiskit.simulators.vectors import load, prefetch, store, swap_lanes
 
+# A state of up to this many vectors (128 KiB) stays in the cache, so it is not fetched ahead.
+CACHED_VECTORS = 1 << 10
+
 
 @helper
 def apply_pass(
@@ -70,6 +73,8 @@ def _subset(bits: int, number: int) -> int:
 def _fetch_ahead(program: Program, index: int, run: int, base: int, state: Array) -> None:
     """Ask for a part of the next tile, so that all of it arrives while the runs are computed."""
     first, end, size = program.passes[index, 0], program.passes[index, 1], program.passes[index, 2]
+    if program.n_vectors <= CACHED_VECTORS:
+        return
     for j in range(run - first, size, end - first):
         v = base ^ (program.offsets[index, j] >> program.lane_bits)
         prefetch(state, 2 * v)

@@ -1,12 +1,8 @@
-"""The sweeps for the widest states, where a team of threads works on each row.
+"""The sweeps for a single row with a very wide state, on which a team of threads works.
 
 Every step cuts the state into the same `PARTS`, whatever the team's size. Each part keeps its own
 sums, and these are added in order, so no result depends on the number of threads.
 """
-
-import math
-from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -32,20 +28,11 @@ VECTORS_PER_THREAD = 1 << 13
 MAX_PARTED_TERMS = 1024
 
 
-def suits(program: Program) -> bool:
-    """Whether a state is wide enough for two threads."""
-    return program.lane_bits > 0 and program.n_vectors >= 2 * VECTORS_PER_THREAD
-
-
-def share_out(sweep: Callable[..., None], args: tuple[Any, ...], n_rows: int, threads: int) -> None:
-    """Deal the rows to teams. Small teams wait least, so they grow only to even out the work."""
-    largest = min(Program(*args[0]).n_vectors // VECTORS_PER_THREAD, PARTS, threads)
-
-    def duration(size: int) -> float:
-        return math.ceil(n_rows / (threads // size)) / size
-
-    size = min(range(1, largest + 1), key=duration)
-    split(sweep, (size, *args), n_rows, min(threads // size, n_rows))
+def team_size(program: Program, threads: int) -> int:
+    """How many threads work on a single row, or 0 if its state is too small for two."""
+    if not program.lane_bits or program.n_vectors < 2 * VECTORS_PER_THREAD:
+        return 0
+    return min(program.n_vectors // VECTORS_PER_THREAD, PARTS, threads)
 
 
 def forward(
@@ -57,24 +44,20 @@ def forward(
     states: Array,
     evolve: bool,
     values: Array,
-    start: int,
-    stop: int,
 ) -> None:
-    """As `sweeps.forward`, with `team` threads on each row."""
+    """As `sweeps.forward`, with `team` threads on the one row."""
     program, n_terms = Program(*tables), len(values)
-    scratch = None if len(states) else _new_state(program)
+    state = aligned(states) if len(states) else _new_state(program)
+    if evolve:
+        _, fused = _fuse(tables, shared, rows)
+        split(_clear, (state,), PARTS, team)
+        state[0] = 1
+        for index in range(len(program.passes)):
+            split(_apply, (tables, index, fused, state), PARTS, team)
     n_parts = PARTS if n_terms <= MAX_PARTED_TERMS else 1
     sums = np.empty((n_parts, n_terms * _lanes(program)), states.dtype)
-    for row in range(start, stop):
-        state = aligned(states).reshape(len(rows), -1)[row] if scratch is None else scratch
-        if evolve:
-            _, fused = _fuse(tables, shared, rows, row)
-            split(_clear, (state,), PARTS, team)
-            state[0] = 1
-            for index in range(len(program.passes)):
-                split(_apply, (tables, index, fused, state), PARTS, team)
-        split(_read, (tables, term_tables, state, sums), n_parts, min(team, n_parts))
-        values[:, row] = sums.reshape(n_parts, n_terms, -1).sum(axis=(0, 2), dtype=float)
+    split(_read, (tables, term_tables, state, sums), n_parts, min(team, n_parts))
+    values[:, 0] = sums.reshape(n_parts, n_terms, -1).sum(axis=(0, 2), dtype=float)
 
 
 def backward(
@@ -88,25 +71,18 @@ def backward(
     first_run: int,
     by_shared: Array,
     by_row: Array,
-    start: int,
-    stop: int,
 ) -> None:
-    """As `sweeps.backward`, with `team` threads on each row."""
+    """As `sweeps.backward`, with `team` threads on the one row."""
     program = Program(*tables)
     lanes, both = _lanes(program), (_new_state(program), _new_state(program))
-    for row in range(start, stop):
-        final = aligned(states).reshape(len(rows), -1)[row]
-        weights = np.repeat(cotangent[:, row], lanes).astype(states.dtype)
-        split(_start, (tables, term_tables, final, weights, both), PARTS, team)
-        trig, fused = _fuse(tables, shared, rows, row)
-        torques = np.zeros((PARTS, 3 * len(program.runs) * lanes), states.dtype)
-        for index in reversed(range(len(program.passes))):
-            split(_undo, (tables, index, first_run, fused, both, torques), PARTS, team)
-        by_slot = _slot_gradients(tables, trig, torques.sum(axis=0)).reshape(-1, lanes).sum(axis=1)
-        by_shared[row], by_row[row] = (
-            by_slot[: len(shared)],
-            by_slot[len(shared) :][: rows.shape[1]],
-        )
+    weights = np.repeat(cotangent[:, 0], lanes).astype(states.dtype)
+    split(_start, (tables, term_tables, aligned(states), weights, both), PARTS, team)
+    trig, fused = _fuse(tables, shared, rows)
+    torques = np.zeros((PARTS, 3 * len(program.runs) * lanes), states.dtype)
+    for index in reversed(range(len(program.passes))):
+        split(_undo, (tables, index, first_run, fused, both, torques), PARTS, team)
+    by_slot = _slot_gradients(tables, trig, torques.sum(axis=0)).reshape(-1, lanes).sum(axis=1)
+    by_shared[0], by_row[0] = by_slot[: len(shared)], by_slot[len(shared) :][: rows.shape[1]]
 
 
 def _lanes(program: Program) -> int:
@@ -123,10 +99,10 @@ def _clear(state: Array, start: int, stop: int) -> None:
 
 
 @kernel
-def _fuse(tables: tuple, shared: Array, rows: Array, row: int) -> tuple[Array, Array]:
+def _fuse(tables: tuple, shared: Array, rows: Array) -> tuple[Array, Array]:
     program = Program(*tables)
     trig, fused, room = angle_tables(program, shared, rows)
-    row_trig(trig, len(shared), rows, row, np.int64(1), room)
+    row_trig(trig, len(shared), rows, np.int64(0), np.int64(1), room)
     fuse_angles(program, trig, fused)
     return trig, fused
 

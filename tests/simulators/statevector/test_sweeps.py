@@ -51,7 +51,9 @@ def test_sweeps_equal_the_reference(n_qubits, paulis, dtype, tolerance, monkeypa
         scored = ProjectorSet(min(3, 2**n_qubits), min(3, n_qubits))
         low = index % 2**scored.n_measured
         apply = [(low == k).__mul__ for k in range(scored.n_classes)]
-    angles = lowered.angles(*random_point(circuit, 19 if n_qubits < 11 else 2))
+    angles = lowered.angles(
+        *random_point(circuit, 19 if n_qubits < 11 else 1 if n_qubits == 15 else 2)
+    )
     simulator = Simulator(lowered, dtype=dtype)
     readout = simulator.term_table(scored)
     values, states = simulator.run(angles, readout, keep=True)
@@ -71,19 +73,19 @@ def test_sweeps_equal_the_reference(n_qubits, paulis, dtype, tolerance, monkeypa
     assert_allclose(gradient.rows, np.array(by_slot)[:, 6:], atol=10 * tolerance)
 
 
-@pytest.mark.parametrize("n_qubits", [13, 17])
-def test_wide_states_pass_through_aer(n_qubits):
+@pytest.mark.parametrize(("n_qubits", "y"), [(13, [0, 1, 2]), (17, [1])])
+def test_wide_states_pass_through_aer(n_qubits, y):
     circuit = reuploading_circuit(n_qubits, 2)
-    (X, weights), scored = random_point(circuit), PauliSet.xyz(3, n_qubits)
+    (X, weights), scored = random_point(circuit, len(y)), PauliSet.xyz(3, n_qubits)
     on_aer, native = (
-        QuantumModel(circuit, scored, backend=b).gradients(X, [0, 1, 2], weights, CrossEntropy())
+        QuantumModel(circuit, scored, backend=b).gradients(X, y, weights, CrossEntropy())
         for b in ("aer", "native")
     )
     for mine, theirs in zip(native, on_aer, strict=True):
         assert_allclose(mine, theirs, atol=1e-11)
 
 
-@pytest.mark.parametrize(("n_qubits", "n_rows"), [(6, 9000), (13, 21), (17, 1), (18, 4)])
+@pytest.mark.parametrize(("n_qubits", "n_rows"), [(6, 9000), (13, 21), (17, 1)])
 def test_threads_change_no_bit(n_qubits, n_rows):
     circuit = reuploading_circuit(n_qubits, 2)
     X, weights = random_point(circuit, n_rows)
@@ -114,10 +116,10 @@ def test_threads_share_one_wide_row(monkeypatch):
 def test_a_team_reads_more_outcomes_than_it_keeps_parts_for():
     circuit = reuploading_circuit(17, 1)
     simulator = Simulator(circuit.lowered, threads=2)
-    angles = circuit.lowered.angles(*random_point(circuit, 2))
+    angles = circuit.lowered.angles(*random_point(circuit, 1))
     terms = simulator.distribution(tuple(range(11)))
-    vectors = simulator.to_statevectors(simulator.run(angles, terms, keep=True)[1], 2)
-    wanted = (abs(vectors) ** 2).reshape(2, -1, 2**11).sum(axis=1)
+    vectors = simulator.to_statevectors(simulator.run(angles, terms, keep=True)[1], 1)
+    wanted = (abs(vectors) ** 2).reshape(1, -1, 2**11).sum(axis=1)
     assert_allclose(simulator.run(angles, terms, keep=False)[0], wanted, atol=1e-14)
 
 

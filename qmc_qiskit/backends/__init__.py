@@ -11,7 +11,7 @@ from qmc_qiskit.backends.device import Device, is_real_device
 from qmc_qiskit.backends.errors import BackendError
 from qmc_qiskit.backends.ibm import BudgetError, IBMRuntime, Journal
 from qmc_qiskit.backends.native import Native
-from qmc_qiskit.backends.placement import TranspilerOptions
+from qmc_qiskit.backends.placing import TranspilerOptions
 from qmc_qiskit.backends.pricing import Estimate
 from qmc_qiskit.backends.primitives import Primitives
 from qmc_qiskit.backends.problem import Problem, Request, Work

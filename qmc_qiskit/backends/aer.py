@@ -10,7 +10,7 @@ from qmc_qiskit.backends.base import Backend, Runner
 from qmc_qiskit.backends.noise.modelled import ModelledNoise
 from qmc_qiskit.backends.noise.runner import ExactNoiseRunner
 from qmc_qiskit.backends.noise.simulation import NoisySimulation
-from qmc_qiskit.backends.placement import TranspilerOptions
+from qmc_qiskit.backends.placing import TranspilerOptions
 from qmc_qiskit.backends.problem import Problem
 from qmc_qiskit.backends.sampling.runner import SamplingRunner
 from qmc_qiskit.backends.statevector import StatevectorRunner

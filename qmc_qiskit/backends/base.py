@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from qmc_qiskit.backends import gradients
-from qmc_qiskit.backends.experiments import Experiment, compile_experiments
+from qmc_qiskit.backends.experiments import Experiment, Region, compile_experiments
 from qmc_qiskit.backends.pricing import Estimate, JobLimits, JobSize, Pricing
 from qmc_qiskit.backends.problem import Problem, Request, Work
 from qmc_qiskit.backends.results import Evaluation
@@ -124,9 +124,14 @@ class Runner(ABC):
         return compile_experiments(self.problem.circuit, self.bases)
 
     @property
-    def layout(self) -> tuple[int, ...] | None:
+    def layout(self) -> tuple[int | None, ...] | None:
         """The physical qubit on which each logical one starts, on a device."""
         return self.experiments[0].layout if self.on_device else None
+
+    @property
+    def regions(self) -> tuple[Region, ...]:
+        """Where each copy lies, on a device that was chosen from its calibration."""
+        return self.experiments[0].regions if self.on_device else ()
 
     @property
     def pricing(self) -> Pricing:

@@ -18,7 +18,7 @@ from qmc_qiskit.backends.noise.description import Noise
 from qmc_qiskit.backends.noise.modelled import ModelledNoise
 from qmc_qiskit.backends.noise.runner import noisy_runner
 from qmc_qiskit.backends.noise.simulation import SIMULATORS, NoisySimulation
-from qmc_qiskit.backends.placement import TranspilerOptions
+from qmc_qiskit.backends.placing import TranspilerOptions
 from qmc_qiskit.backends.problem import Problem
 from qmc_qiskit.backends.sampling.jobs import draw_seed
 from qmc_qiskit.backends.sampling.runner import SamplingRunner

@@ -1,15 +1,33 @@
 """Experiments: the circuits that are measured, with what is needed to bind and to read them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from qiskit import QuantumCircuit
+from qiskit.quantum_info import Clifford, PauliList
 
 from qmc_qiskit.checks import Array
 from qmc_qiskit.circuits import LoweredCircuit
+from qmc_qiskit.circuits.light_cone import in_light_cone
 from qmc_qiskit.observables import Basis
+
+
+class Region(NamedTuple):
+    """The qubits of one copy, and the calibrated chance that nothing fails in a shot there."""
+
+    qubits: tuple[int, ...]
+    success: float
+
+
+class ParameterMap(Protocol):
+    """From gate angles to the parameters of a circuit."""
+
+    def __call__(self, gate_angles: Array) -> Array: ...
+
+    def pull_back(self, gate_angles: Array, cotangent: Array) -> Array: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,22 +35,38 @@ class Experiment:
     """One circuit and the terms that its measurements give.
 
     Attributes:
-        circuit: It ends in measurements. Classical bit j is the basis's j-th qubit, wherever
-            routing has moved it. Its parameter `angle[g]` takes column g of the gate angles.
-        basis: The terms, as functions of those bits.
-        layout: The physical qubit on which each logical one starts, once placed on a device.
+        circuit: It ends in measurements. Classical bit j of each copy is the basis's j-th qubit,
+            wherever routing has moved it, and the copies' bits follow one another.
+        basis: The terms, as functions of one copy's bits.
+        layout: On a device, the physical qubit on which each logical one starts in the first copy.
+            It is `None` for a qubit that cannot reach a measured bit.
+        angles: Gives the circuit's parameters. Without it, `angle[g]` is column g of the gate
+            angles.
+        regions: Where each copy lies, if the circuit was placed by the calibration.
+        single: The transpiled circuit from which the copies were made.
+        room: How many copies the device has good regions for.
     """
 
     circuit: QuantumCircuit
     basis: Basis
-    layout: tuple[int, ...] | None = None
+    layout: tuple[int | None, ...] | None = None
+    angles: ParameterMap | None = None
+    regions: tuple[Region, ...] = ()
+    single: QuantumCircuit | None = None
+    room: int = 1
+
+    @property
+    def copies(self) -> int:
+        return len(self.regions) or 1
 
     def parameter_values(self, gate_angles: Array) -> Array:
         """The (B, P) values of the circuit's parameters, for (B, G) gate angles."""
-        return gate_angles[:, self._columns]
+        return gate_angles[:, self._columns] if self.angles is None else self.angles(gate_angles)
 
     def pull_back(self, gate_angles: Array, cotangent: Array) -> Array:
         """Map the (B, P) gradient of those values to that of the gate angles."""
+        if self.angles is not None:
+            return self.angles.pull_back(gate_angles, cotangent)
         by_gate = np.zeros_like(gate_angles)
         by_gate[:, self._columns] = cotangent
         return by_gate
@@ -67,13 +101,36 @@ def measured_qubits(circuit: QuantumCircuit) -> list[int]:
     return [behind[bit] for bit in circuit.clbits]
 
 
-def compile_experiments(circuit: LoweredCircuit, bases: Sequence[Basis]) -> list[Experiment]:
-    """One experiment per basis, on logical qubits."""
-    experiments = []
+def compile_experiments(
+    circuit: LoweredCircuit, bases: Sequence[Basis], *, prune: bool = False
+) -> list[Experiment]:
+    """One experiment per basis, on logical qubits. `prune` drops gates that change no outcome."""
+    experiments, gates = [], circuit.to_qiskit()
     for basis in bases:
         measured = QuantumCircuit(circuit.n_qubits, len(basis.qubits))
-        measured.compose(circuit.to_qiskit(), inplace=True)
+        live = _live_gates(circuit, basis) if prune else [True] * len(gates)
+        for step, is_live in zip(gates.data, live, strict=True):
+            if is_live:
+                measured.append(step, copy=False)
         measured.compose(basis.rotation, inplace=True)
         measured.measure(basis.qubits, range(len(basis.qubits)))
         experiments.append(Experiment(measured, basis))
     return experiments
+
+
+def narrowed(experiment: Experiment, qubits: Sequence[int]) -> Experiment:
+    """An experiment on just these qubits, which are numbered anew. They hold all of its gates."""
+    wide = experiment.circuit
+    narrow = QuantumCircuit(len(qubits), wide.num_clbits)
+    renamed = {wide.qubits[old]: new for old, new in zip(qubits, narrow.qubits, strict=True)}
+    for step in wide.data:
+        narrow.append(step.replace(qubits=[renamed[qubit] for qubit in step.qubits]), copy=False)
+    return replace(experiment, circuit=narrow)
+
+
+def _live_gates(circuit: LoweredCircuit, basis: Basis) -> list[bool]:
+    z = np.eye(circuit.n_qubits, dtype=bool)[list(basis.qubits)]
+    strings = PauliList.from_symplectic(z, np.zeros_like(z))
+    if basis.rotation.data:
+        strings = strings.evolve(Clifford(basis.rotation), frame="h")
+    return in_light_cone(circuit, strings.x, strings.z)

@@ -20,6 +20,8 @@ from qmc_qiskit.backends.experiments import Experiment
 from qmc_qiskit.checks import Array
 
 CALIBRATION_SHOTS = 4096
+# Copies share those, since the noise of their calibrations averages out as their shots do.
+FEWEST_SHOTS_PER_COPY = 1024
 # Inverting a qubit that tells 0 from 1 less well than this would mostly amplify noise.
 MIN_CONTRAST = 0.1
 
@@ -33,15 +35,17 @@ class ReadoutCalibration:
             PUBs of a job have one shot count, so it is bound as often as the shots require.
         qubits: The physical qubit behind each of their classical bits.
         bits: Per experiment, the classical bits here that belong to its measured qubits.
+        shots: The least that each circuit takes.
     """
 
     circuits: list[QuantumCircuit]
     qubits: list[int]
     bits: list[list[int]]
+    shots: int
 
     def pubs(self, shots: int) -> list[tuple[Any, ...]]:
         """The two PUBs for a job of so many shots."""
-        repeats = -(-CALIBRATION_SHOTS // shots)
+        repeats = -(-self.shots // shots)
         return [(circuit, np.zeros((repeats, 1))) for circuit in self.circuits]
 
 
@@ -68,7 +72,8 @@ class ReadoutMitigation:
                 circuit.global_phase = 0
             circuits.append(circuit)
         bits = [[qubits.index(qubit) for qubit in own] for own in measured]
-        return ReadoutCalibration(circuits, qubits, bits)
+        shots = max(CALIBRATION_SHOTS // experiments[0].copies, FEWEST_SHOTS_PER_COPY)
+        return ReadoutCalibration(circuits, qubits, bits, shots)
 
 
 def resolve_mitigation(name: str | None) -> ReadoutMitigation | None:

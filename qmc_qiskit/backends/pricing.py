@@ -22,8 +22,10 @@ class Estimate:
         device_seconds: The QPU time of the same circuits on an IBM device.
         billed: Whether that time is really charged.
         depth: The depth of the deepest transpiled circuit, where there is one.
-        two_qubit_gates: The most in one transpiled circuit.
+        two_qubit_gates: The most in one copy of a transpiled circuit.
         note: What the figures rest on, if not on the backend itself.
+        copies: How many copies of the circuit share the shots.
+        with_copies: Where one copy leaves room for more, the cost under `copies="auto"`.
     """
 
     backend: str
@@ -35,6 +37,8 @@ class Estimate:
     depth: int | None = None
     two_qubit_gates: int | None = None
     note: str = ""
+    copies: int = 1
+    with_copies: "Estimate | None" = None
 
     @property
     def qpu_seconds(self) -> float:
@@ -43,7 +47,18 @@ class Estimate:
 
     def __add__(self, other: "Estimate") -> "Estimate":
         totals = ("circuits", "executions", "jobs", "device_seconds")
-        return replace(self, **{key: getattr(self, key) + getattr(other, key) for key in totals})
+        sums = {key: getattr(self, key) + getattr(other, key) for key in totals}
+        packed = self.with_copies and self.with_copies + (other.with_copies or other)
+        return replace(self, with_copies=packed, **sums)
+
+    @property
+    def copies_advice(self) -> str | None:
+        """What copies would cost, as a phrase, if they would cost less."""
+        packed = self.with_copies
+        if packed is None or packed.device_seconds >= self.device_seconds:
+            return None
+        seconds = f"{packed.device_seconds:,.1f} QPU seconds"
+        return f"about {seconds} with copies='auto' ({packed.copies} copies)"
 
     def __repr__(self) -> str:
         free = f" (simulated; {self.device_seconds:,.1f} on a device)" * bool(self.executions)
@@ -53,6 +68,8 @@ class Estimate:
             "executions": f"{self.executions:,}",
             "jobs": f"{self.jobs:,}",
             "QPU seconds": f"{self.qpu_seconds:,.1f}" if self.billed else f"0{free}",
+            "copies": self.copies if self.copies > 1 else None,
+            "cheaper": self.copies_advice,
             "depth": self.depth,
             "two-qubit gates": self.two_qubit_gates,
             "note": self.note or None,
@@ -120,6 +137,7 @@ class Pricing:
     Attributes:
         heading: An estimate of no work, with the backend's name and the circuits' figures.
         job_size: The size of the jobs that serve a request with shots.
+        room: How many copies the device has good regions for.
     """
 
     heading: Estimate
@@ -127,9 +145,21 @@ class Pricing:
     n_bases: int
     job_size: Callable[[Request], JobSize]
     tariff: Tariff = Tariff()  # noqa: RUF009
+    room: int = 1
 
     def estimate(self, workload: Sequence[Work]) -> Estimate:
         """The cost of a workload, split into blocks and jobs as it would run."""
+        total = self._total(workload)
+        if self.heading.copies > 1 or self.room == 1:
+            return total
+        shared = [
+            work._replace(request=work.request._replace(shots=-(-shots // self.room)))
+            for work in workload
+            if (shots := work.request.shots)
+        ]
+        return replace(total, with_copies=replace(self._total(shared), copies=self.room))
+
+    def _total(self, workload: Sequence[Work]) -> Estimate:
         total = self.heading
         for n_rows, request, repeats in workload:
             block = self.problem.block_rows(request)
@@ -140,7 +170,8 @@ class Pricing:
 
     def shots_per_row(self, request: Request) -> int:
         """The shots that one row really takes, over all bases and shifted circuits."""
-        return self.problem.bindings_per_row(request) * self.job_size(request).per_binding
+        executions = self.problem.bindings_per_row(request) * self.job_size(request).per_binding
+        return executions * self.heading.copies
 
     def _blocks(self, n_bindings: int, request: Request, times: int) -> Estimate:
         if not request.shots:

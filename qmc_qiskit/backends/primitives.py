@@ -9,7 +9,7 @@ import numpy as np
 from qmc_qiskit.backends.base import DEFAULT_SHOTS, Backend, Runner
 from qmc_qiskit.backends.device import is_real_device
 from qmc_qiskit.backends.errors import BackendError
-from qmc_qiskit.backends.placement import TranspilerOptions
+from qmc_qiskit.backends.placing import TranspilerOptions
 from qmc_qiskit.backends.problem import Problem, Request
 from qmc_qiskit.backends.sampling.jobs import draw_seed
 from qmc_qiskit.backends.sampling.pipeline import PrimitiveTraits, usual_kind

@@ -95,9 +95,10 @@ class Evaluation:
         outcomes: One per basis, if they were asked for.
         job_ids: The jobs that produced the values.
         inverse_readout: Per basis, what mitigation applied to the outcomes, if anything. Over
-            several jobs it is the mean of theirs.
+            several jobs or copies it is the mean of theirs.
         pull_back: Maps an (N, K) cotangent to the angles' gradient, if that was asked for.
         simulator: Which of our simulators ran, if any. The runner need not set it.
+        copy_values: Shape (N, copies, K), where there are several copies. `values` is their mean.
     """
 
     values: Array
@@ -107,6 +108,7 @@ class Evaluation:
     inverse_readout: Sequence[Array] | None = None
     pull_back: Callable[[Array], Angles] | None = None
     simulator: str | None = None
+    copy_values: Array | None = None
 
     @classmethod
     def of_outcomes(
@@ -143,6 +145,7 @@ class Evaluation:
         return replace(
             self,
             values=observables.values(self.values),
+            copy_values=None if self.copy_values is None else observables.values(self.copy_values),
             standard_errors=None if errors is None else errors @ np.abs(coefficients.T),
             pull_back=by_terms and (lambda cotangent: by_terms(cotangent @ coefficients)),
         )
@@ -156,6 +159,7 @@ class Evaluation:
         errors = [part.standard_errors for part in parts if part.standard_errors is not None]
         rows = np.split(np.arange(len(values)), np.cumsum([len(p.values) for p in parts[:-1]]))
         by_basis = zip(*(part.outcomes for part in parts), strict=True) if outcomes else ()
+        by_copy = [part.copy_values for part in parts if part.copy_values is not None]
         inverses = zip(*(part.inverse_readout or () for part in parts), strict=True)
         return cls(
             values,
@@ -163,4 +167,5 @@ class Evaluation:
             tuple(Outcomes.total(blocks, rows, len(values)) for blocks in by_basis),
             tuple(dict.fromkeys(job for part in parts for job in part.job_ids)),
             [np.mean(by_job, axis=0) for by_job in inverses] or None,
+            copy_values=np.concatenate(by_copy) if by_copy else None,
         )

@@ -6,12 +6,12 @@ from qmc_qiskit.checks import Array
 from qmc_qiskit.circuits.lowering import LoweredCircuit
 
 
-def live_gates(circuit: LoweredCircuit, x: Array, z: Array) -> Array:
-    """Whether each of the G parameterised gates lies in the light cone of some Pauli string.
+def in_light_cone(circuit: LoweredCircuit, x: Array, z: Array) -> list[bool]:
+    """Whether each gate can change some Pauli strings, or any product of them.
 
-    The strings are carried backwards through the circuit. A rotation that commutes with all of
-    them has no effect; otherwise its axis joins them. So a CX spreads the cone only in the
-    direction in which it really acts.
+    The strings are carried backwards through the circuit. A gate that commutes with all of them
+    has no effect. Otherwise a rotation's axis joins them, and a CX spreads them in the direction
+    in which it really acts.
 
     Args:
         circuit: The lowered circuit.
@@ -26,6 +26,7 @@ def live_gates(circuit: LoweredCircuit, x: Array, z: Array) -> Array:
     for gate in reversed(circuit.gates):
         if gate.name == "cx":
             control, target = gate.qubits
+            live.append(bool(has_x[control] or has_z[target]))
             has_x[target] ^= has_x[control]
             has_z[control] ^= has_z[target]
             continue
@@ -35,9 +36,14 @@ def live_gates(circuit: LoweredCircuit, x: Array, z: Array) -> Array:
             has_x[q] |= fresh * (gate.name != "rz")
             has_z[q] |= fresh * (gate.name != "rx")
             fresh <<= 1
-        if gate.slot >= 0:
-            live.append(acts)
-    return np.array(live[::-1], dtype=bool)
+        live.append(acts)
+    return live[::-1]
+
+
+def live_gates(circuit: LoweredCircuit, x: Array, z: Array) -> Array:
+    """The same for the G parameterised gates alone."""
+    live = zip(circuit.gates, in_light_cone(circuit, x, z), strict=True)
+    return np.array([is_live for gate, is_live in live if gate.slot >= 0], dtype=bool)
 
 
 def unseen_inputs(circuit: LoweredCircuit, live: Array) -> set[int]:

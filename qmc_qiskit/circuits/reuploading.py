@@ -28,7 +28,7 @@ def reuploading_circuit(
     Args:
         n_qubits: The width.
         n_layers: How often the row is uploaded.
-        entanglement: `"ring"`, `"chain"` or a list of (control, target) pairs.
+        entanglement: `"ring"`, `"chain"`, `"funnel"` or a list of (control, target) pairs.
         n_features: Qubit q takes feature `q mod n_features`. By default one feature per qubit.
         inputs_per_layer: Give each layer inputs of its own, ordered (layer, feature).
 
@@ -60,8 +60,9 @@ def reuploading_circuit(
 
 def _pairs(entanglement: Entanglement, n_qubits: int) -> tuple[tuple[int, int], ...]:
     if isinstance(entanglement, str):
-        closed = checks.choice("entanglement", entanglement, ["ring", "chain"]) == "ring"
-        n_pairs = n_qubits if closed and n_qubits > 1 else n_qubits - 1
+        if checks.choice("entanglement", entanglement, ["ring", "chain", "funnel"]) == "funnel":
+            return tuple((q + 1, q) for q in reversed(range(n_qubits - 1)))
+        n_pairs = n_qubits if entanglement == "ring" and n_qubits > 1 else n_qubits - 1
         return tuple((q, (q + 1) % n_qubits) for q in range(n_pairs))
     for pair in entanglement:
         qubits = list(pair) if hasattr(pair, "__iter__") else []

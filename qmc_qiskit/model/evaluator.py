@@ -8,6 +8,7 @@ import numpy as np
 from qiskit import QuantumCircuit
 
 from qmc_qiskit.backends import Estimate, Evaluation, Problem, Request, Work, resolve_backend
+from qmc_qiskit.backends.experiments import Region
 from qmc_qiskit.backends.mitigation import resolve_mitigation
 from qmc_qiskit.checks import Array
 from qmc_qiskit.circuits import Angles, ModelCircuit
@@ -83,8 +84,12 @@ class Evaluator:
         return self.runner.bases
 
     @property
-    def layout(self) -> tuple[int, ...] | None:
+    def layout(self) -> tuple[int | None, ...] | None:
         return self.runner.layout
+
+    @property
+    def regions(self) -> tuple[Region, ...]:
+        return self.runner.regions
 
     def circuits(self) -> list[QuantumCircuit]:
         return [experiment.circuit for experiment in self.runner.experiments]

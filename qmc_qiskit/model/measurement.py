@@ -8,6 +8,7 @@ from pydantic import PositiveFloat
 from qmc_qiskit import storage
 from qmc_qiskit.backends import Outcomes
 from qmc_qiskit.checks import Array
+from qmc_qiskit.model.copies import Copy
 from qmc_qiskit.model.decision import DecisionRule
 from qmc_qiskit.model.labels import StoredLabels
 from qmc_qiskit.observables import ObservableSet, set_from_json
@@ -29,10 +30,11 @@ class _Fields(storage.Header):
     backend: str
     mitigation: str | None
     job_ids: tuple[str, ...]
-    layout: tuple[int, ...] | None
+    layout: tuple[int | None, ...] | None
     bases: list[dict[str, list[int]]]
     counts: bool
     simulator: str | None = None
+    copies: list[tuple[tuple[int, ...], float, bool]] = []  # noqa: RUF012
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -47,12 +49,14 @@ class Measurement:
         total_shots: Shape (N,), over all bases.
         backend: Where the circuits ran.
         job_ids: The jobs that ran them.
-        layout: The physical qubit on which each logical one started, on a device.
+        layout: The physical qubit on which each logical one started, on a device. It is that of
+            the first copy, and `None` for a qubit that was left out because it cannot matter.
         bases: Per basis, the `classes` that it serves and the `qubits` that it measures.
         counts: If asked for, `counts[basis][row]` maps bit strings to their raw counts
             (probabilities where exact).
         decided: Shape (N,), after a sequential measurement: whether the row settled below the cap.
         simulator: `"native"` or `"aer"`, where one of them simulated the circuits.
+        copies: On a device, each copy of the circuit with its qubits and its own values.
     """
 
     classes: Array
@@ -65,11 +69,12 @@ class Measurement:
     backend: str
     mitigation: str | None
     job_ids: tuple[str, ...]
-    layout: tuple[int, ...] | None
+    layout: tuple[int | None, ...] | None
     bases: list[dict[str, list[int]]]
     counts: tuple[Outcomes, ...] | None = None
     decided: Array | None = None
     simulator: str | None = None
+    copies: tuple[Copy, ...] = ()
 
     @property
     def labels(self) -> Array:
@@ -114,6 +119,8 @@ class Measurement:
         header["classes"] = StoredLabels.of(self.classes)
         header["observables"] = self.observables.to_json()
         header["counts"] = self.counts is not None
+        header["copies"] = [(copy.qubits, copy.success, copy.disagrees) for copy in self.copies]
+        arrays |= {f"copy{index}": copy.values for index, copy in enumerate(self.copies)}
         fields = _Fields(**header).model_dump()
         storage.write_archive(path, "measurement", FORMAT, {"fields": fields}, arrays)
 
@@ -138,6 +145,10 @@ class Measurement:
             entries = [[arrays[f"{key}{i}"] for key in _ENTRIES] for i in range(n_bases)]
             fields["classes"] = stored.classes.to_array()
             fields["observables"] = set_from_json(stored.observables)
+            fields["copies"] = tuple(
+                Copy(qubits, success, arrays[f"copy{index}"], disagrees)
+                for index, (qubits, success, disagrees) in enumerate(stored.copies)
+            )
             counts = tuple(Outcomes.of_entries(r, b, w, n_rows) for r, b, w in entries)
             fields["counts"] = counts or None
             return cls(**fields)
@@ -149,7 +160,10 @@ class Measurement:
             parts.append(f"simulated by {self.simulator}")
         if self.job_ids:
             parts.append(f"{len(self.job_ids)} job{'s' * (len(self.job_ids) > 1)}")
-        if self.layout:
+        if len(self.copies) > 1:
+            odd = sum(copy.disagrees for copy in self.copies)
+            parts.append(f"{len(self.copies)} copies" + f" of which {odd} disagree" * bool(odd))
+        elif self.layout:
             parts.append(f"layout {list(self.layout)}")
         if self.decided is not None:
             parts.append(f"{self.decided.sum()} decided")

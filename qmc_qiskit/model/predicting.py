@@ -1,11 +1,14 @@
 """One prediction of a fitted model, with fixed shots or in sequential rounds, and its price."""
 
+import warnings
+
 import numpy as np
 
 from qmc_qiskit import checks
 from qmc_qiskit.backends import Estimate, Work
 from qmc_qiskit.checks import Array
 from qmc_qiskit.model import sequential
+from qmc_qiskit.model.copies import CopyWarning, compared
 from qmc_qiskit.model.evaluator import Evaluator
 from qmc_qiskit.model.execution import Execution
 from qmc_qiskit.model.fitted import FittedModel
@@ -36,13 +39,24 @@ def measure(
                 evaluator, inputs, weights, work, confidence, rng
             )
         # A call that goes on may run elsewhere than a new one would.
-        backend, layout = evaluator.name, evaluator.layout
-    errors, bases = result.standard_errors, evaluator.bases if request.shots or counts else ()
+        backend, layout, regions = evaluator.name, evaluator.layout, evaluator.regions
+    bases = evaluator.bases if request.shots or counts else ()
+    errors = (
+        np.zeros(result.values.shape) if result.standard_errors is None else result.standard_errors
+    )
+    copies = compared(regions, result.values, result.copy_values, errors)
+    if odd := [list(copy.qubits) for copy in copies if copy.disagrees]:
+        warnings.warn(
+            f"The copies on the qubits {', '.join(map(str, odd))} disagree with the others by more "
+            "than shot noise and the calibration explain. The result's `copies` has their values.",
+            CopyWarning,
+            stacklevel=3,
+        )
     return Measurement(
         classes=model.classes.copy(),
         indices=model.rule.winners(result.values, stream(seed, "ties") if request.shots else None),
         values=np.ascontiguousarray(result.values),
-        standard_errors=np.zeros(result.values.shape) if errors is None else errors,
+        standard_errors=errors,
         total_shots=shots,
         temperature=model.rule.temperature,
         observables=model.observables,
@@ -54,6 +68,7 @@ def measure(
         counts=result.outcomes if counts else None,
         decided=decided,
         simulator=result.simulator,
+        copies=copies,
     )
 
 

@@ -8,6 +8,9 @@ against every rival, so the chance that any class wins wrongly is at most 1 - co
 
 Since a - b is the difference between the two classes' counts of high scores, only the class with
 the most can beat all rivals. So K pairs are tested for each row, and not K^2.
+
+Copies may differ from each other. Every execution takes one shot from each, and a product of
+factors with a given sum is largest when they are equal, so the bound holds for their mean.
 """
 
 import math
@@ -76,6 +79,13 @@ def measure(
     pooled = [Outcomes.total(outcomes, rows, n_rows) for outcomes in by_basis]
     result = Evaluation.of_outcomes(bases, pooled, sampled=True)
     result.job_ids = tuple(job for part in parts for job in part.job_ids)
+    if parts[0].copy_values is not None:
+        result.copy_values = np.zeros(parts[0].copy_values.shape)
+        for measured, part in zip(rows, parts, strict=True):
+            taken = sum(outcomes.weights.sum(axis=1) for outcomes in part.outcomes)
+            result.copy_values[measured] += (taken / shots[measured])[
+                :, None, None
+            ] * part.copy_values
     result.simulator = parts[0].simulator
     return result, shots, ~np.isin(np.arange(n_rows), active)
 

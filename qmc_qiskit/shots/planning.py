@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from qmc_qiskit import checks
-from qmc_qiskit.backends import Work
+from qmc_qiskit.backends import Estimate, Work
 from qmc_qiskit.checks import Array
 from qmc_qiskit.classifier import QuantumClassifier
 from qmc_qiskit.model import Evaluator
@@ -35,6 +35,7 @@ class Plan:
         flipped_rows: The rows that noise gives another label, however many shots are taken.
         best_agreement: The share of the other rows.
         simulator: Which simulator computed the outcomes under that noise.
+        estimate: The whole cost of one prediction at `shots`, with its copies.
     """
 
     noise_from: str
@@ -46,6 +47,7 @@ class Plan:
     flipped_rows: Array
     best_agreement: float
     simulator: str | None
+    estimate: Estimate | None = None
 
     def __repr__(self) -> str:
         lines = {"noise from": self.noise_from, "simulated by": self.simulator}
@@ -55,6 +57,10 @@ class Plan:
             lines["shots"] = f"{self.shots:,} per basis, {self.total_shots:,} per row"
             lines["agreement"] = f"{self.agreement:.1%} (wanted {self.wanted:.1%})"
             lines["QPU seconds"] = f"{self.qpu_seconds:,.1f}"
+        if self.estimate is not None and self.estimate.copies > 1:
+            lines["copies"] = str(self.estimate.copies)
+        if self.estimate is not None and self.estimate.copies_advice:
+            lines["cheaper"] = self.estimate.copies_advice
         lines["flipped by noise"] = (
             f"{len(self.flipped_rows)} rows, which caps the agreement at {self.best_agreement:.1%}"
         )
@@ -117,6 +123,6 @@ def plan_shots(
     between = [count for count in CANDIDATES if enough // 2 < count <= enough]
     shots = between[bisect.bisect_left(between, agreement, key=expected)]
     planned = Evaluator(model.circuit, model.observables, replace(execution, shots=shots))
-    seconds = planned.estimate([Work(len(inputs), planned.request())]).device_seconds
-    total = shots * len(resampler.bases)
-    return Plan(resampler.backend, agreement, shots, total, expected(shots), seconds, *limits)
+    cost = planned.estimate([Work(len(inputs), planned.request())])
+    figures = planned.total_shots(1, planned.request()), expected(shots), cost.device_seconds
+    return Plan(resampler.backend, agreement, shots, *figures, *limits, cost)

@@ -12,9 +12,11 @@ from typing import Any, NamedTuple
 from qiskit import QuantumCircuit, qpy
 
 from qmc_qiskit.backends.errors import BackendError
+from qmc_qiskit.backends.experiments import Region
 from qmc_qiskit.backends.ibm import owners
 from qmc_qiskit.backends.ibm.journal import Journal, Record, outstanding
 from qmc_qiskit.backends.ibm.states import CallState, JobState
+from qmc_qiskit.backends.pricing import Estimate
 
 _SET_OWNER = "UPDATE calls SET owner = ?, parent = ?, opened = ? WHERE id = ?"
 
@@ -23,8 +25,9 @@ class Placement(NamedTuple):
     """Where a call runs, and its transpiled circuits. Format 1 of the journal kept no circuits."""
 
     device: str
-    layout: tuple[int, ...] | None
+    layout: tuple[int | None, ...] | None
     circuits: list[QuantumCircuit] | None
+    regions: tuple[Region, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -68,27 +71,30 @@ class Call:
             if db.execute(query, (row["id"], JobState.UNSENT)).fetchone():
                 layout = tuple(json.loads(row["layout"]) or ()) or None
                 circuits = row["circuits"] and qpy.load(io.BytesIO(row["circuits"]))
-                placement = Placement(row["device"], layout, circuits)
+                regions = (Region(tuple(q), p) for q, p in json.loads(row["regions"] or "[]"))
+                placement = Placement(row["device"], layout, circuits, tuple(regions))
         reused_from = (row["owner"], row["parent"], row["opened"]) if reused else None
         return cls(journal, row["id"], int(row["seed"]), budget, placement, reused_from)
 
     def start(
-        self, placement: Placement, account: str | None, instance: str, seconds: float
+        self, placement: Placement, account: str | None, instance: str, cost: Estimate
     ) -> None:
         """Promise the call its estimate, or refuse it.
 
         A resumed call was accepted once, and goes on for as long as each job fits.
         """
+        seconds = cost.qpu_seconds
         qpy.dump(placement.circuits, circuits := io.BytesIO())
         with self.journal.transaction() as db:
-            self.journal.hold(db, self.budget, self.id, seconds, seconds)
+            self.journal.hold(db, self.budget, self.id, seconds, seconds, cost.copies_advice)
             db.execute(
-                """UPDATE calls SET device = ?, layout = ?, circuits = ?, account = ?, instance = ?,
-                estimate = ? WHERE id = ?""",
+                """UPDATE calls SET device = ?, layout = ?, circuits = ?, regions = ?, account = ?,
+                instance = ?, estimate = ? WHERE id = ?""",
                 (
                     placement.device,
                     json.dumps(placement.layout),
                     circuits.getvalue(),
+                    json.dumps(placement.regions),
                     account,
                     instance,
                     seconds,

@@ -28,7 +28,7 @@ _TABLES = (
     # owner, parent and opened: the process that used the call last, and when it began to.
     """calls (id INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT, state TEXT, owner TEXT, parent TEXT,
         seed TEXT, budget TEXT, account TEXT, instance TEXT, device TEXT, layout TEXT,
-        estimate REAL, opened REAL, circuits BLOB)""",
+        estimate REAL, opened REAL, circuits BLOB, regions TEXT)""",
     """jobs (id INTEGER PRIMARY KEY AUTOINCREMENT, call INTEGER, budget TEXT, step TEXT,
         kind TEXT, tag TEXT, job_id TEXT, state TEXT, created REAL, executions INTEGER,
         estimate REAL, reserved INTEGER, charged REAL)""",
@@ -148,15 +148,22 @@ class Journal:
     # The methods below serve the rest of this package.
 
     def hold(
-        self, db: sqlite3.Connection, name: str, call: int, least: float, most: float
+        self,
+        db: sqlite3.Connection,
+        name: str,
+        call: int,
+        least: float,
+        most: float,
+        advice: str | None = None,
     ) -> float:
         """As much of `most` as a call may take from a budget, in whole seconds, or a refusal."""
         left, total = _left(db, name, call), _budget(db, name)
         if least and math.ceil(least) > left:
             which = "" if name == "default" else f" --name {name}"
+            cheaper = f"It would take {advice}. Other cheaper ways" if advice else "Cheaper ways"
             raise BudgetError(
                 f"This needs about {least:,.1f} QPU seconds, and the budget {name!r} has "
-                f"{max(left, 0):,.1f} of {total:,.0f} left. Cheaper ways: fewer shots or rows; "
+                f"{max(left, 0):,.1f} of {total:,.0f} left. {cheaper}: fewer shots or rows; "
                 "measure(confidence=0.99); training on a simulator, and fine-tuning on the device "
                 "with warm_start, few epochs and gradient='spsa'. To allow it: qmc-qiskit jobs"
                 f"{which} --budget {math.ceil(total - left + 1.2 * least)}"
@@ -220,6 +227,7 @@ def _migrate_format_1(db: sqlite3.Connection) -> None:
     """
     db.execute("ALTER TABLE calls ADD COLUMN opened REAL")
     db.execute("ALTER TABLE calls ADD COLUMN circuits BLOB")
+    db.execute("ALTER TABLE calls ADD COLUMN regions TEXT")
     db.execute("UPDATE calls SET opened = id")
     db.execute(
         """UPDATE calls SET state = CASE WHEN EXISTS (

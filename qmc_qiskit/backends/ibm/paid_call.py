@@ -51,7 +51,7 @@ def submitting(
     tracker = Tracker(call.journal, device.service)
     tracker.settle(policy.budget)
     if call.placement is None:
-        call.start(here, policy.account.name, device._instance, cost.qpu_seconds)
+        call.start(here, policy.account.name, device._instance, cost)
     mode: Mode = JobMode(device)
     if policy.mode == "batch":
         mode = BatchMode(device)

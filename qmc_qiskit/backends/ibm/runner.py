@@ -15,7 +15,7 @@ from qmc_qiskit.backends.ibm.calls import Placement
 from qmc_qiskit.backends.ibm.paid_call import paid_call, resumes, submitting
 from qmc_qiskit.backends.ibm.policy import CallPolicy
 from qmc_qiskit.backends.ibm.released import SeparateCalibration, released_traits
-from qmc_qiskit.backends.placement import TranspilerOptions, place, transpiled
+from qmc_qiskit.backends.placing import TranspilerOptions, packed, place, transpiled
 from qmc_qiskit.backends.pricing import Estimate, JobLimits, Pricing, Tariff
 from qmc_qiskit.backends.problem import Problem, Request, Work
 from qmc_qiskit.backends.results import Evaluation
@@ -86,7 +86,8 @@ class RuntimeRunner(Runner):
             earlier = call.placement
             site = self._own_site() if earlier is None else self._earlier_site(earlier)
             self.name, experiments = site.device.name, site.pipeline.experiments
-            here = Placement(self.name, experiments[0].layout, [e.circuit for e in experiments])
+            circuits = [one.single or one.circuit for one in experiments]
+            here = Placement(self.name, experiments[0].layout, circuits, experiments[0].regions)
             cost, tariff = site.pricing.estimate(workload), site.pricing.tariff
             with submitting(self._policy, call, site.device, here, cost, tariff) as submitter:
                 executor: Executor = submitter
@@ -110,7 +111,7 @@ class RuntimeRunner(Runner):
                 self._own_site()
             except NoAccountError:
                 device = snapshot(self._device_name or "")
-                placed = place(self._logical(), getattr(device, "target", None), self._options)
+                placed = self._placed(getattr(device, "target", None))
                 self._site = self._site_on(device, placed, self._traits(device), connected=False)
         assert self._site is not None
         return self._site
@@ -119,22 +120,26 @@ class RuntimeRunner(Runner):
         if self._site is None or not self._site.connected:
             width = self.problem.circuit.n_qubits
             device = self._policy.account.find_device(self._device_name, width)
-            placed = place(self._logical(), device.target, self._options)
+            placed = self._placed(device.target)
             self._site = self._site_on(device, placed, self._traits(device))
         self.name = self._site.device.name
         return self._site
 
     def _earlier_site(self, earlier: Placement) -> _Site:
         """The device and the very circuits of an earlier call, whatever has drifted since."""
-        device, logical = self._policy.account.find_device(earlier.device), self._logical()
+        device = self._policy.account.find_device(earlier.device)
         if earlier.circuits is not None:
             pairs = zip(earlier.circuits, self.bases, strict=True)
             placed = [Experiment(circuit, basis, earlier.layout) for circuit, basis in pairs]
+            if earlier.regions:
+                placed = [packed(one, earlier.regions, device.target) for one in placed]
             return self._site_on(device, placed, self._traits(device))
         options = self._options
         if options.pass_manager is None:
             options = replace(options, layout=earlier.layout)
-        placed = transpiled(logical, device.target, options)
+        placed = transpiled(
+            compile_experiments(self.problem.circuit, self.bases), device.target, options
+        )
         if placed[0].layout != earlier.layout:
             raise BackendError(
                 f"That call ran on the layout {earlier.layout}, but the pass manager now gives "
@@ -142,8 +147,8 @@ class RuntimeRunner(Runner):
             )
         return self._site_on(device, placed, released_traits(self._traits(device), len(placed)))
 
-    def _logical(self) -> list[Experiment]:
-        return compile_experiments(self.problem.circuit, self.bases)
+    def _placed(self, target: Any) -> list[Experiment]:
+        return place(self.problem.circuit, self.bases, target, self._options)
 
     def _site_on(
         self, device: Any, placed: list[Experiment], traits: PrimitiveTraits, connected: bool = True

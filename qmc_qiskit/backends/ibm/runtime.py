@@ -12,7 +12,7 @@ from qmc_qiskit.backends.ibm.options import RuntimeOptions
 from qmc_qiskit.backends.ibm.policy import CallPolicy
 from qmc_qiskit.backends.ibm.runner import RuntimeRunner
 from qmc_qiskit.backends.noise.calibrated import Calibration
-from qmc_qiskit.backends.placement import TranspilerOptions
+from qmc_qiskit.backends.placing import TranspilerOptions
 from qmc_qiskit.backends.pricing import MAX_EXECUTIONS, JobLimits
 from qmc_qiskit.backends.problem import Problem
 from qmc_qiskit.storage import PathLike

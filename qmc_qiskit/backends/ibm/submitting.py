@@ -20,6 +20,9 @@ from qmc_qiskit.backends.sampling.jobs import Finished, Job
 from qmc_qiskit.storage import digest
 
 MAX_JOB_SECONDS = 3 * 3600
+# IBM publishes no price for loading a set of parameters. A job of copies takes so few shots per set
+# that this could be most of its time, so its limit allows this much for each, and is never cut.
+BINDING_SECONDS = 0.02
 # How often a batch may end without a single job being done before the call gives up.
 MAX_FRUITLESS_BATCHES = 3
 
@@ -137,6 +140,9 @@ class Submitter:
             )
         seconds = self._tariff.seconds(1, job.executions)
         least, limit = seconds, time_limit(seconds)
+        if job.copies > 1:
+            allowance = BINDING_SECONDS * sum(len(pub[-1]) for pub in job.pubs)
+            least = limit = min(limit + allowance, MAX_JOB_SECONDS)
         if record is not None and record["state"] == JobState.OVERLONG:
             least = limit = min(2 * max(record["reserved"] or limit, seconds), MAX_JOB_SECONDS)
         self._check_device(job, seconds)

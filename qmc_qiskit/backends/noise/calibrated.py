@@ -12,8 +12,8 @@ import numpy as np
 from qiskit.circuit.library import IGate
 from qiskit.transpiler import Target
 
-from qmc_qiskit.backends.noise.steps import Step, Steps
-from qmc_qiskit.backends.placement import error_of
+from qmc_qiskit.backends.placing.targets import coherence_times, duration_of, error_of
+from qmc_qiskit.backends.steps import Step, Steps
 from qmc_qiskit.checks import Array
 from qmc_qiskit.simulators.noisy import Channel
 
@@ -118,25 +118,19 @@ class CalibratedNoise:
         if step.operation.name == "measure":
             return 0.0, {}  # The readout error includes all that happens during it.
         seconds, size = self.scale * self._duration(step), 2 ** len(step.qubits)
-        relaxations = {q: Relaxation(*self._times(q), seconds) for q in step.qubits if seconds}
+        target, waiting = self.calibration.target, step.qubits if seconds else ()
+        relaxations = {q: Relaxation(*coherence_times(target, q), seconds) for q in waiting}
         # The average gate fidelity of the relaxation alone follows from its matrix's trace.
         trace = math.prod(np.trace(relaxation.matrix) / 4 for relaxation in relaxations.values())
         fidelity = (size * trace + 1) / (size + 1)
-        error = self.scale * error_of(self.calibration.target, step.operation.name, step.qubits)
+        error = self.scale * error_of(target, step.operation.name, step.qubits)
         if (rest := min(error, size / (size + 1)) - (1 - fidelity)) <= 0:
             return 0.0, relaxations
         most = size**2 / (size**2 - 1)
         return min(size * rest / (size * fidelity - 1), most), relaxations
 
-    def _times(self, qubit: int) -> tuple[float, float]:
-        """T1 and T2. No qubit can have a T2 above twice its T1, whatever was measured."""
-        properties = self.calibration.target.qubit_properties
-        t1, t2 = (getattr(properties and properties[qubit], t, None) for t in ("t1", "t2"))
-        return t1 or math.inf, min(t2 or math.inf, 2 * (t1 or math.inf))
-
     def _duration(self, step: Step) -> float:
         operation, target = step.operation, self.calibration.target
         if operation.name == "delay":
             return operation.duration * _SECONDS.get(operation.unit, target.dt or 0.0)
-        properties = target[operation.name].get(step.qubits) if operation.name in target else None
-        return getattr(properties, "duration", None) or 0.0
+        return duration_of(target, operation.name, step.qubits)

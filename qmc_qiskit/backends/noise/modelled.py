@@ -14,8 +14,8 @@ from qiskit.transpiler import generate_preset_pass_manager
 
 from qmc_qiskit.backends.errors import BackendError
 from qmc_qiskit.backends.noise.description import UnsupportedNoiseError
-from qmc_qiskit.backends.noise.steps import Step, Steps
-from qmc_qiskit.backends.placement import TranspilerOptions
+from qmc_qiskit.backends.placing import TranspilerOptions
+from qmc_qiskit.backends.steps import Step, Steps
 from qmc_qiskit.checks import Array
 from qmc_qiskit.simulators.noisy import Channel
 

@@ -7,7 +7,7 @@ from qiskit.circuit.library import IGate
 from qmc_qiskit import checks
 from qmc_qiskit.backends.aer_running import bound_results, measuring, sampled_bits
 from qmc_qiskit.backends.noise.description import Noise
-from qmc_qiskit.backends.noise.steps import Steps
+from qmc_qiskit.backends.steps import Steps
 from qmc_qiskit.checks import Array
 
 

@@ -11,7 +11,7 @@ from qiskit.quantum_info import PTM, Operator
 
 from qmc_qiskit.backends.linear_angles import LinearAngles
 from qmc_qiskit.backends.noise.description import Noise, UnsupportedNoiseError
-from qmc_qiskit.backends.noise.steps import Step, Steps
+from qmc_qiskit.backends.steps import Step, Steps
 from qmc_qiskit.checks import Array
 from qmc_qiskit.simulators.noisy import Channel, NoisyCircuit, Turn
 

@@ -1,5 +1,8 @@
 """The runners for noisy simulators: with shots, or with what infinitely many would give."""
 
+import itertools
+from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -8,14 +11,14 @@ from qiskit.transpiler import Target
 
 from qmc_qiskit.backends import gradients, mitigation
 from qmc_qiskit.backends.base import Runner
-from qmc_qiskit.backends.experiments import Experiment, compile_experiments
+from qmc_qiskit.backends.experiments import Experiment
 from qmc_qiskit.backends.noise.on_native import NativeEngine
 from qmc_qiskit.backends.noise.simulation import MAX_EXACT_WIDTH, NoisySimulation
-from qmc_qiskit.backends.noise.steps import Steps
-from qmc_qiskit.backends.placement import TranspilerOptions, is_device, place
+from qmc_qiskit.backends.placing import TranspilerOptions, is_device, place
 from qmc_qiskit.backends.problem import Problem, Request
 from qmc_qiskit.backends.results import Evaluation, Outcomes
 from qmc_qiskit.backends.sampling.runner import SamplingRunner
+from qmc_qiskit.backends.steps import Steps
 from qmc_qiskit.checks import Array
 from qmc_qiskit.circuits import Angles
 
@@ -41,13 +44,14 @@ def noisy_runner(
 
 
 class _Marginal(NamedTuple):
-    """Some bits of one experiment, and the terms that depend on no others.
+    """Some bits of one copy of an experiment, and the terms that depend on no others.
 
     Attributes:
         scores: Shape (2^bits, terms). Each term's value on each outcome of the bits.
     """
 
     engine: Any
+    copy: int
     terms: list[int]
     scores: Array
 
@@ -65,6 +69,7 @@ class ExactNoiseRunner(Runner):
     ):
         super().__init__(name, problem, qubit_wise=options.qubit_wise)
         self._options, self._target, self._simulation = options, target, simulation
+        self._engines: dict[tuple[int, tuple[int, ...]], Any] = {}
         self.on_device = is_device(target)
 
     @property
@@ -77,8 +82,7 @@ class ExactNoiseRunner(Runner):
 
     @cached_property
     def experiments(self) -> list[Experiment]:
-        logical = compile_experiments(self.problem.circuit, self.bases)
-        return place(logical, self._target, self._options)
+        return place(self.problem.circuit, self.bases, self._target, self._options)
 
     def block_rows(self, request: Request) -> int:
         return min(super().block_rows(request), BLOCK_ROWS)
@@ -94,33 +98,38 @@ class ExactNoiseRunner(Runner):
             for index, experiment in enumerate(self.experiments):
                 pulled: Any = sum(
                     engine.pull_back(bound[index], cotangent[:, terms] @ scores.T)
-                    for engine, terms, scores in self._marginals[index]
+                    for engine, _, terms, scores in self._marginals[index]
                 )
-                by_gate += experiment.pull_back(gate_angles, pulled)
+                by_gate += experiment.pull_back(gate_angles, pulled / self._copies)
             return gradients.by_slot(self.problem.circuit, angles, by_gate)
 
-        return Evaluation(self._values(bound), pull_back=pull_back)
+        return replace(self._values(bound), pull_back=pull_back)
 
     def evaluate(
         self, gate_angles: Array, request: Request, rng: np.random.Generator
     ) -> Evaluation:
         bound = [experiment.parameter_values(gate_angles) for experiment in self.experiments]
         if not request.outcomes:
-            return Evaluation(self._values(bound))
-        outcomes = [
-            Outcomes.of_table(np.maximum(engine.probabilities(values), 0))
-            for engine, values in zip(self._joint_engines, bound, strict=True)
-        ]
-        return Evaluation.of_outcomes(
-            self.bases, outcomes, sampled=False, inverse_readout=self._inverse_readout
+            return self._values(bound)
+        outcomes = []
+        for engines, values in zip(self._joint_engines, bound, strict=True):
+            table = sum(engine.probabilities(values) for engine in engines) / len(engines)
+            outcomes.append(Outcomes.of_table(np.maximum(table, 0)))
+        inverses = [inverse.mean(axis=0) for inverse in self._inverse_readout or ()]
+        return replace(
+            self._values(bound), outcomes=tuple(outcomes), inverse_readout=inverses or None
         )
 
-    def _values(self, bound: list[Array]) -> Array:
-        term_values = np.empty((len(bound[0]), len(self.problem.observables)))
+    def _values(self, bound: list[Array]) -> Evaluation:
+        by_copy = np.empty((len(bound[0]), self._copies, len(self.problem.observables)))
         for values, own in zip(bound, self._marginals, strict=True):
-            for engine, terms, scores in own:
-                term_values[:, terms] = engine.probabilities(values) @ scores
-        return term_values
+            for engine, copy, terms, scores in own:
+                by_copy[:, copy, terms] = engine.probabilities(values) @ scores
+        return Evaluation(by_copy.mean(axis=1), copy_values=by_copy if self._copies > 1 else None)
+
+    @property
+    def _copies(self) -> int:
+        return self.experiments[0].copies
 
     @cached_property
     def _timed(self) -> list[Steps]:
@@ -128,26 +137,35 @@ class ExactNoiseRunner(Runner):
 
     @cached_property
     def _inverse_readout(self) -> list[Array] | None:
+        """Per experiment, shape (copies, m, 2, 2)."""
         if self.problem.mitigation is None:
             return None
-        readout = self._simulation.noise.readout
-        return [mitigation.inverted(np.array([*map(readout, t.measured)])) for t in self._timed]
+        matrices = ([*map(self._simulation.noise.readout, t.measured)] for t in self._timed)
+        return [mitigation.inverted(np.reshape(m, (self._copies, -1, 2, 2))) for m in matrices]
 
     @cached_property
-    def _joint_engines(self) -> list[Any]:
-        return [self._engine(timed, list(range(len(timed.measured)))) for timed in self._timed]
+    def _joint_engines(self) -> list[list[Any]]:
+        return [
+            [self._engine(index, copy, range(len(basis.qubits))) for copy in range(self._copies)]
+            for index, basis in enumerate(self.bases)
+        ]
 
     @cached_property
     def _marginals(self) -> list[list[_Marginal]]:
-        marginals: list[list[_Marginal]] = []
-        for index, (basis, timed) in enumerate(zip(self.bases, self._timed, strict=True)):
-            inverse = self._inverse_readout[index] if self._inverse_readout else None
-            marginals.append([])
+        marginals: list[list[_Marginal]] = [[] for _ in self.bases]
+        for (index, basis), copy in itertools.product(enumerate(self.bases), range(self._copies)):
+            inverse = self._inverse_readout[index][copy] if self._inverse_readout else None
             for bits, positions in basis.marginals(MAX_JOINT_BITS).items():
-                engine = self._engine(timed, list(bits))
+                terms = [basis.terms[position] for position in positions]
                 scores = basis.marginal_scores(bits, positions, inverse)
-                marginals[-1].append(_Marginal(engine, [basis.terms[p] for p in positions], scores))
+                engine = self._engine(index, copy, bits)
+                marginals[index].append(_Marginal(engine, copy, terms, scores))
         return marginals
 
-    def _engine(self, timed: Steps, bits: list[int]) -> Any:
-        return self._simulation.engine(timed.reaching(bits), MAX_EXACT_WIDTH)
+    def _engine(self, index: int, copy: int, bits: Iterable[int]) -> Any:
+        """What simulates some bits of one copy of one experiment."""
+        key = index, tuple(copy * len(self.bases[index].qubits) + bit for bit in bits)
+        if key not in self._engines:
+            circuit = self._timed[index].reaching(key[1])
+            self._engines[key] = self._simulation.engine(circuit, MAX_EXACT_WIDTH)
+        return self._engines[key]

@@ -8,8 +8,8 @@ from qiskit import QuantumCircuit
 from qmc_qiskit.backends.noise.description import Noise, UnsupportedNoiseError
 from qmc_qiskit.backends.noise.on_aer import AerEngine
 from qmc_qiskit.backends.noise.on_native import NativeEngine
-from qmc_qiskit.backends.noise.steps import Steps
 from qmc_qiskit.backends.sampling.simulated import Shots
+from qmc_qiskit.backends.steps import Steps
 from qmc_qiskit.checks import Array
 
 SIMULATORS = ("auto", "native", "aer")

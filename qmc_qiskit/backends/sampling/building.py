@@ -1,5 +1,6 @@
 """Building jobs from placed experiments. This is the one place where rows are split into jobs."""
 
+import itertools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -65,6 +66,8 @@ class JobBuilder:
 
     def _job(self, kind: str, shots: int | None, gate_angles: Array) -> Job:
         pubs: list[tuple[Any, ...]] = []
+        copies = self.experiments[0].copies
+        shots = shots and -(-shots // copies)
         for index, experiment in enumerate(self.experiments):
             values = experiment.parameter_values(gate_angles)
             if kind == "sampler":
@@ -73,16 +76,16 @@ class JobBuilder:
                 pubs.append((experiment.unmeasured, self._diagonal_strings[index], values))
         if self.calibration is not None and shots:
             pubs += self.calibration.pubs(shots)
-        return Job(kind, pubs, shots, 0, gate_angles)
+        return Job(kind, pubs, shots, 0, gate_angles, copies)
 
     @cached_property
     def _diagonal_strings(self) -> list[list[list[SparsePauliOp]]]:
-        """Per experiment, a (k, 1) column of signed Z strings, so that one circuit serves all."""
+        """Per experiment, a column of the signed Z strings of each copy: one circuit serves all."""
         columns = []
         for experiment in self.experiments:
-            qubits, width = np.array(experiment.measured_qubits), experiment.circuit.num_qubits
-            column = []
-            for factors in experiment.basis.factors:
+            by_copy = np.reshape(experiment.measured_qubits, (experiment.copies, -1))
+            column, width = [], experiment.circuit.num_qubits
+            for qubits, factors in itertools.product(by_copy, experiment.basis.factors):
                 support = qubits[factors[:, 0] != factors[:, 1]].tolist()
                 term = ("Z" * len(support), support, factors[:, 0].prod())
                 column.append([SparsePauliOp.from_sparse_list([term], width)])

@@ -1,5 +1,6 @@
 """From a job's arrays to values. It needs no backend, so stored results decode anywhere."""
 
+import itertools
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,14 +22,16 @@ class Decoder:
         calibration_bits: Per basis, its bits in the calibration PUBs, if the jobs carry any.
         estimator_mitigates: Whether the Estimator does more than average its shots. Its own
             errors are then taken where they are larger than those of shot noise.
+        copies: How many copies each PUB holds.
     """
 
     bases: tuple[Basis, ...]
     calibration_bits: list[list[int]] | None = None
     estimator_mitigates: bool = False
+    copies: int = 1
 
     def __call__(self, result: Finished, n_bindings: int, shots: int | None) -> Evaluation:
-        """The values of one job.
+        """The values of one job, which ran each binding `shots` times.
 
         Raises:
             BackendError: The job took too few shots, or its readout cannot be mitigated.
@@ -42,34 +45,65 @@ class Decoder:
 
     def _estimated(self, arrays: dict[str, Array], shots: int | None) -> Evaluation:
         order = np.argsort([k for basis in self.bases for k in basis.terms])
-        values, reported = (
-            np.concatenate([arrays[f"{name}{i}"] for i in range(len(self.bases))])[order].T
-            for name in ("evs", "stds")
-        )
-        if not shots:
-            return Evaluation(values)
-        one = np.ones(1)
-        variance = shot_variance(np.clip(values, -1, 1), one, shots * one, -one, one)
-        errors = np.sqrt(variance / shots)
-        return Evaluation(values, np.fmax(errors, reported) if self.estimator_mitigates else errors)
+
+        def by_copy(name: str) -> Array:
+            """Shape (B, copies, T). A PUB has the terms of one copy after those of another."""
+            parts = (arrays[f"{name}{index}"] for index in range(len(self.bases)))
+            split = [part.reshape(self.copies, -1, part.shape[-1]) for part in parts]
+            return np.concatenate(split, axis=1)[:, order].transpose(2, 0, 1)
+
+        copy_values = by_copy("evs")
+        values, errors = copy_values.mean(axis=1), None
+        if shots:
+            total, one = np.array(shots * self.copies), np.ones(1)
+            errors = np.sqrt(shot_variance(np.clip(values, -1, 1), one, total, -one, one) / total)
+            if self.estimator_mitigates:
+                errors = np.fmax(errors, np.linalg.norm(by_copy("stds"), axis=1) / self.copies)
+        return Evaluation(values, errors, copy_values=copy_values if self.copies > 1 else None)
 
     def _counted(self, arrays: dict[str, Array], n_bindings: int, shots: int) -> Evaluation:
-        outcomes = []
+        by_basis = []
         for index, basis in enumerate(self.bases):
             n_bits = len(basis.qubits)
-            bits = unpacked(arrays[f"bits{index}"], n_bits).reshape(n_bindings, -1, n_bits)
-            if bits.shape[1] < shots:
-                raise BackendError(
-                    f"The sampler took {bits.shape[1]} shots where {shots} were asked."
+            bits = unpacked(arrays[f"bits{index}"], self.copies * n_bits)
+            by_basis.append(bits.reshape(n_bindings, -1, self.copies, n_bits))
+            if (taken := by_basis[-1].shape[1]) < shots:
+                raise BackendError(f"The sampler took {taken} shots where {shots} were asked.")
+        inverses = self._inverse_readout(arrays)
+        # Pooled shots of unequal copies vary a little more than their mean does, which is safe.
+        pooled = Evaluation.of_outcomes(
+            self.bases,
+            [Outcomes.of_shots(bits.reshape(n_bindings, -1, bits.shape[3])) for bits in by_basis],
+            sampled=True,
+            inverse_readout=inverses and [inverse.mean(axis=0) for inverse in inverses],
+        )
+        if self.copies > 1:
+            pooled.copy_values = np.empty((n_bindings, self.copies, pooled.values.shape[1]))
+            for (index, basis), copy in itertools.product(
+                enumerate(self.bases), range(self.copies)
+            ):
+                own = by_basis[index][:, :, copy]
+                inverse = inverses[index][copy] if inverses else None
+                scores = basis.scores(own.reshape(-1, own.shape[2]), inverse)
+                pooled.copy_values[:, copy, basis.terms] = scores.reshape(*own.shape[:2], -1).mean(
+                    1
                 )
-            outcomes.append(Outcomes.of_shots(bits))
-        inverse = self._inverse_readout(arrays)
-        return Evaluation.of_outcomes(self.bases, outcomes, sampled=True, inverse_readout=inverse)
+            pooled.values = pooled.copy_values.mean(axis=1)
+        return pooled
 
-    def _inverse_readout(self, arrays: dict[str, Array]) -> list[Array] | None:
+    def readout_matrices(self, arrays: dict[str, Array]) -> Array | None:
+        """Shape (qubits, 2, 2). P(read | prepared) of each qubit in a job's calibration, if any."""
         if self.calibration_bits is None:
             return None
         n_bits = 1 + max(map(max, self.calibration_bits))
         zeros, ones = (unpacked(arrays[f"bits{len(self.bases) + i}"], n_bits) for i in (0, 1))
-        inverse = mitigation.inverted(mitigation.assignment_matrices(zeros, ones))
-        return [inverse[bits] for bits in self.calibration_bits]
+        return mitigation.assignment_matrices(zeros, ones)
+
+    def _inverse_readout(self, arrays: dict[str, Array]) -> list[Array] | None:
+        """Per basis, shape (copies, m, 2, 2)."""
+        if (matrices := self.readout_matrices(arrays)) is None:
+            return None
+        inverse = mitigation.inverted(matrices)
+        return [
+            inverse[bits].reshape(self.copies, -1, 2, 2) for bits in self.calibration_bits or ()
+        ]

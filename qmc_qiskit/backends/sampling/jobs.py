@@ -17,6 +17,7 @@ class Job(NamedTuple):
         kind: `"estimator"` or `"sampler"`.
         executions: What it costs.
         gate_angles: Its bindings, which identify the job within its call.
+        copies: How many copies share each of its `shots`.
     """
 
     kind: str
@@ -24,6 +25,7 @@ class Job(NamedTuple):
     shots: int | None
     executions: int
     gate_angles: Array
+    copies: int = 1
 
     def run_on(self, primitive: Any) -> Any:
         """Hand the PUBs to a primitive of the job's kind, and return its handle."""

@@ -63,8 +63,11 @@ class Pipeline:
     def pricing(self, heading: Estimate, tariff: Tariff) -> Pricing:
         """Prices of exactly the jobs that `evaluate` would submit."""
         depth, two_qubit_gates = self._circuit_figures
-        heading = replace(heading, depth=depth, two_qubit_gates=two_qubit_gates)
-        return Pricing(heading, self.problem, len(self.experiments), self._job_size, tariff)
+        first, n_bases = self.experiments[0], len(self.experiments)
+        heading = replace(
+            heading, depth=depth, two_qubit_gates=two_qubit_gates, copies=first.copies
+        )
+        return Pricing(heading, self.problem, n_bases, self._job_size, tariff, first.room)
 
     @cached_property
     def calibration(self) -> ReadoutCalibration | None:
@@ -75,7 +78,7 @@ class Pipeline:
     def decoder(self) -> Decoder:
         bases = tuple(experiment.basis for experiment in self.experiments)
         bits = None if self.calibration is None else self.calibration.bits
-        return Decoder(bases, bits, self.traits.estimator_mitigates)
+        return Decoder(bases, bits, self.traits.estimator_mitigates, self.experiments[0].copies)
 
     @cached_property
     def _builder(self) -> JobBuilder:
@@ -88,7 +91,7 @@ class Pipeline:
     def _circuit_figures(self) -> tuple[int, int]:
         return (
             max(experiment.circuit.depth() for experiment in self.experiments),
-            max(experiment.unmeasured.num_nonlocal_gates() for experiment in self.experiments),
+            max(one.unmeasured.num_nonlocal_gates() // one.copies for one in self.experiments),
         )
 
     def _job_size(self, request: Request) -> JobSize:

@@ -8,8 +8,8 @@ import numpy as np
 from qiskit.transpiler import Target
 
 from qmc_qiskit.backends.base import Runner
-from qmc_qiskit.backends.experiments import Experiment, compile_experiments
-from qmc_qiskit.backends.placement import TranspilerOptions, is_device, place
+from qmc_qiskit.backends.experiments import Experiment
+from qmc_qiskit.backends.placing import TranspilerOptions, is_device, place
 from qmc_qiskit.backends.pricing import Estimate, Pricing, Tariff
 from qmc_qiskit.backends.problem import Problem, Request
 from qmc_qiskit.backends.results import Evaluation
@@ -80,6 +80,5 @@ class SamplingRunner(Runner):
 
     @cached_property
     def _pipeline(self) -> Pipeline:
-        logical = compile_experiments(self.problem.circuit, self.bases)
-        placed = place(logical, self._target, self._options)
+        placed = place(self.problem.circuit, self.bases, self._target, self._options)
         return Pipeline(self.problem, placed, self._target, self._traits)

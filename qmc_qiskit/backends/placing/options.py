@@ -1,0 +1,52 @@
+"""The options that fit circuits to a device."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from qmc_qiskit import checks
+
+
+@dataclass(frozen=True, kw_only=True)
+class TranspilerOptions:
+    """How circuits are fitted to a device. `Device`, `IBMRuntime` and `Primitives` take these.
+
+    Args:
+        layout: The physical qubit for each logical one. By default it is the one with the lowest
+            calibrated errors.
+        optimization_level: The level of Qiskit's preset pass manager.
+        pass_manager: Your own, in place of the two above. Its result is sent as it is.
+        qubit_wise: Group Pauli strings only where that needs no extra two-qubit gates, at the
+            price of more bases.
+        copies: How many regions of the chip run the circuit at once and share its shots, or
+            `"auto"` for all good ones. A `layout` is that of the first.
+
+    Raises:
+        ValueError: If an option is not valid, or two of them exclude each other.
+    """
+
+    layout: Sequence[int] | None = None
+    optimization_level: int = 2
+    pass_manager: Any = None
+    qubit_wise: bool = False
+    copies: int | str = 1
+
+    def __post_init__(self) -> None:
+        checks.count("optimization_level", self.optimization_level, 0, 3)
+        if self.copies != "auto":
+            object.__setattr__(self, "copies", checks.count("copies, if not 'auto',", self.copies))
+        if self.pass_manager is not None and (self.layout is not None or self.copies != 1):
+            raise ValueError(
+                "Give either layout and copies, or pass_manager: a pass manager has its own layout."
+            )
+        if self.layout is not None:
+            if not isinstance(self.layout, Iterable):
+                raise ValueError(f"layout must be a list of qubits, got {self.layout!r}.")
+            qubits = tuple(checks.count("layout", qubit, 0) for qubit in self.layout)
+            object.__setattr__(self, "layout", qubits)
+
+    @property
+    def transpiler_identity(self) -> tuple[Any, ...]:
+        """These options as JSON. One copy is left out, so that older keys stay as they are."""
+        usual = self.layout, self.optimization_level, self.pass_manager is None, self.qubit_wise
+        return usual if self.copies == 1 else (*usual, self.copies)

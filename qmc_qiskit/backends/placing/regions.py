@@ -1,0 +1,165 @@
+"""Finding the regions of a chip on which a circuit does best.
+
+A region's *success* is the chance that no gate, wait or readout of the circuit fails there. The
+search adds the circuit's qubits one by one, and keeps the best partial regions.
+"""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+from qiskit.transpiler import Target
+
+from qmc_qiskit.backends.experiments import Region
+from qmc_qiskit.backends.placing.targets import (
+    BROKEN_ERROR,
+    coherence_times,
+    duration_of,
+    error_of,
+)
+from qmc_qiskit.backends.steps import Step, Steps
+from qmc_qiskit.checks import Array
+
+# The partial regions that are kept. Up to about ten qubits, those are all that a chip has.
+BEAM = 8192
+# A region is good if its success is at least this share of the best one's.
+GOOD_SHARE = 0.75
+# Always taking the best region that is left wastes room between regions. So the chip is filled
+# several times, with these costs for each free qubit that a region takes or has beside it.
+ROOM_COSTS = (0.0, 0.02, 1.0)
+
+
+class Costs(NamedTuple):
+    """Minus the logarithm of the success of each part of a circuit, wherever on the chip it lands.
+
+    Attributes:
+        of_qubits: By the circuit's qubit, shape (n,) for a chip of n qubits.
+        of_pairs: By a pair of the circuit's qubits, shape (n, n). It is infinite without a coupler.
+    """
+
+    of_qubits: dict[int, Array]
+    of_pairs: dict[tuple[int, ...], Array]
+
+    @classmethod
+    def of(cls, circuits: list[Steps], target: Target) -> "Costs":
+        """The mean over some circuits. A gate that the target lacks counts as its nearest one."""
+        counts: Counter[tuple[str, tuple[int, ...]]] = Counter()
+        waits: dict[int, float] = defaultdict(float)
+
+        def duration(step: Step) -> float:
+            return duration_of(target, step.operation.name, step.qubits)
+
+        for circuit in circuits:
+            counts.update(("measure", (qubit,)) for qubit in circuit.measured)
+            for operation, qubits in circuit.with_idles(duration).steps:
+                if operation.name == "delay":
+                    waits[qubits[0]] += operation.duration
+                else:
+                    counts[operation.name, qubits] += 1
+        tables = {key: _cost_table(target, *key) for key in {(n, len(q)) for n, q in counts}}
+        t1, t2 = np.transpose([coherence_times(target, q) for q in range(target.num_qubits)])
+        # The average infidelity of waiting for one second.
+        per_second = (1 / t1 + 2 / t2) / 6 / len(circuits)
+        of_qubits = {q: waits[q] * per_second for circuit in circuits for q in circuit.qubits}
+        of_pairs: dict[tuple[int, ...], Array] = {}
+        for (name, qubits), count in counts.items():
+            cost = count / len(circuits) * tables[name, len(qubits)]
+            if len(qubits) == 1:
+                of_qubits[qubits[0]] = of_qubits[qubits[0]] + cost
+            else:
+                of_pairs[qubits] = of_pairs.get(qubits, 0) + cost
+        return cls(dict(sorted(of_qubits.items())), of_pairs)
+
+    def region(self, qubits: Iterable[int]) -> Region:
+        """The region that puts the circuit's qubits, in rising order, on these."""
+        at = dict(zip(self.of_qubits, map(int, qubits), strict=True))
+        total = sum(cost[at[qubit]] for qubit, cost in self.of_qubits.items())
+        total += sum(cost[at[a], at[b]] for (a, b), cost in self.of_pairs.items())
+        return Region(tuple(at.values()), math.exp(-total))
+
+
+def ranked_regions(costs: Costs, allowed: Array) -> tuple[Array, Array]:
+    """Regions within the allowed qubits, best first: their (R, w) qubits and (R,) costs."""
+    order, partial, totals = _search_order(costs), np.empty((1, 0), dtype=np.int32), np.zeros(1)
+    for qubit in order:
+        options = np.broadcast_to(allowed, (len(partial), len(allowed))).copy()
+        options[np.arange(len(partial))[:, None], partial] = False
+        earlier = order[: partial.shape[1]]
+        links = [
+            (partial[:, earlier.index(pair[side])], cost.T if side else cost)
+            for pair, cost in costs.of_pairs.items()
+            for side in (0, 1)
+            if pair[1 - side] == qubit and pair[side] in earlier
+        ]
+        for others, cost in links:
+            options &= np.isfinite(cost)[others]
+        rows, places = np.nonzero(options & np.isfinite(costs.of_qubits[qubit]))
+        totals = totals[rows] + costs.of_qubits[qubit][places]
+        for others, cost in links:
+            totals += cost[others[rows], places]
+        best = np.argsort(totals, kind="stable")[:BEAM]
+        partial, totals = np.column_stack([partial[rows[best]], places[best]]), totals[best]
+    return partial[:, np.argsort(order)], totals
+
+
+def good_regions(costs: Costs, target: Target, own: Region, *, keep_own: bool) -> list[Region]:
+    """As many good regions as can be found with an idle qubit between them, best first.
+
+    Args:
+        costs: Those of a transpiled circuit.
+        target: The chip.
+        own: Where that circuit lies now.
+        keep_own: Make that the first region, even if there is a better one.
+    """
+    near = np.eye(target.num_qubits, dtype=bool)
+    for a, b in target.build_coupling_map().get_edges():
+        near[a, b] = near[b, a] = True
+    everywhere = np.ones(target.num_qubits, dtype=bool)
+    ranked = ranked_regions(costs, everywhere)
+    best = max([own, *map(costs.region, ranked[0][:1])], key=lambda region: region.success)
+    first, most = own if keep_own else best, -math.log(max(GOOD_SHARE * best.success, 1e-300))
+
+    def filled(room_cost: float) -> list[Region]:
+        (found, totals), regions, free = ranked, [first], everywhere.copy()
+        complete = len(found) < BEAM
+        while True:
+            free &= ~near[list(regions[-1].qubits)].any(axis=0)
+            usable = free[found].all(axis=1) & (totals <= most)
+            if not usable.any() and not complete:
+                # The search keeps only the best regions of a wide circuit, and those lie together.
+                found, totals = ranked_regions(costs, free)
+                usable = totals <= most
+            if not usable.any():
+                return [first, *sorted(regions[1:], key=lambda region: -region.success)]
+            found, totals = found[usable], totals[usable]
+            taken = (near[found].any(axis=1) & free).sum(axis=1)
+            regions.append(costs.region(found[np.argmin(totals + room_cost * taken)]))
+
+    return max(map(filled, ROOM_COSTS), key=len)
+
+
+def _cost_table(target: Target, name: str, n_qubits: int) -> Array:
+    """The cost of one instruction on each qubit or pair."""
+    names = [name]
+    if name not in target:
+        # A logical CX can run either way round on any coupler, and a rotation takes about one SX.
+        names = ["sx"] if n_qubits == 1 else [n for n in target if n in ("cx", "cz", "ecr")]
+    table = np.full((target.num_qubits,) * n_qubits, 0.0 if n_qubits == 1 else np.inf)
+    for native in (native for native in names if native in target):
+        for qubits in filter(None, target[native]):
+            error = error_of(target, native, qubits)
+            table[qubits] = -math.log1p(-error) if error < BROKEN_ERROR else np.inf
+    return table if name in target else np.minimum(table, table.T)
+
+
+def _search_order(costs: Costs) -> list[int]:
+    """The circuit's qubits, each next to an earlier one wherever that can be."""
+    order: list[int] = []
+    waiting = list(reversed(costs.of_qubits))
+    while waiting:
+        if (qubit := waiting.pop()) not in order:
+            order.append(qubit)
+            waiting += [other for pair in costs.of_pairs if qubit in pair for other in pair]
+    return order

@@ -1,0 +1,164 @@
+"""Sending each run of one-qubit gates as a single gate, whose angles NumPy computes.
+
+The transpiler cannot merge rotations whose angles are not yet known. On IBM's devices RZ is free
+and every other gate is a pulse, and any run equals RZ SX RZ SX RZ, which has two.
+
+A run's matrix is [[a, -conj(b)], [b, conj(a)]], and is carried here as its first column (a, b).
+"""
+
+import math
+from collections import defaultdict
+from typing import NamedTuple
+
+import numpy as np
+from qiskit import QuantumCircuit
+from qiskit.circuit import Gate, Instruction, ParameterExpression, ParameterVector
+from qiskit.circuit.library import RZGate, SXGate
+
+from qmc_qiskit.backends.linear_angles import LinearAngles
+from qmc_qiskit.checks import Array
+
+# Where |a| or |b| is this small, its phase is arbitrary and so has no derivative.
+NO_PHASE = 1e-7
+
+
+class _Runs(NamedTuple):
+    """R runs of L turns each: a fixed matrix, a turn about Z, a fixed matrix, and so on.
+
+    Attributes:
+        fixed: Shape (L + 1, 2, R, 1). The fixed matrices' a and b.
+        turns: Shape (L, R). Which of the linear angles each turn takes.
+        outputs: Shape (3, R). The parameters of the three RZ gates that stand for each run.
+    """
+
+    fixed: Array
+    turns: Array
+    outputs: Array
+
+    def products(self, linear: Array) -> list[tuple[Array, Array, Array]]:
+        """After each turn: its phase, and a and b once the next fixed matrix has acted too."""
+        (a, b), stages = self.fixed[0], []
+        for turn, (fixed_a, fixed_b) in zip(self.turns, self.fixed[1:], strict=True):
+            phase = np.exp(-0.5j * linear[turn])
+            a, b = a * phase, b * phase.conj()
+            a, b = fixed_a * a - fixed_b.conj() * b, fixed_b * a + fixed_a.conj() * b
+            stages.append((phase, a, b))
+        return stages
+
+    def euler_angles(self, linear: Array) -> Array:
+        """Shape (3, R, B). The three RZ angles, in the order in which they act."""
+        _, a, b = self.products(linear)[-1]
+        arg_a, arg_b, theta = np.angle(a), np.angle(b), 2 * np.arctan2(np.abs(b), np.abs(a))
+        return np.array([-arg_a - arg_b, theta + math.pi, arg_b - arg_a + math.pi])
+
+    def add_pull_back(self, linear: Array, cotangent: Array, by_linear: Array) -> None:
+        """Carry the (3, R, B) gradient of those angles back to the turns."""
+        stages, (first, middle, last) = self.products(linear), cotangent
+        _, a, b = stages[-1]
+
+        def by_entry(entry: Array, by_length: Array, by_phase: Array) -> Array:
+            length = np.abs(entry)
+            across = by_phase / np.where(length > NO_PHASE, length, np.inf)
+            return np.exp(1j * np.angle(entry)) * (by_length + 1j * across)
+
+        by_a = by_entry(a, -2 * middle * np.abs(b), -first - last)
+        by_b = by_entry(b, 2 * middle * np.abs(a), last - first)
+        for index in reversed(range(len(stages))):
+            (fixed_a, fixed_b), phase = self.fixed[index + 1], stages[index][0]
+            by_a, by_b = (
+                fixed_a.conj() * by_a + fixed_b.conj() * by_b,
+                fixed_a * by_b - fixed_b * by_a,
+            )
+            by_a, by_b = by_a * phase.conj(), by_b * phase
+            a, b = stages[index - 1][1:] if index else self.fixed[0]
+            by_linear[self.turns[index]] += 0.5 * (by_a.conj() * a - by_b.conj() * b).imag
+
+
+class FusedRuns:
+    """A transpiled circuit with its runs fused, and the map to its new parameters.
+
+    Args:
+        circuit: Only its RZ gates have parameters, and `angle[g]` is column g of the gate angles.
+
+    Attributes:
+        circuit: Its parameters are plain, and each belongs to one RZ gate.
+    """
+
+    def __init__(self, circuit: QuantumCircuit):
+        self._columns = [parameter.index for parameter in circuit.parameters]
+        self._angles: list[ParameterExpression] = []
+        self._kept: list[tuple[int, int]] = []  # A new parameter, and the linear angle it takes.
+        self._fused: dict[int, list[tuple[list[Array], list[int], range]]] = defaultdict(list)
+        self._parameters = ParameterVector("turn", 0)
+        self.circuit = circuit.copy_empty_like()
+        runs: dict[object, list[Instruction]] = defaultdict(list)
+        for step in circuit.data:
+            if isinstance(step.operation, Gate) and len(step.qubits) == 1:
+                runs[step.qubits[0]].append(step.operation)
+                continue
+            for qubit in step.qubits:
+                self._append_run(runs.pop(qubit, []), qubit)
+            self.circuit.append(step)
+        for qubit, run in runs.items():
+            self._append_run(run, qubit)
+        self._linear = LinearAngles(self._angles, circuit.parameters)
+        self._copied = np.array(self._kept, dtype=np.intp).reshape(-1, 2).T
+        self._groups = [
+            _Runs(
+                np.moveaxis(np.array(fixed), 0, 2)[..., None], np.transpose(turns), np.transpose(to)
+            )
+            for fixed, turns, to in (zip(*group, strict=True) for group in self._fused.values())
+        ]
+
+    def __call__(self, gate_angles: Array) -> Array:
+        """The (B, P) values of the new parameters, for (B, G) gate angles."""
+        linear = self._linear(gate_angles[:, self._columns])
+        values = np.empty((len(self._parameters), len(gate_angles)))
+        values[self._copied[0]] = linear[self._copied[1]]
+        for runs in self._groups:
+            values[runs.outputs] = runs.euler_angles(linear)
+        return values.T
+
+    def pull_back(self, gate_angles: Array, cotangent: Array) -> Array:
+        """Map the (B, P) gradient of those values to that of the gate angles."""
+        linear = self._linear(gate_angles[:, self._columns])
+        by_linear, by_gate = np.zeros_like(linear), np.zeros_like(gate_angles)
+        by_linear[self._copied[1]] = cotangent.T[self._copied[0]]
+        for runs in self._groups:
+            runs.add_pull_back(linear, cotangent.T[runs.outputs], by_linear)
+        by_gate[:, self._columns] = self._linear.pull_back(by_linear)
+        return by_gate
+
+    def _append_run(self, run: list[Instruction], qubit: object) -> None:
+        n_pulses = sum(gate.name != "rz" for gate in run)
+        if n_pulses <= 2 or not any(gate.is_parameterized() for gate in run):
+            for gate in run:
+                if gate.is_parameterized():
+                    self._kept.append((len(self._parameters), self._linear_angle(gate)))
+                self.circuit.append(self._new_turn() if gate.is_parameterized() else gate, [qubit])
+            return
+        fixed, turns, first = [np.eye(2)], [], len(self._parameters)
+        for gate in run:
+            if gate.is_parameterized():
+                turns.append(self._linear_angle(gate))
+                fixed.append(np.eye(2))
+            else:
+                fixed[-1] = gate.to_matrix() @ fixed[-1]
+        columns = [matrix[:, 0] / np.sqrt(np.linalg.det(matrix) + 0j) for matrix in fixed]
+        self._fused[len(turns)].append((columns, turns, range(first, first + 3)))
+        for gate in (self._new_turn(), SXGate(), self._new_turn(), SXGate(), self._new_turn()):
+            self.circuit.append(gate, [qubit])
+
+    def _linear_angle(self, gate: Instruction) -> int:
+        self._angles.append(gate.params[0])
+        return len(self._angles) - 1
+
+    def _new_turn(self) -> RZGate:
+        self._parameters.resize(len(self._parameters) + 1)
+        return RZGate(self._parameters[-1])
+
+
+def can_fuse(circuit: QuantumCircuit, operation_names: set[str]) -> bool:
+    """Whether a device with these operations takes the fused form of a transpiled circuit."""
+    with_parameters = {step.name for step in circuit.data if step.is_parameterized()}
+    return {"rz", "sx"} <= operation_names and with_parameters <= {"rz"}

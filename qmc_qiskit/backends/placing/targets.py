@@ -1,0 +1,55 @@
+"""What a device's target says about its parts."""
+
+import math
+
+from qiskit.transpiler import Target
+
+# A gate or a readout with this error carries no information. IBM marks dead couplers with 1.
+BROKEN_ERROR = 0.5
+
+
+def is_device(target: Target | None) -> bool:
+    """Whether a target has couplers, as a chip does and an ideal simulator does not."""
+    return target is not None and target.build_coupling_map() is not None
+
+
+def error_of(target: Target, name: str, qubits: tuple[int, ...]) -> float:
+    """The calibrated error of one instruction, or 0 where there is none."""
+    properties = target[name].get(qubits) if name in target else None
+    return getattr(properties, "error", None) or 0.0
+
+
+def duration_of(target: Target, name: str, qubits: tuple[int, ...]) -> float:
+    """The calibrated seconds of one instruction, or 0 where there are none."""
+    properties = target[name].get(qubits) if name in target else None
+    return getattr(properties, "duration", None) or 0.0
+
+
+def coherence_times(target: Target, qubit: int) -> tuple[float, float]:
+    """T1 and T2. No qubit can have a T2 above twice its T1, whatever was measured."""
+    properties = target.qubit_properties and target.qubit_properties[qubit]
+    t1, t2 = (getattr(properties, name, None) or math.inf for name in ("t1", "t2"))
+    return t1, min(t2, 2 * t1)
+
+
+def working_part(target: Target) -> Target:
+    """The target without its broken couplers, and with no coupler to a broken qubit."""
+    dead = {
+        qubits[0]
+        for name in target
+        for qubits in target[name]
+        if qubits and len(qubits) == 1 and error_of(target, name, qubits) >= BROKEN_ERROR
+    }
+    working = Target(
+        num_qubits=target.num_qubits, dt=target.dt, qubit_properties=target.qubit_properties
+    )
+    for name, places in target.items():
+        if None not in places:
+            kept = {
+                qubits: properties
+                for qubits, properties in places.items()
+                if len(qubits) == 1
+                or (dead.isdisjoint(qubits) and error_of(target, name, qubits) < BROKEN_ERROR)
+            }
+            working.add_instruction(target.operation_from_name(name), kept, name)
+    return working

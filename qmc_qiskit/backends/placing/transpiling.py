@@ -1,0 +1,73 @@
+"""Routing experiments and translating them to a device's gates, on parts that work."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from qiskit import QuantumCircuit
+from qiskit.transpiler import Target, TranspilerError, generate_preset_pass_manager
+
+from qmc_qiskit.backends.errors import BackendError
+from qmc_qiskit.backends.experiments import Experiment
+from qmc_qiskit.backends.placing.options import TranspilerOptions
+from qmc_qiskit.backends.placing.targets import BROKEN_ERROR, error_of
+
+
+def transpiled(
+    experiments: list[Experiment], target: Target | None, options: TranspilerOptions
+) -> list[Experiment]:
+    """The experiments in the target's instructions, whatever their errors."""
+    width = experiments[0].circuit.num_qubits
+    if target is not None and width > (target.num_qubits or width):
+        raise BackendError(f"The circuit has {width} qubits, the device {target.num_qubits}.")
+
+    def run(manager: Any, experiment: Experiment) -> Experiment:
+        circuit = manager.run(experiment.circuit)
+        # Aer cannot bind a parameterised global phase, and no measurement sees one.
+        circuit.global_phase = 0
+        if target is not None:
+            _check_supported(circuit, target)
+        layout = circuit.layout and tuple(circuit.layout.initial_index_layout(filter_ancillas=True))
+        return replace(experiment, circuit=circuit, layout=layout)
+
+    def preset(layout: Sequence[int] | None) -> Any:
+        return generate_preset_pass_manager(
+            options.optimization_level,
+            target=target,
+            initial_layout=None if layout is None else list(layout),
+            seed_transpiler=0,
+        )
+
+    try:
+        manager = options.pass_manager
+        if manager is None and target is not None:
+            # Choosing first and then pinning makes the routing a function of the layout alone.
+            manager = preset(options.layout or run(preset(None), experiments[0]).layout)
+        return experiments if manager is None else [run(manager, one) for one in experiments]
+    except TranspilerError as error:
+        raise BackendError(f"The circuit cannot be transpiled: {error}") from error
+
+
+def instructions(circuit: QuantumCircuit) -> Iterator[tuple[str, tuple[int, ...]]]:
+    """The name and the qubits of each gate and measurement."""
+    index = {qubit: position for position, qubit in enumerate(circuit.qubits)}
+    for step in circuit.data:
+        if step.name != "barrier":
+            yield step.name, tuple(index[qubit] for qubit in step.qubits)
+
+
+def broken_parts(experiments: list[Experiment], target: Target) -> list[str]:
+    """The broken qubits and couplers that transpiled experiments use, by name."""
+    used = {instruction for one in experiments for instruction in instructions(one.circuit)}
+    broken = {tuple(sorted(q)) for name, q in used if error_of(target, name, q) >= BROKEN_ERROR}
+    return [f"qubit {q[0]}" if len(q) == 1 else f"coupler {q}" for q in sorted(broken)]
+
+
+def _check_supported(circuit: QuantumCircuit, target: Target) -> None:
+    """Runtime's primitives do not check this, and a job that fails on the device is billed."""
+    for name, qubits in dict.fromkeys(instructions(circuit)):
+        if not target.instruction_supported(name, qubits):
+            raise BackendError(
+                f"The transpiled circuit holds {name!r} on qubits {qubits}, which the device "
+                "does not support. Check the pass manager."
+            )

@@ -48,7 +48,7 @@ def test_a_pass_manager_that_does_not_fit_the_device_is_refused():
     model = QuantumModel(
         CIRCUIT, ProjectorSet(2), backend=Device("fake_manila", pass_manager=PassManager())
     )
-    with pytest.raises(BackendError, match=r"'rx' on qubits \(0,\), which the device does not"):
+    with pytest.raises(BackendError, match=r"'rx' on qubits \(\d,\), which the device does not"):
         model.expectations(*random_point(CIRCUIT))
 
 

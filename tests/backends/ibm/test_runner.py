@@ -367,7 +367,8 @@ def test_a_hundred_qubits_are_transpiled_priced_and_decoded(monkeypatch):
     circuit = reuploading_circuit(100, 2, entanglement="chain")
     model = QuantumModel(circuit, ProjectorSet(3, 70), backend="fake_fez", shots=4)
     estimate = model.estimate(2)
-    assert (estimate.executions, estimate.two_qubit_gates) == (8, 198)
+    # Only 70 CX gates of the first layer and 69 of the second can reach a measured bit.
+    assert (estimate.executions, estimate.two_qubit_gates) == (8, 139)
     assert model.circuits()[0].num_qubits == 156
     shots = [[0, 1, 1, 1 + 2**69], [2, 2, 2, 2**8]]
     packed = np.array([BitArray.from_samples(row, num_bits=70).array for row in shots])

@@ -1,0 +1,56 @@
+"""QPU seconds per right label on fake_fez, with copies and without, and training by shots alone.
+
+Seconds follow IBM's rule of thumb, with each job's overhead. Nothing ran on hardware.
+"""
+
+import warnings
+from pathlib import Path
+
+import pandas as pd
+from sklearn.datasets import load_digits
+from sklearn.model_selection import train_test_split
+
+from qmc_qiskit import Device, QuantumClassifier, datasets
+from qmc_qiskit.config.data import load_data
+from qmc_qiskit.config.schema import TrainConfig, classifier_parameters, read_toml, validated
+
+SEEDS, USUAL_SHOTS, PACKED_SHOTS = 5, 4096, 256
+CONFIG = Path(__file__).parents[1] / "configs" / "iris_on_a_chip.toml"
+# Each table, and how many of its rows are held out.
+TABLES = {
+    "Digits": (load_digits(return_X_y=True), 0.25),
+    "Blobs2": (datasets.blobs2(1500), 1000),
+    "Blobs8": (datasets.blobs8(1500), 1000),
+}
+
+
+def prediction(name, seed):
+    (X, y), held_out = TABLES[name]
+    X, X_test, y, y_test = train_test_split(X, y, test_size=held_out, stratify=y, random_state=seed)
+    clf = QuantumClassifier(backend="native", random_state=seed).fit(X, y)
+    figures = {"table": name, "exact": clf.score(X_test, y_test)}
+    usual = clf.set_params(backend="fake_fez", shots=USUAL_SHOTS).estimate(X_test)
+    packed = clf.set_params(backend=Device("fake_fez", copies="auto"), shots=PACKED_SHOTS)
+    cost = packed.estimate(X_test)
+    return figures | {
+        "packed": packed.score(X_test, y_test),
+        "copies": cost.copies,
+        "one copy, s": usual.device_seconds,
+        "packed, s": cost.device_seconds,
+        "ratio": usual.device_seconds / cost.device_seconds,
+    }
+
+
+def training(seed):
+    config = validated(TrainConfig, read_toml(CONFIG), CONFIG)
+    rows, held_out = load_data(config.data).split(config.data.test_size, seed)
+    clf = QuantumClassifier(random_state=seed, **classifier_parameters(config.model))
+    cost = clf.estimate(*rows, then_predict=len(held_out.y))
+    return {"accuracy": clf.fit(*rows).score(*held_out), "QPU s": cost.device_seconds}
+
+
+if __name__ == "__main__":
+    warnings.filterwarnings("ignore", ".*outside the training range")
+    rows = [prediction(name, seed) for name in TABLES for seed in range(SEEDS)]
+    print(pd.DataFrame(rows).groupby("table", sort=False).mean().round(3).to_string())
+    print(pd.DataFrame(map(training, range(SEEDS))).agg(["mean", "min"]).round(3))

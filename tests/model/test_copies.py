@@ -1,0 +1,166 @@
+"""Packed circuits: their distribution, whose bits are whose, and a copy that goes wrong."""
+
+import warnings
+from functools import partial
+
+import numpy as np
+import pytest
+import stand_in
+from ibm_support import LABELS, ROWS, assert_accounts_agree, fitted, learner
+from numpy.testing import assert_allclose
+from qiskit_aer import AerSimulator, noise
+from scipy import stats
+from support import qiskit_values, random_point, run_script
+
+from qmc_qiskit import (
+    BudgetError,
+    Device,
+    IBMRuntime,
+    Journal,
+    Measurement,
+    PauliSet,
+    ProjectorSet,
+    QuantumModel,
+    reuploading_circuit,
+)
+from qmc_qiskit.backends.noise.calibrated import CalibratedNoise
+from qmc_qiskit.model import sequential
+from qmc_qiskit.model.copies import CopyWarning
+from qmc_qiskit.model.quantum_model import evaluator_of
+from qmc_qiskit.shots import plan_shots
+
+RING = reuploading_circuit(3, 2)
+SETS = [ProjectorSet(8), PauliSet(["IIZ", "ZZI", "XII"])]
+
+
+@pytest.fixture
+def heron(ibm, monkeypatch):
+    """The stand-in runs each job whole, as it arrives, on matrix product states."""
+    ibm.queues["ibm_heron"], errors = 0, noise.NoiseModel()
+    whole = partial(AerSimulator, method="matrix_product_state", noise_model=errors)
+    monkeypatch.setattr(stand_in, "AerSimulator", lambda **_: whole())
+    seeded = partial(stand_in.SimulatorOptions, seed_simulator=7)
+    monkeypatch.setattr(stand_in, "SimulatorOptions", seeded)
+    return errors
+
+
+def test_the_whole_packed_circuit_has_the_unpacked_distribution(ibm, heron):
+    model = QuantumModel(RING, SETS[0], backend=IBMRuntime("ibm_heron", copies="auto"), shots=3000)
+    point, estimate = random_point(RING, 2), model.estimate(2)
+    result, exact = model.measure(*point, outcomes=True), qiskit_values(RING, SETS[0], *point)
+    (job,), shots = ibm.jobs, -(-3000 // estimate.copies)
+    assert (estimate.copies > 15, job.executions) == (True, 2 * shots)
+    assert job.request["cost"] >= 1.5 * estimate.qpu_seconds + 5
+    for row in range(2):
+        counts = [result.outcomes[0][row].get(f"{k:03b}", 0) for k in range(8)]
+        assert stats.chisquare(counts, shots * estimate.copies * exact[row]).pvalue > 1e-5
+    assert np.abs(result.copy_values - exact[:, None]).max() < 5.5 * 0.5 / np.sqrt(shots)
+    assert_accounts_agree(ibm)
+
+
+@pytest.mark.parametrize("mitigation", [None, "readout"], ids=["estimator", "mitigated"])
+def test_each_copys_bits_and_calibration_meet_its_own_qubits(ibm, heron, mitigation):
+    """The layout is scrambled and routed, and every qubit misreads at rates of its own."""
+    up, down = np.random.default_rng(0).uniform(0, 0.3, (2, 156))
+    for qubit in range(156):
+        heron.add_readout_error(
+            [[1 - up[qubit], up[qubit]], [down[qubit], 1 - down[qubit]]], [qubit]
+        )
+    backend = IBMRuntime("ibm_heron", copies=4, layout=[4, 2, 3])
+    scored, shots = PauliSet(["IIZ", "IZI", "ZII"]), 40_000 if mitigation else 6000
+    model = QuantumModel(RING, scored, backend=backend, shots=shots, mitigation=mitigation)
+    point = random_point(RING, 1, seed=5)
+    result, wanted = model.measure(*point), qiskit_values(RING, scored, *point)
+    assert ibm.jobs[0].role == ("sampler_v2" if mitigation else "estimator_v2")
+    if mitigation is None:
+        qubits = np.reshape(evaluator_of(model).runner.experiments[0].measured_qubits, (4, 3))
+        wanted = (1 - up - down)[qubits] * wanted + (down - up)[qubits]
+        assert np.ptp(wanted, axis=0).max() > 0.25
+    assert np.abs(result.copy_values[0] - wanted).max() < (0.09 if mitigation else 0.12)
+
+
+@pytest.mark.parametrize("mitigation", [None, "readout"])
+@pytest.mark.parametrize("scored", SETS, ids=["projectors", "paulis"])
+def test_errors_stay_valid_although_the_copies_differ(scored, mitigation):
+    device, (X, weights) = Device("fake_fez", copies=8, noise_scale=3), random_point(RING, 1)
+    model = QuantumModel(RING, scored, backend=device, shots=200, mitigation=mitigation, seed=0)
+    limit = model.on(device.without_shot_noise(), mitigation=mitigation).measure(X, weights)
+    result = model.measure(X.repeat(600, axis=0), weights)
+    assert_allclose(result.copy_values.mean(axis=0), limit.copy_values[0], atol=0.07)
+    assert_allclose(result.values.mean(axis=0), limit.values[0], atol=0.02)
+    ratio = result.values.std(axis=0) / result.standard_errors.mean(axis=0)
+    assert 0.5 < ratio.min() <= ratio.max() < 1.1
+
+
+def test_the_sequential_bound_holds_between_copies_that_pull_apart(monkeypatch):
+    """Each copy's readout favours one class or the other, and their mean is an exact tie."""
+    circuit, device = reuploading_circuit(1, 1), Device("fake_fez", copies=4, noise_scale=0)
+    model = QuantumModel(circuit, ProjectorSet(2), backend=device, shots=2048)
+    evaluator = evaluator_of(model)
+    high = {region.qubits[0] for region in evaluator.regions[::2]}
+    towards = {True: np.array([[0.2, 0], [0.8, 1]]), False: np.array([[1, 0.8], [0, 0.2]])}
+    monkeypatch.setattr(CalibratedNoise, "readout", lambda _, qubit: towards[qubit in high])
+    X, rounds = np.full((2000, 1), np.pi / 2), sequential.rounds(evaluator, 2000)
+    result, _, decided = sequential.measure(
+        evaluator, X, np.zeros(3), rounds, 0.8, np.random.default_rng(0)
+    )
+    assert_allclose(result.copy_values[:, :, 1].mean(axis=0), [0.9, 0.1] * 2, atol=0.01)
+    assert len(rounds) > 3
+    assert decided.mean() <= 0.2
+
+
+@pytest.mark.parametrize("shots", [24, 256, 40_000])
+@pytest.mark.parametrize("observables", ["pauli", "projector"])
+def test_copies_within_their_calibration_are_not_reported(iris, trained, observables, shots):
+    clf = trained(observables, backend=Device("fake_fez", copies="auto"), shots=shots)
+    with warnings.catch_warnings(action="error", category=CopyWarning):
+        results = [clf.measure(iris[0][rows]) for rows in (slice(1), slice(None, None, 10))]
+    assert min(len(result.copies) for result in results) > 10
+
+
+def test_a_copy_that_has_drifted_is_reported_and_saved(iris, trained, monkeypatch):
+    clf = trained(backend=Device("fake_fez", copies=6), shots=1536)
+    drifted = evaluator_of(clf.model_).regions[3].qubits
+    readout, coin = CalibratedNoise.readout, np.full((2, 2), 0.5)
+    monkeypatch.setattr(
+        CalibratedNoise, "readout", lambda s, q: coin if q in drifted else readout(s, q)
+    )
+    with pytest.warns(CopyWarning, match=str(list(drifted))[1:-1]):
+        clf.measure(iris[0]).save("r.qmc")
+    copies = Measurement.load("r.qmc").copies
+    assert [copy.disagrees for copy in copies] == [False, False, False, True, False, False]
+    assert np.abs(copies[3].values).mean() < 0.5 * np.abs(copies[0].values).mean()
+
+
+def test_shots_plans_and_training_count_over_all_copies(iris, trained):
+    clf, X = trained(backend=Device("fake_fez", copies=8), shots=100), iris[0][::10]
+    result = clf.measure(X, counts=True)
+    assert (result.total_shots[0], sum(result.counts[0][0].values())) == (104, 104)
+    assert clf.estimate(X).executions == 15 * 13
+    assert plan_shots(clf, X, agreement=0.9).estimate.copies == 8
+    assert "copies='auto'" in repr(plan_shots(clf, X, agreement=0.9, backend="fake_fez"))
+    before = clf.history_["total_shots"].iloc[-1]
+    clf.set_params(warm_start=True, epochs=2).fit(*iris)
+    assert clf.history_["total_shots"].iloc[-1] - before == 2 * 150 * 3 * 104
+
+
+def test_a_refusal_says_what_copies_would_cost(ibm):
+    ibm.queues["ibm_heron"] = 0
+    with pytest.raises(BudgetError, match=r"take about 3\.\d QPU seconds with copies='auto'"):
+        fitted("ibm_heron", shots=50_000).predict(ROWS)
+
+
+def test_a_killed_packed_fit_pays_nothing_twice(ibm, heron):
+    code = """
+        import os, signal
+        from ibm_support import LABELS, ROWS, learner
+        from qmc_qiskit import IBMRuntime
+
+        clf = learner(IBMRuntime("ibm_heron", copies=3), epochs=2, batch_size=None, random_state=None)
+        clf.set_params(callback=lambda _: os.kill(os.getpid(), signal.SIGKILL)).fit(ROWS, LABELS)
+    """
+    assert (run_script(code).returncode, len(ibm.jobs)) == (-9, 1)
+    clf = learner(IBMRuntime("ibm_heron", copies=3), epochs=2, batch_size=None, random_state=None)
+    assert (len(clf.fit(ROWS, LABELS).history_), len(ibm.jobs)) == (2, 2)
+    assert [job.program.shots for job in ibm.jobs] == [11, 11]
+    assert Journal().budget() - Journal().left() == ibm.charged

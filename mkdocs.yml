@@ -9,6 +9,7 @@ nav:
   - backends.md
   - noise.md
   - ibm.md
+  - copies.md
   - shots.md
   - diagnostics.md
   - interop.md

@@ -1,8 +1,13 @@
-"""Cross-validated accuracy with every default, and what shots and noise take from it on Iris."""
+"""Cross-validated accuracy with every default, and what shots and noise take from it on Iris.
 
+`--entanglement funnel ring` compares those instead, exactly and without the SVC.
+"""
+
+import argparse
+import functools
+import itertools
 import warnings
 
-import numpy as np
 import pandas as pd
 from sklearn import datasets
 from sklearn.model_selection import StratifiedKFold
@@ -12,7 +17,7 @@ from sklearn.svm import SVC
 
 from qmc_qiskit import QuantumClassifier
 
-SEEDS = 3
+KINDS = ("pauli", "projector")
 TABLES = {
     "Iris": datasets.load_iris(return_X_y=True),
     "Wine": datasets.load_wine(return_X_y=True),
@@ -37,20 +42,45 @@ SAMPLED = {
 }
 
 
-def scores(name, X, y):
-    for seed in range(SEEDS):
+def folds(X, y, seeds):
+    for seed in range(seeds):
         for train, test in StratifiedKFold(5, shuffle=True, random_state=seed).split(X, y):
-            svc = make_pipeline(StandardScaler(), SVC()).fit(X[train], y[train])
-            yield name, "SVC", svc.score(X[test], y[test])
-            for kind in ("pauli", "projector"):
-                clf = QuantumClassifier(observables=kind, backend="native", random_state=seed)
-                yield name, kind, clf.fit(X[train], y[train]).score(X[test], y[test])
-                for label, settings in SAMPLED.items() if name == "Iris" else ():
-                    yield f"Iris, {label}", kind, clf.set_params(**settings).score(X[test], y[test])
+            yield seed, (X[train], y[train]), (X[test], y[test])
+
+
+def default_scores(name, seed, train, test):
+    yield name, "SVC", make_pipeline(StandardScaler(), SVC()).fit(*train).score(*test)
+    for kind in KINDS:
+        clf = QuantumClassifier(observables=kind, backend="native", random_state=seed)
+        yield name, kind, clf.fit(*train).score(*test)
+        for label, settings in SAMPLED.items() if name == "Iris" else ():
+            yield f"Iris, {label}", kind, clf.set_params(**settings).score(*test)
+
+
+def entanglement_scores(entanglements, name, seed, train, test):
+    for kind, entanglement in itertools.product(KINDS, entanglements):
+        clf = QuantumClassifier(
+            observables=kind, entanglement=entanglement, backend="native", random_state=seed
+        )
+        yield name, f"{kind}, {entanglement}", clf.fit(*train).score(*test)
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--entanglement", nargs="+", choices=["funnel", "ring", "chain"])
+    parser.add_argument("--seeds", type=int, default=3)
+    options = parser.parse_args()
+    scores = default_scores
+    if options.entanglement:
+        scores = functools.partial(entanglement_scores, options.entanglement)
     warnings.filterwarnings("ignore", ".*outside the training range")
-    rows = [row for name, (X, y) in TABLES.items() for row in scores(name, X, y)]
+    rows = [
+        row
+        for name, (X, y) in TABLES.items()
+        for fold in folds(X, y, options.seeds)
+        for row in scores(name, *fold)
+    ]
     table = pd.DataFrame(rows, columns=["table", "model", "accuracy"])
-    print(np.round(table.pivot_table("accuracy", "table", "model", sort=False), 3))
+    means = table.pivot_table("accuracy", "table", "model", sort=False)
+    means.loc["Mean of the tables"] = means.loc[list(TABLES)].mean()
+    print(means.round(4).to_string())

@@ -24,7 +24,9 @@ def relative_bias(clf, X, y, temperature, shots, rng):
 if __name__ == "__main__":
     (X, y), rng, rows = load_iris(return_X_y=True), np.random.default_rng(0), []
     for seed in range(3):
-        clf = QuantumClassifier(backend="native", epochs=3, random_state=seed).fit(X, y)
+        clf = QuantumClassifier(
+            entanglement="ring", backend="native", epochs=3, random_state=seed
+        ).fit(X, y)
         for temperature in (1, 0.1, 0.01):
             for shots in (4, 16, 64, 256, 1024):
                 bias = relative_bias(clf, X[::3], y[::3], temperature, shots, rng)

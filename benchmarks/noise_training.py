@@ -35,7 +35,9 @@ def scores(table, seed):
     warnings.filterwarnings("ignore", ".*outside the training range")
     X, y = TABLES[table](return_X_y=True)
     X, X_test, y, y_test = train_test_split(X, y, stratify=y, random_state=seed)
-    ideal = QuantumClassifier(backend="native", epochs=EPOCHS, random_state=seed).fit(X, y)
+    ideal = QuantumClassifier(
+        entanglement="ring", backend="native", epochs=EPOCHS, random_state=seed
+    ).fit(X, y)
     rows = []
     for name, backend in noises():
         warm, scratch, unchanged = (copy.deepcopy(ideal).set_params(backend=backend) for _ in "abc")

@@ -54,8 +54,8 @@ if __name__ == "__main__":
             for seed in range(SEEDS):
                 X, y = load(return_X_y=True)
                 X, held_out, y, _ = train_test_split(X, y, stratify=y, random_state=seed)
-                clf = QuantumClassifier(observables=kind, backend="native", random_state=seed).fit(
-                    X, y
-                )
+                clf = QuantumClassifier(
+                    observables=kind, entanglement="ring", backend="native", random_state=seed
+                ).fit(X, y)
                 rows += [{"table": name, "set": kind} | row for row in figures(clf, held_out)]
     print(pd.DataFrame(rows).groupby(["table", "set"]).mean().round(2).to_string())

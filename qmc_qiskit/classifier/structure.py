@@ -38,24 +38,28 @@ def check_reach(model: FittedModel) -> None:
         names = model.feature_names
         listed = [i if names is None else names[i] for i in reach.unseen_features]
         raise ValueError(
-            f"Feature {', '.join(map(repr, listed))} lies outside the "
-            "light cone of every observable and could never affect a prediction. Use more layers, "
-            "entanglement='ring', observables on more qubits, or encoding='linear'."
+            f"Feature {', '.join(map(repr, listed))} lies outside the light cone of every "
+            f"observable and could never affect a prediction. {_remedy(model)} "
+            "encoding='linear' also brings every feature in."
         )
     if reach.idle_weights and 2 * len(reach.idle_weights) >= n_weights:
-        remedy = (
-            "Use fewer qubits, more layers, entanglement='ring', or observables on more qubits."
-        )
-        if model.circuit.recipe is None:
-            remedy = (
-                "Measure the qubits on which the circuit ends, with observables=PauliSet([...]), "
-                "or remove the gates that cannot matter."
-            )
         raise ValueError(
             f"{len(reach.idle_weights)} of the {n_weights} weights, on qubits {reach.idle_qubits}, "
             f"can reach no observable and would never train. The qubits that matter are "
-            f"{reach.active_qubits}. {remedy}"
+            f"{reach.active_qubits}. {_remedy(model)}"
         )
+
+
+def _remedy(model: FittedModel) -> str:
+    if model.circuit.recipe is None:
+        return (
+            "Measure the qubits on which the circuit ends, with observables=PauliSet([...]), "
+            "or remove the gates that cannot matter."
+        )
+    return (
+        "Use more layers, fewer qubits, or entanglement='funnel' with an observable that has Z or "
+        "Y on qubit 0 alone, which sees every qubit."
+    )
 
 
 def _own(settings: Settings, kind: type[Encoder], n_features: int) -> tuple[ModelCircuit, Encoder]:

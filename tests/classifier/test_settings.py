@@ -95,7 +95,9 @@ def test_the_table_lists_the_constructor_and_the_config():
     ],
 )
 def test_keys_of_fits(iris, settings, key):
-    assert key_of(QuantumClassifier(backend=Keyed(), **settings).fit, *iris) == key
+    released = {"entanglement": "ring"} | settings
+    assert key_of(QuantumClassifier(backend=Keyed(), **released).fit, *iris) == key
+    assert key_of(QuantumClassifier(backend=Keyed(key), **settings).fit, *iris) == key
 
 
 def test_keys_of_predictions(iris):
@@ -113,8 +115,8 @@ def test_an_added_parameter_counts_only_once_it_is_set(iris):
             super().__init__(**settings)
             self.copies = copies
 
-    assert key_of(Later(backend=Keyed()).fit, *iris) == DEFAULT_FIT
-    assert key_of(Later(backend=Keyed(), copies=2).fit, *iris) != DEFAULT_FIT
+    assert key_of(Later(entanglement="ring", backend=Keyed()).fit, *iris) == DEFAULT_FIT
+    assert key_of(Later(entanglement="ring", backend=Keyed(), copies=2).fit, *iris) != DEFAULT_FIT
 
 
 def test_a_changed_default_gives_way_only_to_unfinished_work(iris, monkeypatch):
@@ -126,7 +128,7 @@ def test_a_changed_default_gives_way_only_to_unfinished_work(iris, monkeypatch):
 
 
 def test_a_checkpoint_goes_on_under_the_defaults_that_began_it(iris, monkeypatch):
-    whole = quick(epochs=6).fit(*iris).expectations(iris[0])
+    whole = quick(epochs=6, entanglement="ring").fit(*iris).expectations(iris[0])
     shutil.copy(TESTS / "data" / "format_1_checkpoint.qmc", "c.qmc")
     later_release(monkeypatch, entanglement="chain", learning_rate=0.5)
     resumed = quick(epochs=6, checkpoint="c.qmc").fit(*iris)
@@ -136,7 +138,8 @@ def test_a_checkpoint_goes_on_under_the_defaults_that_began_it(iris, monkeypatch
 def test_a_checkpoint_keeps_min_max_scaling_despite_an_outlier(iris):
     X, y = iris[0].copy(), iris[1]
     X[3, 1] = 999
-    quick(epochs=2, feature_range="minmax", checkpoint="c.qmc").fit(X, y)
+    quick(epochs=2, entanglement="ring", feature_range="minmax", checkpoint="c.qmc").fit(X, y)
     resumed = quick(checkpoint="c.qmc").fit(X, y)
     assert resumed.feature_range is None
-    assert_array_equal(resumed.weights_, quick(feature_range="minmax").fit(X, y).weights_)
+    whole = quick(entanglement="ring", feature_range="minmax").fit(X, y)
+    assert_array_equal(resumed.weights_, whole.weights_)

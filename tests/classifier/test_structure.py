@@ -1,3 +1,6 @@
+import itertools
+
+import numpy as np
 import pandas as pd
 import pytest
 from qiskit import QuantumCircuit
@@ -5,7 +8,11 @@ from qiskit.circuit import ParameterVector
 from sklearn import datasets
 from support import quick
 
-from qmc_qiskit import ModelCircuit, PauliSet
+from qmc_qiskit import ModelCircuit, PauliSet, QuantumClassifier
+from qmc_qiskit.classifier.data_kind import Tables
+from qmc_qiskit.classifier.settings import Settings
+from qmc_qiskit.classifier.structure import build_model, check_reach
+from qmc_qiskit.model.reach import Reach
 
 
 @pytest.mark.parametrize(("observables", "n_classes"), [("projector", 5), ("pauli", 4)])
@@ -29,6 +36,18 @@ def test_automatic_encoding(n_features, n_qubits, wanted):
     X, y = datasets.make_blobs(20, n_features=n_features, random_state=0)
     clf = quick(n_qubits=n_qubits, epochs=1).fit(X, y)
     assert (clf.encoding_, clf.n_qubits_) == wanted
+
+
+@pytest.mark.parametrize("observables", ["pauli", "projector", "noncommuting"])
+@pytest.mark.parametrize("n_layers", [1, 2, 5])
+def test_the_default_entanglement_hides_nothing(observables, n_layers):
+    settings = Settings.of(QuantumClassifier(observables=observables, n_layers=n_layers))
+    for n_features, n_classes in itertools.product(range(1, 9), range(2, 21)):
+        X, tables = np.eye(2, n_features), Tables()
+        resolved = settings | tables.resolve(settings, X)
+        model = build_model(resolved, tables, X, None, np.arange(n_classes))
+        check_reach(model)
+        assert Reach.of(model).active_qubits == list(range(model.circuit.n_qubits))
 
 
 def test_a_feature_that_cannot_matter_is_named(iris):

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from qiskit import QuantumCircuit
+from qiskit import QuantumCircuit, qasm3
 
 from qmc_qiskit import checks
 from qmc_qiskit.backends import Estimate, Evaluation, Request, Work
@@ -15,6 +15,7 @@ from qmc_qiskit.circuits import ModelCircuit
 from qmc_qiskit.losses import Loss
 from qmc_qiskit.model.evaluator import Evaluator, EvaluatorCache, Gradients
 from qmc_qiskit.model.execution import Execution, storable
+from qmc_qiskit.model.export import bound_circuits, unbound_circuits
 from qmc_qiskit.model.randomness import next_seed
 from qmc_qiskit.observables import ObservableSet
 
@@ -232,13 +233,44 @@ class QuantumModel:
         work = Work(checks.count("n_rows", n_rows), evaluator.request(gradient=gradient))
         return evaluator.estimate([work])
 
-    def circuits(self) -> list[QuantumCircuit]:
-        """Show what runs.
+    def circuits(
+        self, x: ArrayLike | None = None, weights: ArrayLike | None = None, *, logical: bool = False
+    ) -> list[QuantumCircuit]:
+        """Show what runs. Nothing is submitted.
+
+        Args:
+            x: The inputs of one row, shape (D,). A classifier's `encode` gives them.
+            weights: Shape (W,). Without these two, the circuits are only to look at, and their
+                `assign_parameters` raises `TypeError`.
+            logical: Give all gates on the model's own qubits, as rotations and CX.
 
         Returns:
-            A copy of the circuit of each measurement basis: transpiled, on a device.
+            The circuit of each measurement basis. Unless `logical` is set it is as the backend is
+            sent it: on a device transpiled, with all copies.
+
+        Raises:
+            ValueError: If only one of `x` and `weights` is given.
         """
-        return [circuit.copy() for circuit in evaluator_of(self).circuits()]
+        if x is None and weights is None:
+            return unbound_circuits(evaluator_of(self), logical=logical)
+        if x is None or weights is None:
+            raise ValueError("Give both x and weights, or neither.")
+        x = checks.finite_array("x", x, (self.circuit.n_inputs,))
+        weights = checks.finite_array("weights", weights, (self.circuit.n_weights,))
+        return bound_circuits(evaluator_of(self), x, weights, logical=logical)
+
+    def qasm(self, x: ArrayLike, weights: ArrayLike, *, logical: bool = False) -> list[str]:
+        """Export the bound `circuits` of one row.
+
+        Args:
+            x: The inputs of one row, shape (D,). A classifier's `encode` gives them.
+            weights: Shape (W,).
+            logical: Give all gates on the model's own qubits, not what the backend is sent.
+
+        Returns:
+            An OpenQASM 3 program for each measurement basis.
+        """
+        return [qasm3.dumps(circuit) for circuit in self.circuits(x, weights, logical=logical)]
 
     def on(self, backend: Any, **settings: Any) -> "QuantumModel":
         """Move to another backend.

@@ -1,4 +1,4 @@
-"""Plot helpers. Each draws on `ax`, or on a new one, and returns it."""
+"""Charts of data, training and results."""
 
 import itertools
 from typing import TYPE_CHECKING, Any

@@ -1,0 +1,35 @@
+"""Plot helpers. Each draws on `ax`, or on a new one, and returns it."""
+
+from qmc_qiskit.plots.charts import (
+    COLOURS,
+    MARKERS,
+    MODEL_TYPES,
+    axis_label,
+    bands,
+    centroid_overlaps,
+    confusion_matrix,
+    decision_regions,
+    literal,
+    scatter,
+    shot_curves,
+    training_curves,
+)
+from qmc_qiskit.plots.chips import chip
+from qmc_qiskit.plots.circuits import circuit
+
+__all__ = [
+    "COLOURS",
+    "MARKERS",
+    "MODEL_TYPES",
+    "axis_label",
+    "bands",
+    "centroid_overlaps",
+    "chip",
+    "circuit",
+    "confusion_matrix",
+    "decision_regions",
+    "literal",
+    "scatter",
+    "shot_curves",
+    "training_curves",
+]

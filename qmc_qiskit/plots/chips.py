@@ -1,0 +1,160 @@
+"""Drawing where the copies of a circuit lie on a chip."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from qiskit.transpiler import Target
+from scipy.sparse.csgraph import shortest_path
+
+from qmc_qiskit.backends import Device, IBMRuntime, resolve_backend
+from qmc_qiskit.backends.device import fake_device
+from qmc_qiskit.backends.ibm.account import snapshot
+from qmc_qiskit.backends.placing.targets import working_part
+from qmc_qiskit.checks import Array
+from qmc_qiskit.classifier import QuantumClassifier
+from qmc_qiskit.model import Measurement, QuantumModel
+from qmc_qiskit.model.quantum_model import evaluator_of
+from qmc_qiskit.plots.charts import COLOURS, literal
+
+AGREES, DISAGREES, IDLE = COLOURS[1], COLOURS[3], "#DDDDDD"
+LAYOUT_STEPS = 300
+
+
+class _Use(NamedTuple):
+    """The qubits of each copy on a device, those of the copies that disagree, and the measured."""
+
+    name: str
+    copies: Sequence[Sequence[int]]
+    disagreeing: Sequence[Sequence[int]]
+    measured: Sequence[int]
+
+
+def chip(
+    source: Measurement | QuantumClassifier | QuantumModel,
+    *,
+    device: Any = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """A device's couplers, with the qubits of each copy of the circuit. Nothing is submitted.
+
+    Args:
+        source: A measurement on a device, or a model whose backend is one. Only a measurement
+            can show a copy that disagrees.
+        device: The backend whose couplers are drawn. By default it is the model's own. For a
+            measurement on IBM it is Qiskit's snapshot, whose broken couplers are those of
+            another day and are not marked.
+        ax: Where to draw. By default a new figure is made.
+
+    Returns:
+        The axes that were drawn on.
+
+    Raises:
+        ValueError: If the circuit is on no device, or the device's couplers are not known.
+    """
+    if isinstance(source, Measurement):
+        use = _of_measurement(source)
+    else:
+        model = source if isinstance(source, QuantumModel) else source.model_
+        use, device = _of_model(model), model.backend if device is None else device
+    if not use.copies:
+        raise ValueError(f"On {use.name!r} the circuit lies on no chip. Try backend='fake_fez'.")
+    target, is_current = _target(use.name, device)
+    couplers = _couplers(target)
+    broken = couplers - _couplers(working_part(target)) if is_current else set()
+    places = _places(target.num_qubits, couplers)
+    if ax is None:
+        from matplotlib import pyplot
+
+        size = np.ptp(places, axis=0) * 0.4 + 1.5
+        ax = pyplot.subplots(figsize=np.maximum(size, (6, 2)), layout="constrained")[1]
+    _draw(ax, use, places, couplers, broken)
+    return ax
+
+
+def _of_measurement(result: Measurement) -> _Use:
+    copies = [copy.qubits for copy in result.copies]
+    disagreeing = [copy.qubits for copy in result.copies if copy.disagrees]
+    started = [qubit for qubit in result.layout or () if qubit is not None]
+    return _Use(result.backend, copies or [started] * bool(started), disagreeing, [])
+
+
+def _of_model(model: QuantumModel) -> _Use:
+    evaluator = evaluator_of(model)
+    experiments = evaluator.runner.experiments if evaluator.on_device else []
+    used = sorted({qubit for one in experiments for qubit in one.active_qubits})
+    copies = [region.qubits for region in evaluator.regions] or [used] * bool(used)
+    measured = sorted({qubit for one in experiments for qubit in one.measured_qubits})
+    return _Use(evaluator.name, copies, [], measured)
+
+
+def _target(name: str, device: Any) -> tuple[Target, bool]:
+    """The device's target, and whether its calibration is the one that the circuit met."""
+    backend = None if device is None else resolve_backend(device)
+    if isinstance(backend, IBMRuntime):
+        backend = dataclasses.replace(backend, device=backend.device or name).rehearsal()
+    if isinstance(backend, Device):
+        found = backend.device
+        return (fake_device(found) if isinstance(found, str) else found).target, True
+    if (stored := snapshot(name.removeprefix("simulated "))) is None:
+        raise ValueError(f"The couplers of {name!r} are not known. Pass its backend as device=...")
+    return stored.target, stored.name == name
+
+
+def _couplers(target: Target) -> set[tuple[int, ...]]:
+    return {tuple(sorted(qubits)) for qubits in target.qargs if qubits and len(qubits) == 2}
+
+
+def _places(n_qubits: int, couplers: set[tuple[int, ...]]) -> Array:
+    """Points whose distances follow those along the couplers, by stress majorisation."""
+    linked = np.zeros((n_qubits, n_qubits))
+    for pair in couplers:
+        linked[pair] = 1
+    apart = shortest_path(linked, directed=False)
+    apart[np.isinf(apart)] = apart[np.isfinite(apart)].max() + 1
+    centring = np.eye(n_qubits) - 1 / n_qubits
+    places = np.linalg.eigh(-centring @ apart**2 @ centring)[1][:, :-3:-1]
+    # Qubits that the coupling map cannot tell apart would start at one point and never part.
+    places = places + np.random.default_rng(0).normal(0, 1e-3, places.shape)
+    inverse = np.divide(1, apart, out=np.zeros_like(apart), where=apart > 0)
+    solve = np.linalg.pinv(np.diag((inverse**2).sum(axis=1)) - inverse**2, hermitian=True)
+    for _ in range(LAYOUT_STEPS):
+        offsets = places[:, None] - places
+        pull = inverse / (np.linalg.norm(offsets, axis=2) + 1e-12)
+        places = solve @ np.einsum("ij,ijk->ik", pull, offsets)
+    return places
+
+
+def _draw(
+    ax: Axes, use: _Use, places: Array, couplers: set[tuple[int, ...]], broken: set[tuple[int, ...]]
+) -> None:
+    def lines(pairs: Any, **style: Any) -> None:
+        if pairs:
+            ax.add_collection(LineCollection([places[list(pair)] for pair in pairs], **style))
+
+    def dots(qubits: Sequence[int], **style: Any) -> None:
+        if len(qubits):
+            ax.scatter(*places[list(qubits)].T, s=170, zorder=3, **style)
+
+    lines(sorted(couplers - broken), colors=IDLE)
+    lines(sorted(broken), colors=COLOURS[2], linestyles=":", linewidths=2.5, label="broken coupler")
+    dots(sorted(set(range(len(places))).difference(*use.copies)), color=IDLE)
+    agreeing = [copy for copy in use.copies if copy not in use.disagreeing]
+    for copies, colour, marker, label in (
+        (agreeing, AGREES, "o", "copy"),
+        (use.disagreeing, DISAGREES, "s", "copy that disagrees"),
+    ):
+        inside = [pair for copy in copies for pair in couplers - broken if set(pair) <= set(copy)]
+        lines(inside, colors=colour, linewidths=6)
+        dots([qubit for copy in copies for qubit in copy], color=colour, marker=marker, label=label)
+    dots(use.measured, facecolors="none", edgecolors="black", linewidths=1.3, label="measured")
+    for qubit, (x, y) in enumerate(places):
+        ax.text(x, y, str(qubit), fontsize=6, ha="center", va="center", zorder=4)
+    count = len(use.copies)
+    ax.set_title(literal(f"{count} {'copy' if count == 1 else 'copies'} on {use.name}"))
+    ax.legend(loc="upper center", bbox_to_anchor=(0.5, 0), ncols=4, frameon=False, markerscale=0.8)
+    ax.set_aspect("equal", adjustable="datalim")
+    ax.set_axis_off()

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from qmc_qiskit.classifier import QuantumClassifier
     from qmc_qiskit.losses import CrossEntropy, FidelityLoss
     from qmc_qiskit.model import Measurement, QuantumModel
+    from qmc_qiskit.model.pending import Pending, collect
     from qmc_qiskit.observables import PauliSet, ProjectorSet
 
 __all__ = [
@@ -36,10 +37,12 @@ __all__ = [
     "ModelCircuit",
     "Native",
     "PauliSet",
+    "Pending",
     "Primitives",
     "ProjectorSet",
     "QuantumClassifier",
     "QuantumModel",
+    "collect",
     "reuploading_circuit",
 ]
 
@@ -50,6 +53,7 @@ _HOMES = {
     "classifier": "QuantumClassifier",
     "losses": "CrossEntropy FidelityLoss",
     "model": "Measurement QuantumModel",
+    "model.pending": "Pending collect",
     "observables": "PauliSet ProjectorSet",
 }
 __getattr__ = lazy.exports(

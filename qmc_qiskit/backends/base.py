@@ -3,15 +3,18 @@
 import contextlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
+from qiskit.transpiler import Target
 
 from qmc_qiskit.backends import gradients
 from qmc_qiskit.backends.experiments import Experiment, Region, compile_experiments
 from qmc_qiskit.backends.pricing import Estimate, JobLimits, JobSize, Pricing
 from qmc_qiskit.backends.problem import Problem, Request, Work
+from qmc_qiskit.backends.provenance import Receipt, Setup, calibration_of
 from qmc_qiskit.backends.results import Evaluation
 from qmc_qiskit.checks import Array
 from qmc_qiskit.circuits import Angles
@@ -38,6 +41,7 @@ class Runner(ABC):
 
     adjoint = False
     on_device = False
+    _target: Target | None = None
 
     def __init__(self, name: str, problem: Problem, *, qubit_wise: bool = False):
         self.name, self.problem, self._qubit_wise = name, problem, qubit_wise
@@ -132,6 +136,23 @@ class Runner(ABC):
     def regions(self) -> tuple[Region, ...]:
         """Where each copy lies, on a device that was chosen from its calibration."""
         return self.experiments[0].regions if self.on_device else ()
+
+    @property
+    def setup(self) -> Setup:
+        """On a device, the transpiled circuits and the calibration of what they use."""
+        return self._device_setup if self.on_device else Setup()
+
+    @cached_property
+    def _device_setup(self) -> Setup:
+        experiments, target = self.experiments, self._target
+        return Setup.of(
+            experiments, None if target is None else calibration_of(experiments, target)
+        )
+
+    @property
+    def receipt(self) -> Receipt:
+        """When the latest call ran, and what it cost. Read it as soon as the call has ended."""
+        return Receipt(datetime.now(UTC), 0.0)
 
     @property
     def pricing(self) -> Pricing:

@@ -99,6 +99,7 @@ class Evaluation:
         pull_back: Maps an (N, K) cotangent to the angles' gradient, if that was asked for.
         simulator: Which of our simulators ran, if any. The runner need not set it.
         copy_values: Shape (N, copies, K), where there are several copies. `values` is their mean.
+        readout_matrices: What each job's readout calibration measured, if it had one.
     """
 
     values: Array
@@ -109,6 +110,7 @@ class Evaluation:
     pull_back: Callable[[Array], Angles] | None = None
     simulator: str | None = None
     copy_values: Array | None = None
+    readout_matrices: tuple[Array, ...] = ()
 
     @classmethod
     def of_outcomes(
@@ -168,4 +170,5 @@ class Evaluation:
             tuple(dict.fromkeys(job for part in parts for job in part.job_ids)),
             [np.mean(by_job, axis=0) for by_job in inverses] or None,
             copy_values=np.concatenate(by_copy) if by_copy else None,
+            readout_matrices=tuple(one for part in parts for one in part.readout_matrices),
         )

@@ -21,6 +21,7 @@ from qmc_qiskit.classifier.settings import Settings
 from qmc_qiskit.losses import Loss
 from qmc_qiskit.model import Execution, FittedModel, Measurement, QuantumModel, predicting
 from qmc_qiskit.model.execution import storable
+from qmc_qiskit.model.pending import Pending, submit
 from qmc_qiskit.model.quantum_model import model_of
 from qmc_qiskit.model.reach import Reach
 from qmc_qiskit.observables import ObservableSet
@@ -285,6 +286,27 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
         model = self.fitted_model_
         inputs, seed = model.encode(self._features(X)), self._fitted.seeds.next(self.random_state)
         return predicting.measure(model, self.execution, inputs, seed, confidence, counts)
+
+    def submit(self, X: ArrayLike, *, counts: bool = False) -> Pending:
+        """Put all jobs of `measure(X)` into IBM's queue, and return without waiting.
+
+        Until it is collected, the same call again gives the same id and pays for nothing twice.
+        Any other backend runs at once, and the journal keeps its result.
+
+        Args:
+            X: Features, shape (N, m).
+            counts: Keep the raw counts.
+
+        Returns:
+            The submission. `qmc_qiskit.collect` takes its `id` in any later process.
+
+        Raises:
+            BudgetError: If the budget cannot hold the time limits of all jobs. None is sent then.
+            ValueError: If the backend is in session mode.
+        """
+        model = self.fitted_model_
+        inputs, seed = model.encode(self._features(X)), self._fitted.seeds.next(self.random_state)
+        return submit(model, self.execution, inputs, seed, counts)
 
     def estimate(
         self,

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
+from qmc_qiskit.cli.output import Sheet, check_unused
 from qmc_qiskit.cli.reporting import say
 
 if TYPE_CHECKING:
@@ -24,13 +25,22 @@ def jobs(
     fetch: Annotated[
         str | None, Option(metavar="JOB", help="Keep a job's result in the journal and in JOB.npz.")
     ] = None,
+    collect: Annotated[
+        str | None, Option(metavar="ID", help="Wait for a submission, and write its CSV.")
+    ] = None,
+    save: Annotated[Path | None, Option(help="With --collect, also save the result.")] = None,
 ) -> None:
-    """List hardware jobs with their state and cost; cancel or fetch one; set the budget."""
+    """List hardware jobs with their state and cost; collect or cancel them; set the budget."""
     import numpy as np
 
     from qmc_qiskit.backends import BackendError, Journal
+    from qmc_qiskit.backends.ibm.tickets import waiting
     from qmc_qiskit.storage import replacing
 
+    if save is not None and collect is None:
+        raise ValueError("--save goes with --collect ID.")
+    if collect is not None and fetch is not None:
+        raise ValueError("Give either --collect or --fetch.")
     journal = Journal()
     if budget is not None:
         journal.set_budget(budget, name)
@@ -41,6 +51,9 @@ def jobs(
         journal.release(retry)
     if forget is not None:
         journal.forget(forget)
+    if collect is not None:
+        _collect(journal, collect, save)
+        return
     problems = set()
     for job in journal.unsettled():
         try:
@@ -56,9 +69,31 @@ def jobs(
             np.savez_compressed(partial, **arrays)
         say(f"Wrote {path}.")
     _list([job for job in journal.jobs() if job["budget"] == name])
+    for ticket in waiting(journal, name):
+        progress = f"{ticket['done']} of {ticket['jobs']} jobs done on {ticket['device']}"
+        print(
+            f"Waiting for --collect {ticket['id']}: submitted {_when(ticket['created'])}, "
+            f"{progress if ticket['jobs'] else 'simulated'}."
+        )
     print(
         f"Budget {name!r}: {journal.left(name):,.1f} of {journal.budget(name):,g} QPU seconds left."
     )
+
+
+def _collect(journal: "Journal", id: str, save: Path | None) -> None:
+    from qmc_qiskit.backends.ibm.tickets import Ticket
+    from qmc_qiskit.model.pending import Pending
+
+    check_unused(save)
+    ticket = Ticket(journal, id)
+    result, notes = Pending(ticket).result(), ticket.contents.header["notes"]
+    if save is not None:
+        result.save(save)
+    (Sheet(*notes) if notes else Sheet({})).write(result)
+
+
+def _when(seconds: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(seconds))
 
 
 def _tracker(journal: "Journal", job: dict[str, Any]) -> "Tracker":
@@ -74,11 +109,12 @@ def _list(records: list[dict[str, Any]]) -> None:
     rows = [
         {
             "job": job["job_id"] or job["tag"],
-            "submitted": time.strftime("%Y-%m-%d %H:%M", time.localtime(job["created"])),
+            "submitted": _when(job["created"]),
             "device": job["device"],
             "kind": job["kind"],
             "state": job["state"].value,
             "executions": f"{job['executions']:,}",
+            "estimate": f"{job['estimate']:,.1f}",
             "QPU seconds": f"{job['reserved']:g} held"
             if job["charged"] is None
             else job["charged"],

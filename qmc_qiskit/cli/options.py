@@ -13,6 +13,13 @@ Backend = Annotated[
 ]
 Shots = Annotated[int | None, Option(help="Shots per measurement basis.", rich_help_panel=_RUN)]
 Mitigation = Annotated[str | None, Option(help="'readout' to mitigate.", rich_help_panel=_RUN)]
+Copies = Annotated[
+    str | None,
+    Option(help="Copies of the circuit across the chip: a number or 'auto'.", rich_help_panel=_RUN),
+]
+Layout = Annotated[
+    str | None, Option(help="The physical qubits, such as 3,4,5,6.", rich_help_panel=_RUN)
+]
 Repeat = Annotated[
     str | None,
     Option(
@@ -63,3 +70,40 @@ def with_repeat(backend: Any, repeat: str | None) -> Any:
     if not isinstance(resolved, IBMRuntime):
         raise ValueError(f"--repeat applies to paid calls, and {resolved.name} is not billed.")
     return dataclasses.replace(resolved, repeat=repeat)
+
+
+def with_placing(backend: Any, copies: str | None, layout: str | None) -> Any:
+    """Apply `--copies` and `--layout` to a backend.
+
+    Args:
+        backend: A backend or its name.
+        copies: The option's value, if it was given.
+        layout: The option's value, if it was given.
+
+    Returns:
+        The backend, with those choices.
+
+    Raises:
+        ValueError: A value is not valid, or the backend is no device.
+    """
+    from qmc_qiskit.backends import resolve_backend
+    from qmc_qiskit.backends.placing import TranspilerOptions
+
+    chosen = given(copies=copies, layout=layout)
+    if not chosen:
+        return backend
+    resolved = resolve_backend(backend)
+    if not isinstance(resolved, TranspilerOptions):
+        raise ValueError(
+            f"--{next(iter(chosen))} applies to devices, and {resolved.name} is none. Add "
+            "--backend fake_<device> or ibm_<device>."
+        )
+    if copies not in (None, "auto"):
+        if not copies.isdecimal():
+            raise ValueError(f"--copies takes a whole number or 'auto', got {copies!r}.")
+        chosen["copies"] = int(copies)
+    if layout is not None:
+        if not all(qubit.strip().isdecimal() for qubit in layout.split(",")):
+            raise ValueError(f"--layout takes qubits such as 3,4,5,6, got {layout!r}.")
+        chosen["layout"] = [int(qubit) for qubit in layout.split(",")]
+    return dataclasses.replace(resolved, **chosen)

@@ -1,6 +1,5 @@
 """`qmc-qiskit predict`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -8,6 +7,7 @@ from typer import Argument, Option
 
 from qmc_qiskit.cli import options
 from qmc_qiskit.cli.options import given
+from qmc_qiskit.cli.output import Sheet, check_unused
 from qmc_qiskit.cli.reporting import say
 
 
@@ -19,9 +19,14 @@ def predict(
     ] = None,
     save: Annotated[Path | None, Option(help="Also save the result with its raw counts.")] = None,
     seed: Annotated[int | None, Option(help="Replay simulated shots.")] = None,
+    no_wait: Annotated[
+        bool, Option("--no-wait", help="Submit the jobs, and print an id for jobs --collect.")
+    ] = False,
     backend: options.Backend = None,
     shots: options.Shots = None,
     mitigation: options.Mitigation = None,
+    copies: options.Copies = None,
+    layout: options.Layout = None,
     repeat: options.Repeat = None,
     dry_run: options.DryRun = False,
     sep: options.Sep = None,
@@ -32,41 +37,53 @@ def predict(
 ) -> None:
     """Label each row. Writes CSV to standard output."""
     from qmc_qiskit.classifier import QuantumClassifier
-    from qmc_qiskit.datasets.tables import prediction_rows, read_table, write_aligned, write_csv
-    from qmc_qiskit.storage import check_writable
+    from qmc_qiskit.datasets.tables import prediction_rows, read_table
+    from qmc_qiskit.model.pending import submit
+    from qmc_qiskit.model.randomness import PredictionSeeds
 
+    if no_wait and confidence is not None:
+        raise ValueError("--confidence waits for each round, so it cannot go with --no-wait.")
+    if no_wait and save is not None:
+        raise ValueError(
+            "With --no-wait there is no result to --save yet. Add that to jobs --collect ID."
+        )
     clf: QuantumClassifier
     if data.is_dir():
         from qmc_qiskit.datasets.images import image_files, read_images
         from qmc_qiskit.interop import ImageClassifier
 
         clf = images = ImageClassifier.load(model)
-        table, files = None, image_files(data)
+        files = image_files(data)
+        sheet = Sheet({"file": [path.relative_to(data).as_posix() for path in files]})
         X = read_images(files, images.image_size_)
     else:
         clf = QuantumClassifier.load(model)
         dialect = given(sep=sep, decimal=decimal, encoding=encoding, skip_rows=skip_rows)
         table = read_table(data, header=header, **dialect)
+        lines = (
+            table.cells.index.tolist(),
+            [*map(int, table.empty_rows)],
+            [*map(int, table.blank_lines)],
+        )
+        sheet = Sheet({}, lines)
         if hasattr(clf, "feature_names_in_"):
             X = prediction_rows(table, list(clf.feature_names_in_), clf.n_features_in_)
         else:
             X = prediction_rows(table, None, clf.n_features_in_).to_numpy()
     clf.set_params(random_state=seed, **given(backend=backend, shots=shots, mitigation=mitigation))
-    clf.set_params(backend=options.with_repeat(clf.backend, repeat))
+    placed = options.with_placing(clf.backend, copies, layout)
+    clf.set_params(backend=options.with_repeat(placed, repeat))
     if dry_run:
         print(clf.estimate(X, confidence=confidence))
         return
-    if save is not None:
-        check_writable(save)
-        if save.exists():
-            raise ValueError(f"{save} exists. Results may have been paid for, so it is kept.")
+    if no_wait:
+        call_seed = PredictionSeeds().next(seed)
+        pending = submit(clf.fitted_model_, clf.execution, clf.encode(X), call_seed, False, sheet)
+        print(pending.id)
+        say(f"Submitted. For the labels: qmc-qiskit jobs --collect {pending.id}")
+        return
+    check_unused(save)
     result = clf.measure(X, confidence=confidence, counts=save is not None)
     if save is not None:
         result.save(save)
-    frame = result.to_frame().astype({"prediction": str})
-    if table is None:
-        frame.insert(0, "file", [path.relative_to(data).as_posix() for path in files])
-        write_csv(frame, sys.stdout.buffer, float_format="%.6g")
-    else:
-        write_aligned(frame, table, sys.stdout.buffer, float_format="%.6g")
-    say(result)
+    sheet.write(result)

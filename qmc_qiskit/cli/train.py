@@ -41,6 +41,8 @@ def train(
     backend: options.Backend = None,
     shots: options.Shots = None,
     mitigation: options.Mitigation = None,
+    copies: options.Copies = None,
+    layout: options.Layout = None,
     repeat: options.Repeat = None,
     dry_run: options.DryRun = False,
     sep: options.Sep = None,
@@ -65,7 +67,8 @@ def train(
     clf = data.classifier(
         {"random_state": 0, "verbose": True} | classifier_parameters(config.model)
     )
-    clf.set_params(backend=options.with_repeat(clf.backend, repeat))
+    placed = options.with_placing(clf.backend, copies, layout)
+    clf.set_params(backend=options.with_repeat(placed, repeat))
     rows, held_out = data.split(config.data.test_size, clf.random_state)
     if dry_run:
         print(clf.estimate(*rows, then_predict=len(held_out.y)))

@@ -1,7 +1,7 @@
 """A circuit and its observables bound to one backend: the package's only way to a `Runner`."""
 
 import contextlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -118,11 +118,11 @@ class Evaluator:
         self, identity: tuple[Any, ...], workload: Sequence[Work], seed: int
     ) -> contextlib.AbstractContextManager[int]:
         """Enclose one call, which `identity` tells from others. Yields the seed to use."""
-        return self.runner.call(lambda: self._key(identity), workload, seed)
+        return self.runner.call(lambda: self.key(identity), workload, seed)
 
     def resumes(self, identity: tuple[Any, ...]) -> bool:
         """Whether this call would go on with paid work that was cut short."""
-        return self.runner.resumes(lambda: self._key(identity))
+        return self.runner.resumes(lambda: self.key(identity))
 
     def evaluate(
         self, X: Array, weights: Array, request: Request, rng: np.random.Generator
@@ -132,6 +132,12 @@ class Evaluator:
         result = Evaluation.stack(parts, outcomes=request.outcomes)
         result.simulator = self.runner.simulator
         return result
+
+    def gate_angles(self, X: Array, weights: Array, request: Request) -> Iterator[Array]:
+        """The bindings that `evaluate` would run, in the same blocks."""
+        lowered = self.circuit.lowered
+        for rows in self._blocks(X, request):
+            yield lowered.gate_angles(lowered.angles(X[rows], weights))
 
     def states(self, X: Array, weights: Array) -> Array:
         """The (N, 2^n) final states, with the global phase of the user's circuit."""
@@ -255,7 +261,7 @@ class Evaluator:
         size = self.runner.block_rows(request)
         return [slice(start, start + size) for start in range(0, len(X), size)]
 
-    def _key(self, identity: tuple[Any, ...]) -> str:
+    def key(self, identity: tuple[Any, ...]) -> str:
         """Journals hold these keys, so what is hashed here must never change."""
         problem = self.circuit.lowered.fingerprint, self.observables.to_json()
         return digest(problem, self.execution.mitigation, identity)

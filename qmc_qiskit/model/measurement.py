@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 from pydantic import PositiveFloat
 
 from qmc_qiskit import storage
-from qmc_qiskit.backends import Outcomes
+from qmc_qiskit.backends import Outcomes, provenance
+from qmc_qiskit.backends.provenance import Provenance
 from qmc_qiskit.checks import Array
 from qmc_qiskit.model.copies import Copy
 from qmc_qiskit.model.decision import DecisionRule
@@ -35,6 +36,7 @@ class _Fields(storage.Header):
     counts: bool
     simulator: str | None = None
     copies: list[tuple[tuple[int, ...], float, bool]] = []  # noqa: RUF012
+    provenance: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -57,6 +59,7 @@ class Measurement:
         decided: Shape (N,), after a sequential measurement: whether the row settled below the cap.
         simulator: `"native"` or `"aer"`, where one of them simulated the circuits.
         copies: On a device, each copy of the circuit with its qubits and its own values.
+        provenance: When and how it ran, and what it cost. A file of format 1 has none.
     """
 
     classes: Array
@@ -75,6 +78,7 @@ class Measurement:
     decided: Array | None = None
     simulator: str | None = None
     copies: tuple[Copy, ...] = ()
+    provenance: Provenance | None = None
 
     @property
     def labels(self) -> Array:
@@ -112,16 +116,7 @@ class Measurement:
         Args:
             path: The file.
         """
-        arrays = {key: getattr(self, key) for key in _ARRAYS if getattr(self, key) is not None}
-        for index, outcomes in enumerate(self.counts or ()):
-            arrays |= {f"{k}{index}": v for k, v in zip(_ENTRIES, outcomes.entries(), strict=True)}
-        header = {key: value for key, value in vars(self).items() if key not in _ARRAYS}
-        header["classes"] = StoredLabels.of(self.classes)
-        header["observables"] = self.observables.to_json()
-        header["counts"] = self.counts is not None
-        header["copies"] = [(copy.qubits, copy.success, copy.disagrees) for copy in self.copies]
-        arrays |= {f"copy{index}": copy.values for index, copy in enumerate(self.copies)}
-        fields = _Fields(**header).model_dump()
+        fields, arrays = to_stored(self)
         storage.write_archive(path, "measurement", FORMAT, {"fields": fields}, arrays)
 
     @classmethod
@@ -138,20 +133,7 @@ class Measurement:
             FileFormatError: If the file is damaged, of another kind, or from a newer release.
         """
         with storage.read_archive(path, "measurement", FORMAT) as (header, arrays):
-            stored = _Fields.model_validate(header["fields"])
-            fields: dict[str, Any] = dict(stored)
-            fields |= {key: arrays[key] for key in _ARRAYS if key in arrays}
-            n_rows, n_bases = len(arrays["values"]), len(stored.bases) if stored.counts else 0
-            entries = [[arrays[f"{key}{i}"] for key in _ENTRIES] for i in range(n_bases)]
-            fields["classes"] = stored.classes.to_array()
-            fields["observables"] = set_from_json(stored.observables)
-            fields["copies"] = tuple(
-                Copy(qubits, success, arrays[f"copy{index}"], disagrees)
-                for index, (qubits, success, disagrees) in enumerate(stored.copies)
-            )
-            counts = tuple(Outcomes.of_entries(r, b, w, n_rows) for r, b, w in entries)
-            fields["counts"] = counts or None
-            return cls(**fields)
+            return from_stored(header["fields"], arrays)
 
     def __repr__(self) -> str:
         shots = f"{self.total_shots.sum():,} shots" if self.total_shots.any() else "exact"
@@ -174,3 +156,40 @@ class Measurement:
 
         table = self.to_frame().to_html(max_rows=8, float_format="{:.3f}".format)
         return f"<p>{html.escape(repr(self))}</p>{table}"
+
+
+def to_stored(result: Measurement) -> tuple[dict[str, Any], dict[str, Array]]:
+    """A measurement as JSON and arrays."""
+    arrays = {key: getattr(result, key) for key in _ARRAYS if getattr(result, key) is not None}
+    for index, outcomes in enumerate(result.counts or ()):
+        arrays |= {f"{k}{index}": v for k, v in zip(_ENTRIES, outcomes.entries(), strict=True)}
+    header = {key: value for key, value in vars(result).items() if key not in _ARRAYS}
+    header["classes"] = StoredLabels.of(result.classes)
+    header["observables"] = result.observables.to_json()
+    header["counts"] = result.counts is not None
+    header["copies"] = [(copy.qubits, copy.success, copy.disagrees) for copy in result.copies]
+    arrays |= {f"copy{index}": copy.values for index, copy in enumerate(result.copies)}
+    if result.provenance is not None:
+        header["provenance"], more = provenance.to_stored(result.provenance)
+        arrays |= more
+    return _Fields(**header).model_dump(), arrays
+
+
+def from_stored(header: dict[str, Any], arrays: dict[str, Array]) -> Measurement:
+    """The inverse of `to_stored`."""
+    stored = _Fields.model_validate(header)
+    fields: dict[str, Any] = dict(stored)
+    fields |= {key: arrays[key] for key in _ARRAYS if key in arrays}
+    n_rows, n_bases = len(arrays["values"]), len(stored.bases) if stored.counts else 0
+    entries = [[arrays[f"{key}{i}"] for key in _ENTRIES] for i in range(n_bases)]
+    fields["classes"] = stored.classes.to_array()
+    fields["observables"] = set_from_json(stored.observables)
+    fields["copies"] = tuple(
+        Copy(qubits, success, arrays[f"copy{index}"], disagrees)
+        for index, (qubits, success, disagrees) in enumerate(stored.copies)
+    )
+    counts = tuple(Outcomes.of_entries(r, b, w, n_rows) for r, b, w in entries)
+    fields["counts"] = counts or None
+    if stored.provenance is not None:
+        fields["provenance"] = provenance.from_stored(stored.provenance, arrays)
+    return Measurement(**fields)

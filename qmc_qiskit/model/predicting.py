@@ -1,14 +1,19 @@
 """One prediction of a fitted model, with fixed shots or in sequential rounds, and its price."""
 
 import warnings
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from qmc_qiskit import checks
-from qmc_qiskit.backends import Estimate, Work
+from qmc_qiskit.backends import Estimate, Evaluation, Request, Work
+from qmc_qiskit.backends.experiments import Region
+from qmc_qiskit.backends.provenance import Receipt, provenance_of
 from qmc_qiskit.checks import Array
 from qmc_qiskit.model import sequential
-from qmc_qiskit.model.copies import CopyWarning, compared
+from qmc_qiskit.model.copies import Copy, CopyWarning, compared
+from qmc_qiskit.model.decision import DecisionRule
 from qmc_qiskit.model.evaluator import Evaluator
 from qmc_qiskit.model.execution import Execution
 from qmc_qiskit.model.fitted import FittedModel
@@ -28,47 +33,86 @@ def measure(
     """Label encoded rows, as `QuantumClassifier.measure` describes it."""
     evaluator, weights = model.evaluator(execution), model.parameters.circuit
     work = _workload(evaluator, len(inputs), confidence, counts)
-    request, decided = work[0].request, None
-    with evaluator.call((inputs, weights, evaluator.request(), confidence), work, seed) as seed:
+    request = work[0].request
+    with evaluator.call(call_identity(evaluator, inputs, weights, confidence), work, seed) as seed:
         rng = stream(seed, "shots")
+        rounds: dict[str, Any] = {}
         if confidence is None:
             result = evaluator.evaluate(inputs, weights, request, rng)
-            shots = np.full(len(inputs), evaluator.total_shots(1, request))
         else:
-            result, shots, decided = sequential.measure(
+            result, rounds["total_shots"], rounds["decided"] = sequential.measure(
                 evaluator, inputs, weights, work, confidence, rng
             )
         # A call that goes on may run elsewhere than a new one would.
-        backend, layout, regions = evaluator.name, evaluator.layout, evaluator.regions
-    bases = evaluator.bases if request.shots or counts else ()
+        form = blank(model, evaluator, len(inputs), request)
+    if not counts:
+        result.outcomes = ()
+    return labelled(form, result, seed, evaluator.runner.receipt, **rounds)
+
+
+def call_identity(
+    evaluator: Evaluator, inputs: Array, weights: Array, confidence: float | None
+) -> tuple[Any, ...]:
+    """What tells one prediction from another. Journals hash it, so it must never change."""
+    return inputs, weights, evaluator.request(), confidence
+
+
+def blank(model: FittedModel, evaluator: Evaluator, n_rows: int, request: Request) -> Measurement:
+    """All of a measurement that is known without its values. Call it while the call is open."""
+    nothing, runner = np.empty((0, len(model.classes))), evaluator.runner
+    bases = evaluator.bases if request.shots or request.outcomes else ()
+    return Measurement(
+        classes=model.classes.copy(),
+        indices=np.empty(0, int),
+        values=nothing,
+        standard_errors=nothing,
+        total_shots=np.full(n_rows, evaluator.total_shots(1, request)),
+        temperature=model.rule.temperature,
+        observables=model.observables,
+        backend=evaluator.name,
+        mitigation=evaluator.execution.mitigation,
+        job_ids=(),
+        layout=evaluator.layout,
+        bases=[{"classes": list(b.terms), "qubits": list(b.qubits)} for b in bases],
+        copies=tuple(Copy(*region, nothing, False) for region in evaluator.regions),
+        provenance=provenance_of(runner.setup, runner.receipt),
+    )
+
+
+def labelled(
+    form: Measurement, result: Evaluation, seed: int, receipt: Receipt, **rounds: Any
+) -> Measurement:
+    """Fill in a `blank` measurement. `rounds` are the fields that a sequential one sets."""
     errors = (
         np.zeros(result.values.shape) if result.standard_errors is None else result.standard_errors
     )
+    regions = [Region(copy.qubits, copy.success) for copy in form.copies]
     copies = compared(regions, result.values, result.copy_values, errors)
     if odd := [list(copy.qubits) for copy in copies if copy.disagrees]:
         warnings.warn(
             f"The copies on the qubits {', '.join(map(str, odd))} disagree with the others by more "
             "than shot noise and the calibration explain. The result's `copies` has their values.",
             CopyWarning,
-            stacklevel=3,
+            stacklevel=4,
         )
-    return Measurement(
-        classes=model.classes.copy(),
-        indices=model.rule.winners(result.values, stream(seed, "ties") if request.shots else None),
+    ties = stream(seed, "ties") if form.total_shots.any() else None
+    assert form.provenance is not None
+    return replace(
+        form,
+        indices=DecisionRule(form.temperature).winners(result.values, ties),
         values=np.ascontiguousarray(result.values),
         standard_errors=errors,
-        total_shots=shots,
-        temperature=model.rule.temperature,
-        observables=model.observables,
-        backend=backend,
-        mitigation=execution.mitigation,
         job_ids=result.job_ids,
-        layout=layout,
-        bases=[{"classes": list(b.terms), "qubits": list(b.qubits)} for b in bases],
-        counts=result.outcomes if counts else None,
-        decided=decided,
+        counts=result.outcomes or None,
         simulator=result.simulator,
         copies=copies,
+        provenance=replace(
+            form.provenance,
+            time=receipt.time,
+            charge=receipt.charge,
+            readout_matrices=result.readout_matrices,
+        ),
+        **rounds,
     )
 
 

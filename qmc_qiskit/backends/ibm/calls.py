@@ -7,6 +7,7 @@ import sqlite3
 import time
 import uuid
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from qiskit import QuantumCircuit, qpy
@@ -17,6 +18,7 @@ from qmc_qiskit.backends.ibm import owners
 from qmc_qiskit.backends.ibm.journal import Journal, Record, outstanding
 from qmc_qiskit.backends.ibm.states import CallState, JobState
 from qmc_qiskit.backends.pricing import Estimate
+from qmc_qiskit.backends.provenance import DeviceCalibration, Receipt
 
 _SET_OWNER = "UPDATE calls SET owner = ?, parent = ?, opened = ? WHERE id = ?"
 
@@ -28,6 +30,7 @@ class Placement(NamedTuple):
     layout: tuple[int | None, ...] | None
     circuits: list[QuantumCircuit] | None
     regions: tuple[Region, ...] = ()
+    calibration: DeviceCalibration | None = None
 
 
 @dataclass(frozen=True)
@@ -72,24 +75,35 @@ class Call:
                 layout = tuple(json.loads(row["layout"]) or ()) or None
                 circuits = row["circuits"] and qpy.load(io.BytesIO(row["circuits"]))
                 regions = (Region(tuple(q), p) for q, p in json.loads(row["regions"] or "[]"))
-                placement = Placement(row["device"], layout, circuits, tuple(regions))
+                calibration = json.loads(row["calibration"] or "null")
+                placement = Placement(row["device"], layout, circuits, tuple(regions), calibration)
         reused_from = (row["owner"], row["parent"], row["opened"]) if reused else None
         return cls(journal, row["id"], int(row["seed"]), budget, placement, reused_from)
 
     def start(
-        self, placement: Placement, account: str | None, instance: str, cost: Estimate
+        self,
+        placement: Placement,
+        account: str | None,
+        instance: str,
+        cost: Estimate,
+        *,
+        waits: bool,
     ) -> None:
         """Promise the call its estimate, or refuse it.
 
-        A resumed call was accepted once, and goes on for as long as each job fits.
+        A resumed call was accepted once, and goes on for as long as each job fits. One that
+        does not wait for its jobs is checked by their time limits instead, once they are built.
         """
         seconds = cost.qpu_seconds
         qpy.dump(placement.circuits, circuits := io.BytesIO())
         with self.journal.transaction() as db:
-            self.journal.hold(db, self.budget, self.id, seconds, seconds, cost.copies_advice)
+            if waits:
+                self.journal.hold(db, self.budget, self.id, seconds, seconds, cost.copies_advice)
+            # A ticket of which IBM has no job describes a placement that is replaced here.
+            db.execute("DELETE FROM tickets WHERE call = ?", (self.id,))
             db.execute(
                 """UPDATE calls SET device = ?, layout = ?, circuits = ?, regions = ?, account = ?,
-                instance = ?, estimate = ? WHERE id = ?""",
+                instance = ?, estimate = ?, calibration = ? WHERE id = ?""",
                 (
                     placement.device,
                     json.dumps(placement.layout),
@@ -98,6 +112,7 @@ class Call:
                     account,
                     instance,
                     seconds,
+                    json.dumps(placement.calibration),
                     self.id,
                 ),
             )
@@ -113,6 +128,7 @@ class Call:
                 db.execute("UPDATE calls SET state = ? WHERE id = ?", (state, self.id))
             else:
                 db.execute("DELETE FROM calls WHERE id = ?", (self.id,))
+                db.execute("DELETE FROM tickets WHERE call = ?", (self.id,))
 
     def outstanding(self) -> float:
         with self.journal.transaction() as db:
@@ -148,10 +164,32 @@ class Call:
                 JobState.SUBMITTING,
                 time.time(),
             )
-            row += (executions, seconds, held, None)
+            row += (executions, seconds, held, None, None)
             query = f"REPLACE INTO jobs VALUES ({', '.join('?' * len(row))})"
             row_id = db.execute(query, row).lastrowid
         return self.journal.select("jobs.id = ?", row_id)[0]
+
+
+def finish(db: sqlite3.Connection, call: int) -> None:
+    """Record that this run has had the result of a call that was left unfinished."""
+    row = db.execute("SELECT * FROM calls WHERE id = ?", (call,)).fetchone()
+    if row["state"] in (CallState.RUNNING, CallState.INTERRUPTED) and _is_abandoned(row):
+        db.execute(_SET_OWNER, (owners.me(), owners.my_parent(), time.time(), call))
+        db.execute("UPDATE calls SET state = ? WHERE id = ?", (CallState.FINISHED, call))
+
+
+def receipt(journal: Journal, call: int) -> Receipt:
+    """When a call's first job with a result ran, and what all of its jobs and sessions cost."""
+    jobs = journal.select("call = ?", call)
+    times = [
+        datetime.fromisoformat(job["started"]).astimezone(UTC)
+        if job["started"]
+        else datetime.fromtimestamp(job["created"], UTC)
+        for job in jobs
+        if job["state"] == JobState.DONE and job["kind"] != "session"
+    ]
+    charges = [job["charged"] for job in jobs]
+    return Receipt(min(times, default=datetime.now(UTC)), None if None in charges else sum(charges))
 
 
 def earlier_call(db: sqlite3.Connection, key: str, repeat: str | None) -> sqlite3.Row | None:

@@ -23,16 +23,20 @@ FORMAT = 2
 DEFAULT_BUDGET = 60.0
 # For this long, a submission that seemed not to arrive is looked for again.
 DOUBT_SECONDS = 3600
+# A ticket is a submission to be collected later. One that ran on a simulator has no call.
+_TICKETS = """tickets (id TEXT PRIMARY KEY, call INTEGER, created REAL, plan TEXT, header TEXT,
+    arrays BLOB, collected INTEGER)"""
 _TABLES = (
     "budgets (name TEXT PRIMARY KEY, seconds REAL NOT NULL)",
     # owner, parent and opened: the process that used the call last, and when it began to.
     """calls (id INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT, state TEXT, owner TEXT, parent TEXT,
         seed TEXT, budget TEXT, account TEXT, instance TEXT, device TEXT, layout TEXT,
-        estimate REAL, opened REAL, circuits BLOB, regions TEXT)""",
+        estimate REAL, opened REAL, circuits BLOB, regions TEXT, calibration TEXT)""",
     """jobs (id INTEGER PRIMARY KEY AUTOINCREMENT, call INTEGER, budget TEXT, step TEXT,
         kind TEXT, tag TEXT, job_id TEXT, state TEXT, created REAL, executions INTEGER,
-        estimate REAL, reserved INTEGER, charged REAL)""",
+        estimate REAL, reserved INTEGER, charged REAL, started TEXT)""",
     "results (job INTEGER PRIMARY KEY, arrays BLOB)",
+    _TICKETS,
 )
 
 Record = dict[str, Any]
@@ -170,12 +174,26 @@ class Journal:
             )
         return min(most, math.floor(left))
 
+    def check_room(self, name: str, call: int, limits: list[int]) -> None:
+        """Refuse jobs whose time limits a budget cannot hold all at once."""
+        with self.transaction() as db:
+            left, total = _left(db, name, call), _budget(db, name)
+        if limits and (need := sum(limits)) > left:
+            which = "" if name == "default" else f" --name {name}"
+            raise BudgetError(
+                f"To queue all jobs at once, the budget must hold their time limits of {need:,} "
+                f"QPU seconds, and {name!r} has {max(left, 0):,.1f} of {total:,.0f} left. Nothing "
+                "was submitted, and only what is used would be charged. Take fewer shots or rows, "
+                "or copies='auto', or wait for the result, which holds one limit after another. "
+                f"To allow it: qmc-qiskit jobs{which} --budget {math.ceil(total - left + need)}"
+            )
+
     def add_duplicate(self, job: Record, job_id: str) -> None:
         """A second job made by the client's retry. It is held like the first until it settles."""
         with self.transaction() as db:
             db.execute(
                 """INSERT INTO jobs SELECT NULL, call, budget, NULL, kind, tag, ?, ?,
-                    created, executions, estimate, reserved, NULL FROM jobs
+                    created, executions, estimate, reserved, NULL, NULL FROM jobs
                 WHERE id = ? AND NOT EXISTS (SELECT 1 FROM jobs WHERE job_id = ?)""",
                 (job_id, JobState.DUPLICATE, job["id"], job_id),
             )
@@ -228,6 +246,9 @@ def _migrate_format_1(db: sqlite3.Connection) -> None:
     db.execute("ALTER TABLE calls ADD COLUMN opened REAL")
     db.execute("ALTER TABLE calls ADD COLUMN circuits BLOB")
     db.execute("ALTER TABLE calls ADD COLUMN regions TEXT")
+    db.execute("ALTER TABLE calls ADD COLUMN calibration TEXT")
+    db.execute("ALTER TABLE jobs ADD COLUMN started TEXT")
+    db.execute(f"CREATE TABLE {_TICKETS}")
     db.execute("UPDATE calls SET opened = id")
     db.execute(
         """UPDATE calls SET state = CASE WHEN EXISTS (

@@ -16,13 +16,14 @@ from qmc_qiskit.storage import digest
 
 
 @contextlib.contextmanager
-def paid_call(policy: CallPolicy, key: str, seed: int) -> Iterator[Call]:
+def paid_call(policy: CallPolicy, key: str, seed: int, *, waits: bool = True) -> Iterator[Call]:
     """Enclose one call, such as a fit or a prediction, and record how it ends.
 
     Args:
         policy: The backend's settings.
         key: What tells this call from others on the same backend.
         seed: The seed for a new call. Use the record's, which may be an earlier call's.
+        waits: Whether it waits for its jobs. Otherwise it stays unfinished until it is collected.
 
     Raises:
         BackendError: If an earlier run finished this call and `policy.repeat` is `None`.
@@ -34,14 +35,21 @@ def paid_call(policy: CallPolicy, key: str, seed: int) -> Iterator[Call]:
             doing = "Reusing a finished" if call.reused_from else "Going on with an interrupted"
             print(f"{doing} call on {call.placement.device}.", file=sys.stderr)
         yield call
-        finished = True
+        finished = waits or call.reused_from is not None
     finally:
         call.end(finished=finished)
 
 
 @contextlib.contextmanager
 def submitting(
-    policy: CallPolicy, call: Call, device: Any, here: Placement, cost: Estimate, tariff: Tariff
+    policy: CallPolicy,
+    call: Call,
+    device: Any,
+    here: Placement,
+    cost: Estimate,
+    tariff: Tariff,
+    *,
+    waits: bool = True,
 ) -> Iterator[Submitter]:
     """Pass a call's cost through the budget, and yield the executor of its jobs.
 
@@ -51,7 +59,7 @@ def submitting(
     tracker = Tracker(call.journal, device.service)
     tracker.settle(policy.budget)
     if call.placement is None:
-        call.start(here, policy.account.name, device._instance, cost)
+        call.start(here, policy.account.name, device._instance, cost, waits=waits)
     mode: Mode = JobMode(device)
     if policy.mode == "batch":
         mode = BatchMode(device)

@@ -11,13 +11,16 @@ from qmc_qiskit.backends.base import Runner
 from qmc_qiskit.backends.errors import BackendError
 from qmc_qiskit.backends.experiments import Experiment, compile_experiments
 from qmc_qiskit.backends.ibm.account import NoAccountError, snapshot
-from qmc_qiskit.backends.ibm.calls import Placement
+from qmc_qiskit.backends.ibm.calls import Call, Placement, receipt
 from qmc_qiskit.backends.ibm.paid_call import paid_call, resumes, submitting
 from qmc_qiskit.backends.ibm.policy import CallPolicy
 from qmc_qiskit.backends.ibm.released import SeparateCalibration, released_traits
+from qmc_qiskit.backends.ibm.submitting import Submitter
+from qmc_qiskit.backends.ibm.tickets import Queue
 from qmc_qiskit.backends.placing import TranspilerOptions, packed, place, transpiled
 from qmc_qiskit.backends.pricing import Estimate, JobLimits, Pricing, Tariff
 from qmc_qiskit.backends.problem import Problem, Request, Work
+from qmc_qiskit.backends.provenance import DeviceCalibration, Receipt, Setup, calibration_of
 from qmc_qiskit.backends.results import Evaluation
 from qmc_qiskit.backends.sampling.building import plain_executions
 from qmc_qiskit.backends.sampling.jobs import Executor, Job
@@ -35,12 +38,14 @@ class _Site:
     Attributes:
         device: The connected device or, without an account, its snapshot or `None`.
         connected: Whether jobs can be submitted to it.
+        calibration: That of the device when the circuits were placed, if it is known.
     """
 
     device: Any
     connected: bool
     pipeline: Pipeline
     pricing: Pricing
+    calibration: DeviceCalibration | None = None
 
 
 class RuntimeRunner(Runner):
@@ -63,6 +68,7 @@ class RuntimeRunner(Runner):
         self._site: _Site | None = None
         # The site and the executor of each call that is open. A callback can open a second one.
         self._open: list[tuple[_Site, Executor]] = []
+        self._latest: Call | None = None
 
     def evaluate(
         self, gate_angles: Array, request: Request, rng: np.random.Generator
@@ -80,24 +86,69 @@ class RuntimeRunner(Runner):
     def pricing(self) -> Pricing:
         return self._present_site().pricing
 
+    @property
+    def setup(self) -> Setup:
+        site = self._present_site()
+        return Setup.of(site.pipeline.experiments, site.calibration)
+
+    @property
+    def receipt(self) -> Receipt:
+        call = self._latest
+        return super().receipt if call is None else receipt(call.journal, call.id)
+
     @contextlib.contextmanager
     def call(self, key: Callable[[], str], workload: Sequence[Work], seed: int) -> Iterator[int]:
-        with paid_call(self._policy, key(), seed) as call:
+        with self._opened(key(), workload, seed, waits=True) as call:
+            yield call.seed
+
+    @contextlib.contextmanager
+    def queue(self, key: str, workload: Sequence[Work], seed: int) -> Iterator[Queue]:
+        """Enclose a call that sends its jobs and leaves them to be collected later.
+
+        Raises:
+            ValueError: In session mode.
+            BackendError: If the call can only go on by waiting.
+        """
+        if self._policy.mode == "session":
+            raise ValueError(
+                "A session is billed by the clock, so it cannot be left to run. To submit now and "
+                "collect later, use mode='job' or mode='batch'."
+            )
+        with self._opened(key, workload, seed, waits=False) as call:
+            site, executor = self._open[-1]
+            if not isinstance(executor, Submitter):
+                raise BackendError(
+                    "An earlier release left this very call unfinished. Finish it with measure or "
+                    "predict, which reuse its jobs."
+                )
+            yield Queue(call, executor, site.pipeline, self._policy.account.service)
+
+    @contextlib.contextmanager
+    def _opened(
+        self, key: str, workload: Sequence[Work], seed: int, *, waits: bool
+    ) -> Iterator[Call]:
+        with paid_call(self._policy, key, seed, waits=waits) as call:
             earlier = call.placement
-            site = self._own_site() if earlier is None else self._earlier_site(earlier)
+            if earlier is None:
+                site = self._own_site()
+            else:
+                site = replace(self._earlier_site(earlier), calibration=earlier.calibration)
             self.name, experiments = site.device.name, site.pipeline.experiments
-            circuits = [one.single or one.circuit for one in experiments]
-            here = Placement(self.name, experiments[0].layout, circuits, experiments[0].regions)
-            cost, tariff = site.pricing.estimate(workload), site.pricing.tariff
-            with submitting(self._policy, call, site.device, here, cost, tariff) as submitter:
+            first, circuits = experiments[0], [one.single or one.circuit for one in experiments]
+            here = Placement(self.name, first.layout, circuits, first.regions, site.calibration)
+            price = site.pricing.estimate(workload), site.pricing.tariff
+            with submitting(
+                self._policy, call, site.device, here, *price, waits=waits
+            ) as submitter:
                 executor: Executor = submitter
                 if earlier and earlier.circuits is None and site.pipeline.calibration:
                     executor = SeparateCalibration(submitter, site.pipeline.calibration)
                 self._open.append((site, executor))
                 try:
-                    yield call.seed
+                    yield call
                 finally:
                     self._open.pop()
+                    self._latest = call
 
     def resumes(self, key: Callable[[], str]) -> bool:
         return resumes(self._policy, key())
@@ -121,7 +172,8 @@ class RuntimeRunner(Runner):
             width = self.problem.circuit.n_qubits
             device = self._policy.account.find_device(self._device_name, width)
             placed = self._placed(device.target)
-            self._site = self._site_on(device, placed, self._traits(device))
+            site = self._site_on(device, placed, self._traits(device))
+            self._site = replace(site, calibration=calibration_of(placed, device.target))
         self.name = self._site.device.name
         return self._site
 

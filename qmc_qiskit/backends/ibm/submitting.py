@@ -3,6 +3,7 @@
 import contextlib
 import math
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from qmc_qiskit.backends.errors import BackendError
@@ -74,13 +75,10 @@ class Submitter:
             BudgetError: If the job does not fit even then.
             BackendError: If IBM refuses the job, or an earlier job has no result.
         """
-        self._policy.options.check_applies(job.kind)
-        content = digest(job.kind, job.shots, job.gate_angles)
-        self._seen[content] += 1
-        step = f"{content}/{self._seen[content]}"
+        step = self._next_step(job)
         while True:
             try:
-                handle = Handle(job, step, self._attach(job, step))
+                handle = Handle(job, step, self._attach(job, step, may_cut_limit=not self._waiting))
             except BudgetError:
                 if not self._waiting:
                     raise
@@ -99,6 +97,31 @@ class Submitter:
         if handle in self._waiting:
             self._await(handle)
         return Finished(handle.record["job_id"], self._tracker.result(handle.record))
+
+    def plan(self, jobs: Iterable[Job]) -> list[tuple[str, int, int | None]]:
+        """The step, rows and shots of each of some jobs that shall all be queued at once.
+
+        Raises:
+            BudgetError: If the budget cannot hold the time limits of those that IBM lacks.
+        """
+        planned, limits = [], []
+        for job in jobs:
+            step = self._next_step(job)
+            planned.append((step, len(job.gate_angles), job.shots))
+            if not _serves(earlier := self._earlier(step)):
+                limits.append(math.ceil(self._limits(job, earlier)[1]))
+        self._call.journal.check_room(self._policy.budget, self._call.id, limits)
+        return planned
+
+    def queue(self, job: Job, step: str) -> None:
+        """Send a planned job with its whole time limit, unless the journal has one that serves."""
+        self._attach(job, step, may_cut_limit=False)
+
+    def _next_step(self, job: Job) -> str:
+        self._policy.options.check_applies(job.kind)
+        content = digest(job.kind, job.shots, job.gate_angles)
+        self._seen[content] += 1
+        return f"{content}/{self._seen[content]}"
 
     def _await(self, handle: Handle) -> None:
         """Wait until a job is done. One whose batch ran out of time goes into a new batch."""
@@ -121,8 +144,8 @@ class Submitter:
             if handle.record["state"] == JobState.EXPIRED:
                 handle.record = self._attach(handle.job, handle.step, may_cut_limit=True)
 
-    def _attach(self, job: Job, step: str, *, may_cut_limit: bool = False) -> Record:
-        """The record of this step: an earlier submission if it can serve, or else a new one."""
+    def _earlier(self, step: str) -> Record | None:
+        """The latest attempt at a step, brought up to date."""
         record = self._call.latest(step)
         if record is not None:
             if record["state"].unconfirmed:
@@ -131,13 +154,15 @@ class Submitter:
                 self._tracker.refresh(record)
             if record["state"] == JobState.CANCELLED:
                 self._tracker.check_done(record)
-            if record["state"] in (JobState.SUBMITTED, JobState.DONE):
-                return record
-        if self._call.reused_from is not None:
+        if self._call.reused_from is not None and not _serves(record):
             raise BackendError(
                 "This run needs a job that the finished call did not have, and repeat='reuse' "
                 "pays for none. Choose repeat='new'."
             )
+        return record
+
+    def _limits(self, job: Job, record: Record | None) -> tuple[float, float]:
+        """The least time limit that a job may get after an earlier attempt, and its usual one."""
         seconds = self._tariff.seconds(1, job.executions)
         least, limit = seconds, time_limit(seconds)
         if job.copies > 1:
@@ -145,6 +170,15 @@ class Submitter:
             least = limit = min(limit + allowance, MAX_JOB_SECONDS)
         if record is not None and record["state"] == JobState.OVERLONG:
             least = limit = min(2 * max(record["reserved"] or limit, seconds), MAX_JOB_SECONDS)
+        return least, limit
+
+    def _attach(self, job: Job, step: str, *, may_cut_limit: bool) -> Record:
+        """The record of this step: an earlier submission if it can serve, or else a new one."""
+        record = self._earlier(step)
+        if record is not None and _serves(record):
+            return record
+        seconds = self._tariff.seconds(1, job.executions)
+        least, limit = self._limits(job, record)
         self._check_device(job, seconds)
         if isinstance(self._mode, SessionMode):
             if self._mode.job_limit < least:
@@ -153,13 +187,12 @@ class Submitter:
             limit = min(math.ceil(limit), self._mode.job_limit)
         else:
             # Rather than cut its limit, a job waits for earlier ones to give back their holds.
-            last_chance = may_cut_limit or not self._waiting
-            held = (least if last_chance else limit), limit
+            held = (least if may_cut_limit else limit), limit
             try:
                 record = self._call.reserve(step, job.kind, job.executions, seconds, *held)
             except BudgetError:
                 # Jobs that have ended may still hold their whole limit.
-                self._tracker.settle(self._policy.budget, patiently=last_chance)
+                self._tracker.settle(self._policy.budget, patiently=may_cut_limit)
                 record = self._call.reserve(step, job.kind, job.executions, seconds, *held)
             limit = record["reserved"]
         self._send(job, record, int(limit))
@@ -213,3 +246,8 @@ class Submitter:
                 f"The quota of this IBM instance is spent, or below the {seconds:.1f} QPU seconds "
                 "of the next job. Run the same call again when it has time."
             )
+
+
+def _serves(record: Record | None) -> bool:
+    """Whether an attempt has given a result, or may still give one."""
+    return record is not None and record["state"] in (JobState.SUBMITTED, JobState.DONE)

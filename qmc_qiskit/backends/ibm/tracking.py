@@ -77,7 +77,9 @@ class Tracker:
             with contextlib.suppress(BackendError), as_backend_error(self.service, "read a cost"):
                 # A job in a session holds nothing and costs nothing: the session does.
                 limit = job["reserved"]
-                self._set(job, charged=limit and replies.job_charge(remote.metrics(), limit))
+                metrics = remote.metrics() if limit else {}
+                charged = limit and replies.job_charge(metrics, limit)
+                self._set(job, charged=charged, started=replies.job_start(metrics))
         return status
 
     def settle(self, budget: str, *, patiently: bool = False) -> None:
@@ -118,13 +120,14 @@ class Tracker:
         """Unless a job is done, raise a `BackendError` that says why and how to go on."""
         if job["state"] == JobState.DONE:
             return
+        reason = f" ({job['reason']})" if job.get("reason") else ""
         problems = {
             JobState.CANCELLED: "was cancelled, and is not submitted again unless you allow it: "
             f"qmc-qiskit jobs --retry {job['job_id']}",
             JobState.OVERLONG: "hit its time limit. The same call again gives it twice the time.",
             JobState.EXPIRED: "was still queued when its batch or session reached its time limit. "
             "The same call again goes on from it.",
-            JobState.FAILED: f"failed ({job.get('reason')}). The same call again goes on from it.",
+            JobState.FAILED: f"failed{reason}. The same call again goes on from it.",
         }
         raise BackendError(f"Job {job['job_id']} {problems.get(job['state'], 'has no result.')}")
 

@@ -2,8 +2,10 @@
 
 import itertools
 from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
+from qiskit import QuantumCircuit
 
 from qmc_qiskit.backends import mitigation
 from qmc_qiskit.backends.errors import BackendError
@@ -41,7 +43,23 @@ class Decoder:
         else:
             evaluation = self._counted(result.arrays, n_bindings, shots or 0)
         evaluation.job_ids = (result.job_id,)
+        if (matrices := self.readout_matrices(result.arrays)) is not None:
+            evaluation.readout_matrices = (matrices,)
         return evaluation
+
+    def to_json(self) -> dict[str, Any]:
+        """All that decoding needs. That does not include the bases' rotations."""
+        bases = [(basis.terms, basis.qubits, basis.factors.tolist()) for basis in self.bases]
+        return {**vars(self), "bases": bases}
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> Self:
+        """The inverse of `to_json`."""
+        bases = tuple(
+            Basis(tuple(terms), QuantumCircuit(), tuple(qubits), np.array(factors))
+            for terms, qubits, factors in fields["bases"]
+        )
+        return cls(**fields | {"bases": bases})
 
     def _estimated(self, arrays: dict[str, Array], shots: int | None) -> Evaluation:
         order = np.argsort([k for basis in self.bases for k in basis.terms])

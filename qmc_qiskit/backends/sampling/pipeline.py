@@ -49,10 +49,14 @@ class Pipeline:
     target: Target | None
     traits: PrimitiveTraits
 
+    def jobs(self, gate_angles: Array, request: Request) -> list[Job]:
+        """The jobs that serve these bindings, in order."""
+        kind = self.traits.kind(self.problem, request)
+        return self._builder.jobs(kind, request.shots, gate_angles)
+
     def evaluate(self, gate_angles: Array, request: Request, executor: Executor) -> Evaluation:
         """Submit all jobs for these bindings, and then collect and decode them in order."""
-        kind = self.traits.kind(self.problem, request)
-        jobs = self._builder.jobs(kind, request.shots, gate_angles)
+        jobs = self.jobs(gate_angles, request)
         handles = [executor.submit(job) for job in jobs]
         parts = [
             self.decoder(executor.collect(handle), len(job.gate_angles), job.shots)

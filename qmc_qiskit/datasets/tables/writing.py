@@ -3,11 +3,10 @@
 import csv
 import io
 import re
+from collections.abc import Sequence
 from typing import BinaryIO
 
 import pandas as pd
-
-from qmc_qiskit.datasets.tables.table import Table
 
 
 def write_csv(frame: pd.DataFrame, target: object, float_format: str | None = None) -> None:
@@ -24,7 +23,10 @@ def write_csv(frame: pd.DataFrame, target: object, float_format: str | None = No
 
 
 def write_aligned(
-    frame: pd.DataFrame, source: Table, target: BinaryIO, float_format: str | None = None
+    frame: pd.DataFrame,
+    lines: Sequence[Sequence[int]],
+    target: BinaryIO,
+    float_format: str | None = None,
 ) -> None:
     """Write results in UTF-8 so that they line up with the file that they came from.
 
@@ -32,17 +34,18 @@ def write_aligned(
     count both and pandas counts only the first.
 
     Args:
-        frame: One row for each row of `source.cells`.
-        source: The table that was read.
+        frame: One row for each row of the table that has cells.
+        lines: The line numbers of those rows, of the table's empty rows, and of its blank lines.
         target: An open file.
         float_format: A format such as `"%.6g"`.
     """
     write_csv(frame, dense := io.StringIO(newline=""), float_format)
     dense.seek(0)
     header, *results = csv.reader(dense)
-    rows = dict(zip(source.cells.index, results, strict=True))
-    rows |= {line: [""] * len(header) for line in source.empty_rows}
-    rows |= {line: [] for line in source.blank_lines}
+    filled, empty_rows, blank_lines = lines
+    rows = dict(zip(filled, results, strict=True))
+    rows |= {line: [""] * len(header) for line in empty_rows}
+    rows |= {line: [] for line in blank_lines}
     aligned = io.StringIO(newline="")
     csv.writer(aligned, lineterminator="\n").writerows([header, *(rows[n] for n in sorted(rows))])
     target.write(aligned.getvalue().encode())

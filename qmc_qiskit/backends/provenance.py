@@ -1,0 +1,137 @@
+"""The record of how a result came about."""
+
+import functools
+import importlib.metadata
+import io
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from qiskit import QuantumCircuit, qpy
+from qiskit.transpiler import Target
+
+from qmc_qiskit.backends.experiments import Experiment
+from qmc_qiskit.backends.placing.transpiling import instructions
+from qmc_qiskit.checks import Array
+from qmc_qiskit.storage import Header
+
+_PACKAGES = ("qmc_qiskit", "qiskit", "qiskit-aer", "qiskit-ibm-runtime")
+
+DeviceCalibration = dict[str, list[dict[str, Any]]]
+
+
+class Receipt(NamedTuple):
+    """When a call ran, and its QPU seconds, which are `None` until IBM has counted them."""
+
+    time: datetime
+    charge: float | None
+
+
+class Setup(NamedTuple):
+    """What a runner sends to its device, and the state that the device was in."""
+
+    calibration: DeviceCalibration | None = None
+    measured_qubits: tuple[int, ...] = ()
+    qpy: bytes = b""
+
+    @classmethod
+    def of(cls, experiments: Sequence[Experiment], calibration: DeviceCalibration | None) -> Self:
+        qpy.dump([one.circuit for one in experiments], content := io.BytesIO())
+        measured = {qubit for one in experiments for qubit in one.measured_qubits}
+        return cls(calibration, tuple(sorted(measured)), content.getvalue())
+
+
+class _Fields(Header):
+    time: datetime
+    charge: float | None
+    versions: dict[str, str]
+    calibration: DeviceCalibration | None
+    measured_qubits: tuple[int, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Provenance:
+    """How a measurement came about.
+
+    Attributes:
+        time: When it ran, in UTC. On IBM it is when its first job started or, if IBM does not say,
+            when that was submitted.
+        charge: The QPU seconds of all its jobs, failed ones included. It is 0 on a simulator, and
+            `None` until IBM has counted them.
+        versions: Those of this package, Qiskit, Aer and Runtime.
+        calibration: On a device, what it reported when the circuits were placed. `"qubits"` has
+            `t1` and `t2` of each qubit in use, and `"instructions"` has the `error` and `duration`
+            of each gate, coupler and readout in use. Times are in seconds.
+        measured_qubits: On a device, the physical qubits that were read, in ascending order.
+        readout_matrices: Under mitigation with shots, one array per job, of shape (qubits, 2, 2).
+            It holds P(read | prepared) of each measured qubit.
+        qpy: On a device, the transpiled circuits in Qiskit's QPY format.
+    """
+
+    time: datetime
+    charge: float | None
+    versions: dict[str, str]
+    calibration: DeviceCalibration | None = field(repr=False)
+    measured_qubits: tuple[int, ...]
+    readout_matrices: tuple[Array, ...] = field(repr=False)
+    qpy: bytes = field(repr=False)
+
+    def circuits(self) -> list[QuantumCircuit]:
+        """Load the transpiled circuits. This runs Qiskit's QPY loader, so trust the file first.
+
+        Returns:
+            One circuit per basis, as it was sent, with all its copies. Off a device there are none.
+        """
+        return list(qpy.load(io.BytesIO(self.qpy))) if self.qpy else []
+
+
+def provenance_of(setup: Setup, receipt: Receipt) -> Provenance:
+    """The record of a call whose readout has not been calibrated yet."""
+    calibration, measured, circuits = setup
+    return Provenance(*receipt, dict(_versions()), calibration, measured, (), circuits)
+
+
+def to_stored(record: Provenance) -> tuple[dict[str, Any], dict[str, Array]]:
+    """A record as JSON and arrays."""
+    fields = _Fields(**{name: getattr(record, name) for name in _Fields.model_fields})
+    arrays = {"qpy": np.frombuffer(record.qpy, np.uint8)}
+    arrays["readout_matrices"] = np.array(record.readout_matrices)
+    return fields.model_dump(mode="json"), arrays
+
+
+def from_stored(fields: Mapping[str, Any], arrays: Mapping[str, Array]) -> Provenance:
+    """The inverse of `to_stored`. The circuits stay bytes."""
+    return Provenance(
+        **dict(_Fields.model_validate(fields)),
+        readout_matrices=tuple(arrays["readout_matrices"]),
+        qpy=arrays["qpy"].tobytes(),
+    )
+
+
+def calibration_of(experiments: Sequence[Experiment], target: Target) -> DeviceCalibration:
+    """What a device reports about the qubits and instructions that experiments use."""
+
+    def figures(source: Any, *names: str) -> dict[str, float | None]:
+        values = {name: getattr(source, name, None) for name in names}
+        return {name: None if value is None else float(value) for name, value in values.items()}
+
+    used = sorted({step for one in experiments for step in instructions(one.circuit)})
+    by_qubit = target.qubit_properties or [None] * target.num_qubits
+    return {
+        "qubits": [
+            {"qubit": qubit, **figures(by_qubit[qubit], "t1", "t2")}
+            for qubit in sorted({qubit for _, qubits in used for qubit in qubits})
+        ],
+        "instructions": [
+            {"name": name, "qubits": list(qubits)}
+            | figures(target[name].get(qubits), "error", "duration")
+            for name, qubits in used
+        ],
+    }
+
+
+@functools.cache
+def _versions() -> dict[str, str]:
+    return {name: importlib.metadata.version(name) for name in _PACKAGES}

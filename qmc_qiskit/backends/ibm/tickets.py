@@ -163,7 +163,7 @@ class Queue:
         def jobs() -> Iterator[Job]:
             return (job for block in blocks() for job in self.pipeline.jobs(block, request))
 
-        plan = {
+        plan: dict[str, Any] = {
             "jobs": self.submitter.plan(jobs()),
             "decoder": self.pipeline.decoder.to_json(),
             "outcomes": request.outcomes,

@@ -59,7 +59,7 @@ class Decoder:
             Basis(tuple(terms), QuantumCircuit(), tuple(qubits), np.array(factors))
             for terms, qubits, factors in fields["bases"]
         )
-        return cls(**fields | {"bases": bases})
+        return cls(bases, **{name: value for name, value in fields.items() if name != "bases"})
 
     def _estimated(self, arrays: dict[str, Array], shots: int | None) -> Evaluation:
         order = np.argsort([k for basis in self.bases for k in basis.terms])

@@ -119,8 +119,10 @@ def test_the_finished_and_given_up_calls_of_format_1(ibm, next_run, state, has_r
     measure()
     next_run()
     with contextlib.closing(sqlite3.connect(Journal().path)) as db, db:
-        for column in ("opened", "circuits", "regions"):
+        for column in ("opened", "circuits", "regions", "calibration"):
             db.execute(f"ALTER TABLE calls DROP COLUMN {column}")
+        db.execute("ALTER TABLE jobs DROP COLUMN started")
+        db.execute("DROP TABLE tickets")
         db.execute("UPDATE calls SET state = ?", (state,))
         db.execute("DELETE FROM results WHERE ?", (not has_result,))
         db.execute("PRAGMA user_version = 1")
@@ -135,7 +137,9 @@ def test_migration_keeps_every_job_budget_and_result(name):
     def content():
         with contextlib.closing(sqlite3.connect(name)) as db:
             tables = "jobs", "budgets", "results"
-            return [db.execute(f"SELECT * FROM {table}").fetchall() for table in tables]
+            rows = [db.execute(f"SELECT * FROM {table}").fetchall() for table in tables]
+            # Format 1 had 13 columns for a job.
+            return [[row[:13] for row in table] for table in rows]
 
     shutil.copy(TESTS / "data" / name, name)
     before = content()

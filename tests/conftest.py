@@ -60,10 +60,11 @@ def trained(iris):
     """A fresh copy of an Iris model with the given observables and settings."""
     models = {}
 
-    def get(observables="pauli", **settings):
-        if observables not in models:
-            clf = QuantumClassifier(observables=observables, backend="native", random_state=0)
-            models[observables] = clf.fit(*iris)
-        return copy.deepcopy(models[observables]).set_params(**settings)
+    def get(observables="pauli", entanglement="funnel", **settings):
+        if (key := (observables, entanglement)) not in models:
+            models[key] = QuantumClassifier(
+                observables=observables, entanglement=entanglement, backend="native", random_state=0
+            ).fit(*iris)
+        return copy.deepcopy(models[key]).set_params(**settings)
 
     return get

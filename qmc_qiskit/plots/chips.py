@@ -79,7 +79,8 @@ def _of_measurement(result: Measurement) -> _Use:
     copies = [copy.qubits for copy in result.copies]
     disagreeing = [copy.qubits for copy in result.copies if copy.disagrees]
     started = [qubit for qubit in result.layout or () if qubit is not None]
-    return _Use(result.backend, copies or [started] * bool(started), disagreeing, [])
+    measured = result.provenance.measured_qubits if result.provenance else ()
+    return _Use(result.backend, copies or [started] * bool(started), disagreeing, measured)
 
 
 def _of_model(model: QuantumModel) -> _Use:

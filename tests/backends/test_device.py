@@ -55,11 +55,11 @@ def test_a_pass_manager_that_does_not_fit_the_device_is_refused():
 @pytest.mark.parametrize("observables", ["pauli", "projector"])
 def test_device_noise_shrinks_values_and_mitigation_wins_some_back(iris, trained, observables):
     X = iris[0][::5]
-    exact = trained(observables).expectations(X)
+    exact = trained(observables, "ring").expectations(X)
     exact -= exact.mean(axis=0)  # Uneven readout errors also shift the values.
 
     def signal(**settings):
-        values = trained(observables, **settings).expectations(X)
+        values = trained(observables, "ring", **settings).expectations(X)
         return (values * exact).sum() / (exact**2).sum()
 
     limit = Device("fake_manila", exact=True)

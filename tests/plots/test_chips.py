@@ -36,6 +36,7 @@ def test_a_copy_that_disagrees_is_marked(iris, trained):
     result = replace(result, copies=(good, replace(bad, disagrees=True)))
     shown = marked(result)
     assert (shown["copy"], shown["copy that disagrees"]) == (set(good.qubits), set(bad.qubits))
+    assert [len(shown["measured"] & set(copy.qubits)) for copy in result.copies] == [3, 3]
     assert "broken coupler" not in marked(replace(result, backend="ibm_fez"))
 
 

@@ -13,12 +13,12 @@ from qmc_qiskit.shots import plan_shots
 
 
 def test_a_plan_holds_under_real_sampling(iris, trained):
-    clf, X = trained(), iris[0][::3]
+    clf, X = trained(entanglement="ring"), iris[0][::3]
     ideal, plan = (plan_shots(clf, X, agreement=0.93, backend=b) for b in (None, "fake_manila"))
     assert plan.shots > 3 * ideal.shots
     assert plan.qpu_seconds == pytest.approx(2 + 0.00035 * 50 * plan.shots)
     exact = clf.predict(X)
-    limit = trained(backend=Device("fake_manila", exact=True)).predict(X)
+    limit = trained(entanglement="ring", backend=Device("fake_manila", exact=True)).predict(X)
     assert plan.flipped_rows.tolist() == np.flatnonzero(limit != exact).tolist()
     sampled = clf.set_params(backend="fake_manila", shots=plan.shots).predict(np.tile(X, (8, 1)))
     assert_allclose([np.mean(sampled == np.tile(exact, 8)), plan.agreement], 0.93, atol=0.035)

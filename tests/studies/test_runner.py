@@ -73,7 +73,7 @@ def key_of(data, **model):
     ],
 )
 def test_cells_keep_the_keys_of_the_first_release(iris, model, key):
-    assert key_of(iris, **model) == key
+    assert key_of(iris, entanglement="ring", **model) == key
 
 
 def test_a_cell_whose_scaling_is_no_longer_min_max_has_a_new_key(iris):

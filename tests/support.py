@@ -37,7 +37,7 @@ def qiskit_values(circuit, observables, X, weights):
     if isinstance(observables, PauliSet):
         paulis = [Pauli(label) for label in observables.labels]
         return np.array([[s.expectation_value(p).real for p in paulis] for s in states])
-    measured = range(observables.n_measured)
+    measured = observables.qubits
     return np.array([s.probabilities(measured)[: observables.n_classes] for s in states])
 
 

@@ -51,6 +51,7 @@ class Projectors(TypedDict):
 
     n_classes: int
     n_measured: NotRequired[int]
+    qubits: NotRequired[list[int]]
 
 
 # TOML has no null.

@@ -159,42 +159,59 @@ class PauliSet(Terms):
 
 @dataclass(frozen=True, init=False)
 class ProjectorSet(Terms):
-    """Class k is the bit string k on the first `n_measured` qubits; the rest are traced out.
+    """Class k is the bit string k on the measured qubits; the rest are traced out.
 
     Args:
         n_classes: K.
-        n_measured: By default the fewest that hold K strings.
+        n_measured: Measure so many of the first qubits. By default the fewest that hold K strings.
+        qubits: Measure these instead. The first of them is the lowest bit of k.
 
     Raises:
-        ValueError: If `n_measured` qubits have fewer than K bit strings.
+        ValueError: If the measured qubits have fewer than K bit strings, or are not distinct.
 
     Examples:
         >>> ProjectorSet(5)
         ProjectorSet(n_classes=5, n_measured=3)
+        >>> ProjectorSet(4, qubits=[3, 7]).n_qubits
+        8
     """
 
     n_outcomes: int
-    n_measured: int
+    qubits: tuple[int, ...]
     estimable = fixes_width = False
 
-    def __init__(self, n_classes: int, n_measured: int | None = None):
+    def __init__(
+        self, n_classes: int, n_measured: int | None = None, *, qubits: Iterable[int] | None = None
+    ):
         n_classes = checks.count("n_classes", n_classes)
         fewest = max(1, (n_classes - 1).bit_length())
-        n_measured = fewest if n_measured is None else checks.count("n_measured", n_measured)
-        _need(n_classes, "projectors", n_measured, fewest)
+        if qubits is None:
+            qubits = range(fewest if n_measured is None else checks.count("n_measured", n_measured))
+        chosen = tuple(checks.count("qubits", qubit, 0) for qubit in qubits)
+        if len(set(chosen)) < len(chosen):
+            raise ValueError(f"qubits must be distinct, got {list(chosen)}.")
+        if n_measured not in (None, len(chosen)):
+            raise ValueError(f"n_measured is {n_measured}, but qubits names {len(chosen)}.")
+        _need(n_classes, "projectors", len(chosen), fewest)
         object.__setattr__(self, "n_outcomes", n_classes)
-        object.__setattr__(self, "n_measured", n_measured)
+        object.__setattr__(self, "qubits", chosen)
 
     def __len__(self) -> int:
         return self.n_outcomes
 
     def __repr__(self) -> str:
-        return f"ProjectorSet(n_classes={self.n_outcomes}, n_measured={self.n_measured})"
+        fields = ", ".join(f"{name}={value}" for name, value in self.to_json().items())
+        return f"ProjectorSet({fields})"
+
+    @property
+    def n_measured(self) -> int:
+        """The number of measured qubits."""
+        return len(self.qubits)
 
     @property
     def n_qubits(self) -> int:
         """The fewest qubits that a circuit needs."""
-        return self.n_measured
+        return max(self.qubits) + 1
 
     @property
     def locality(self) -> int:
@@ -214,21 +231,22 @@ class ProjectorSet(Terms):
 
     def bases(self, n_qubits: int, *, qubit_wise: bool = False) -> tuple[Basis, ...]:
         """The computational basis of the measured qubits."""
-        qubits = tuple(range(self.n_measured))
-        bits = [[(k >> q) & 1 for q in qubits] for k in range(self.n_classes)]
-        return (Basis(self.groups()[0], QuantumCircuit(n_qubits), qubits, np.eye(2)[bits]),)
+        bits = [[(k >> j) & 1 for j in range(self.n_measured)] for k in range(self.n_classes)]
+        return (Basis(self.groups()[0], QuantumCircuit(n_qubits), self.qubits, np.eye(2)[bits]),)
 
     def generators(self, n_qubits: int) -> tuple[Array, Array]:
         """X and Z parts, each (m, n), of strings that generate the set. Checks the width."""
-        _need(self.n_classes, "projectors", n_qubits, self.n_measured)
-        z = np.eye(self.n_measured, n_qubits, dtype=bool)
+        _need(self.n_classes, "projectors", n_qubits, self.n_qubits)
+        z = np.equal.outer(self.qubits, range(n_qubits))
         return np.zeros_like(z), z
 
     def read_with(self, paulis: Callable[..., Result], projectors: Callable[..., Result]) -> Result:
-        return projectors(tuple(range(self.n_measured)), len(self))
+        return projectors(self.qubits, len(self))
 
     def to_json(self) -> dict[str, Any]:
-        return {"n_classes": len(self), "n_measured": self.n_measured}
+        if self.qubits == tuple(range(self.n_measured)):
+            return {"n_classes": len(self), "n_measured": self.n_measured}
+        return {"n_classes": len(self), "qubits": list(self.qubits)}
 
 
 def set_from_json(fields: dict[str, Any]) -> ObservableSet:

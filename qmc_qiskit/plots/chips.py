@@ -78,7 +78,7 @@ def chip(
 def _of_measurement(result: Measurement) -> _Use:
     copies = [copy.qubits for copy in result.copies]
     disagreeing = [copy.qubits for copy in result.copies if copy.disagrees]
-    started = [qubit for qubit in result.layout or () if qubit is not None]
+    started = tuple(qubit for qubit in result.layout or () if qubit is not None)
     measured = result.provenance.measured_qubits if result.provenance else ()
     return _Use(result.backend, copies or [started] * bool(started), disagreeing, measured)
 
@@ -86,7 +86,7 @@ def _of_measurement(result: Measurement) -> _Use:
 def _of_model(model: QuantumModel) -> _Use:
     evaluator = evaluator_of(model)
     experiments = evaluator.runner.experiments if evaluator.on_device else []
-    used = sorted({qubit for one in experiments for qubit in one.active_qubits})
+    used = tuple({qubit for one in experiments for qubit in one.active_qubits})
     copies = [region.qubits for region in evaluator.regions] or [used] * bool(used)
     measured = sorted({qubit for one in experiments for qubit in one.measured_qubits})
     return _Use(evaluator.name, copies, [], measured)
@@ -138,7 +138,8 @@ def _draw(
 
     def dots(qubits: Sequence[int], **style: Any) -> None:
         if len(qubits):
-            ax.scatter(*places[list(qubits)].T, s=170, zorder=3, **style)
+            x, y = places[list(qubits)].T
+            ax.scatter(x, y, s=170, zorder=3, **style)
 
     lines(sorted(couplers - broken), colors=IDLE)
     lines(sorted(broken), colors=COLOURS[2], linestyles=":", linewidths=2.5, label="broken coupler")

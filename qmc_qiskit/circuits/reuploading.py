@@ -10,6 +10,8 @@ from qmc_qiskit import checks
 from qmc_qiskit.circuits.model_circuit import ModelCircuit
 
 Entanglement = str | Sequence[Sequence[int]]
+Pairs = tuple[tuple[int, int], ...]
+ENTANGLEMENTS = ("ring", "chain", "funnel", "brickwork")
 MAX_GATES = 200_000
 
 
@@ -28,7 +30,8 @@ def reuploading_circuit(
     Args:
         n_qubits: The width.
         n_layers: How often the row is uploaded.
-        entanglement: `"ring"`, `"chain"`, `"funnel"` or a list of (control, target) pairs.
+        entanglement: `"ring"`, `"chain"`, `"funnel"`, `"brickwork"` or a list of (control, target)
+            pairs. In a brickwork, layer l has CX(q, q + 1) for every q with the parity of l.
         n_features: Qubit q takes feature `q mod n_features`. By default one feature per qubit.
         inputs_per_layer: Give each layer inputs of its own, ordered (layer, feature).
 
@@ -58,9 +61,12 @@ def reuploading_circuit(
     return _built(n_qubits, n_layers, pairs, n_features, bool(inputs_per_layer))
 
 
-def _pairs(entanglement: Entanglement, n_qubits: int) -> tuple[tuple[int, int], ...]:
+def _pairs(entanglement: Entanglement, n_qubits: int) -> Pairs | str:
+    """The pairs of every layer, or the name of a pattern whose layers differ."""
     if isinstance(entanglement, str):
-        if checks.choice("entanglement", entanglement, ["ring", "chain", "funnel"]) == "funnel":
+        if checks.choice("entanglement", entanglement, ENTANGLEMENTS) == "brickwork":
+            return entanglement
+        if entanglement == "funnel":
             return tuple((q + 1, q) for q in reversed(range(n_qubits - 1)))
         n_pairs = n_qubits if entanglement == "ring" and n_qubits > 1 else n_qubits - 1
         return tuple((q, (q + 1) % n_qubits) for q in range(n_pairs))
@@ -77,7 +83,7 @@ def _pairs(entanglement: Entanglement, n_qubits: int) -> tuple[tuple[int, int], 
 def _built(
     n_qubits: int,
     n_layers: int,
-    pairs: tuple[tuple[int, int], ...],
+    pairs: Pairs | str,
     n_features: int,
     inputs_per_layer: bool,
 ) -> ModelCircuit:
@@ -91,7 +97,8 @@ def _built(
             circuit.rz(next(weights), qubit)
             circuit.ry(next(weights), qubit)
             circuit.rz(next(weights), qubit)
-        for pair in pairs:
+        bricks = [(q, q + 1) for q in range(layer % 2, n_qubits - 1, 2)]
+        for pair in bricks if isinstance(pairs, str) else pairs:
             circuit.cx(*pair)
     built = ModelCircuit(circuit, inputs=x, weights=w)
     built.recipe = {

@@ -45,7 +45,7 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
         penalty: Of the fidelity loss. `None` is 1 / (K - 1).
         n_qubits: By default what the features and classes need.
         n_layers: How often a row is uploaded.
-        entanglement: `"funnel"`, `"ring"`, `"chain"` or a list of (control, target) pairs.
+        entanglement: `"funnel"`, `"ring"`, `"chain"`, `"brickwork"` or (control, target) pairs.
         circuit: Your own `ModelCircuit`, in place of the three above.
         encoding: `"angle"`, `"scaled"`, `"linear"`, or `"auto"`: angles up to 8 features.
         angle_range: What each feature's range is mapped to. `None` leaves features as they are.

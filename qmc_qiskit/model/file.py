@@ -8,7 +8,7 @@ import contextlib
 import dataclasses
 import io
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from pydantic import PositiveInt
@@ -54,7 +54,7 @@ class _Encoder(storage.Header):
 class _Recipe(storage.Header):
     n_qubits: PositiveInt
     n_layers: PositiveInt
-    entanglement: list[tuple[int, int]]
+    entanglement: list[tuple[int, int]] | Literal["brickwork"]
     n_features: PositiveInt
     inputs_per_layer: bool
 

@@ -36,10 +36,12 @@ class Runner(ABC):
 
     Attributes:
         adjoint: Whether `run` serves the gradient `"adjoint"`.
+        gives_outcomes: Whether a request may ask for outcomes at no loss.
         on_device: Whether jobs have a device's overhead, so that few large ones are cheaper.
     """
 
     adjoint = False
+    gives_outcomes = True
     on_device = False
     _target: Target | None = None
 

@@ -64,7 +64,9 @@ class Primitives(TranspilerOptions, Backend):
         target = getattr(device, "target", None)
         from_runtime = _library(self.estimator) == "qiskit_ibm_runtime"
         traits = PrimitiveTraits(self._kind, estimator_mitigates=from_runtime)
-        return SamplingRunner(self.name, problem, self, target, self._primitive, traits)
+        runner = SamplingRunner(self.name, problem, self, target, self._primitive, traits)
+        runner.gives_outcomes = self.sampler is not None and not from_runtime
+        return runner
 
     def _primitive(self, kind: str, rng: np.random.Generator) -> Any:
         return _reseeded(getattr(self, kind), rng)

@@ -13,6 +13,8 @@ from qmc_qiskit.observables import Basis, ObservableSet
 # A sample's variance is 0 when all its shots agree. So it is taken after adding this many shots at
 # each end of a term's range, which makes value +- 1.96 errors cover at least 92% from 16 shots on.
 PSEUDO_SHOTS = 4
+# Distinct outcomes that are scored at once. In a wide circuit nearly every shot is one.
+CHUNK_OUTCOMES = 2**15
 
 
 def shot_variance(mean: Array, square: Array, shots: Array, low: Array, high: Array) -> Array:
@@ -75,6 +77,29 @@ class Outcomes:
         table = self.weights.tocoo()
         return table.row, self.bits[table.col], table.data
 
+    def chunks(self) -> list[slice]:
+        """Ranges of the distinct outcomes that are short enough to score at once."""
+        return [slice(at, at + CHUNK_OUTCOMES) for at in range(0, len(self.bits), CHUNK_OUTCOMES)]
+
+    def moments(
+        self, basis: Basis, inverse_readout: Array | None, coefficients: Array | None = None
+    ) -> tuple[Array, Array]:
+        """Each row's mean and mean square of the basis's k terms, or of (K, k) sums of them."""
+        chunks, sums, squares = self.chunks(), 0.0, 0.0
+        by_outcome = self.weights.tocsc() if len(chunks) > 1 else None
+        for chunk in chunks:
+            weights = self.weights if by_outcome is None else by_outcome[:, chunk]
+            scores = basis.scores(self.bits[chunk], inverse_readout)
+            if coefficients is not None:
+                scores = scores @ coefficients.T
+            sums, squares = sums + weights @ scores, squares + weights @ scores**2
+        return sums / self.totals, squares / self.totals
+
+    @property
+    def totals(self) -> Array:
+        """Shape (N, 1). Each row's shots."""
+        return self.weights.sum(axis=1)[:, None]
+
     def __getitem__(self, row: int) -> dict[str, float]:
         """One row as Qiskit writes counts: the first measured qubit is the rightmost character."""
         table = self.weights[[row]].tocoo()
@@ -126,31 +151,45 @@ class Evaluation:
         errors = np.empty_like(values)
         for index, (basis, part) in enumerate(zip(bases, outcomes, strict=True)):
             inverse = inverse_readout[index] if inverse_readout else None
-            scores = basis.scores(part.bits, inverse)
-            total = part.weights.sum(axis=1)[:, None]
-            values[:, basis.terms] = mean = part.weights @ scores / total
+            mean, square = part.moments(basis, inverse)
+            values[:, basis.terms] = mean
             if sampled:
-                square = part.weights @ scores**2 / total
-                variance = shot_variance(mean, square, total, *basis.score_range(inverse))
-                errors[:, basis.terms] = np.sqrt(variance / total)
+                variance = shot_variance(mean, square, part.totals, *basis.score_range(inverse))
+                errors[:, basis.terms] = np.sqrt(variance / part.totals)
         return cls(values, errors if sampled else None, tuple(outcomes), (), inverse_readout)
 
-    def scored(self, observables: ObservableSet) -> "Evaluation":
-        """The classes' values, where these are the values of the set's terms."""
+    def scored(self, observables: ObservableSet, bases: Sequence[Basis]) -> "Evaluation":
+        """The classes' values, where these are the values of the set's terms in these bases."""
         if observables.terms is observables:
             return self
-        coefficients, errors, by_terms = (
-            observables.coefficients,
-            self.standard_errors,
-            self.pull_back,
-        )
+        coefficients, by_terms = observables.coefficients, self.pull_back
         return replace(
             self,
             values=observables.values(self.values),
             copy_values=None if self.copy_values is None else observables.values(self.copy_values),
-            standard_errors=None if errors is None else errors @ np.abs(coefficients.T),
+            standard_errors=self._errors_of_sums(coefficients, bases),
             pull_back=by_terms and (lambda cotangent: by_terms(cotangent @ coefficients)),
         )
+
+    def _errors_of_sums(self, coefficients: Array, bases: Sequence[Basis]) -> Array | None:
+        """Bases are independent. Without outcomes, terms of one count as fully correlated."""
+        if self.standard_errors is None:
+            return None
+        variance = np.zeros((len(self.values), len(coefficients)))
+        for index, basis in enumerate(bases):
+            own = coefficients[:, basis.terms]
+            if not self.outcomes:
+                variance += (self.standard_errors[:, basis.terms] @ np.abs(own.T)) ** 2
+                continue
+            part = self.outcomes[index]
+            inverse = self.inverse_readout[index] if self.inverse_readout else None
+            # In the added shots, each term takes either end of its range by itself.
+            low, high = basis.score_range(inverse)
+            centre, reach = own @ (low + high) / 2, np.linalg.norm(own * (high - low) / 2, axis=1)
+            mean, square = part.moments(basis, inverse, own)
+            per_shot = shot_variance(mean, square, part.totals, centre - reach, centre + reach)
+            variance += np.maximum(per_shot, 0) / part.totals
+        return np.sqrt(variance)
 
     @classmethod
     def stack(cls, parts: Sequence["Evaluation"], *, outcomes: bool) -> "Evaluation":

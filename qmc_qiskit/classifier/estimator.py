@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from qiskit.quantum_info import SparsePauliOp
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -14,17 +15,18 @@ from qmc_qiskit.checks import Array
 from qmc_qiskit.circuits import Entanglement, ModelCircuit
 from qmc_qiskit.classifier import trained
 from qmc_qiskit.classifier.data_kind import Tables
-from qmc_qiskit.classifier.examples import checked_examples
+from qmc_qiskit.classifier.examples import calibration_indices, checked_examples
 from qmc_qiskit.classifier.fitting import Fit, FitCall, prepare_fit
 from qmc_qiskit.classifier.progress import Progress
 from qmc_qiskit.classifier.settings import Settings
 from qmc_qiskit.losses import Loss
 from qmc_qiskit.model import Execution, FittedModel, Measurement, QuantumModel, predicting
+from qmc_qiskit.model.calibration import calibrated_rule
 from qmc_qiskit.model.execution import storable
 from qmc_qiskit.model.pending import Pending, submit
 from qmc_qiskit.model.quantum_model import model_of
 from qmc_qiskit.model.reach import Reach
-from qmc_qiskit.observables import ObservableSet
+from qmc_qiskit.observables import Observables
 from qmc_qiskit.storage import PathLike
 
 if TYPE_CHECKING:
@@ -39,7 +41,9 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
     those of the fit, or if a setting that shapes the model has changed since.
 
     Args:
-        observables: `"pauli"`, `"projector"`, `"noncommuting"`, a `PauliSet` or a `ProjectorSet`.
+        observables: `"pauli"`, `"projector"`, `"noncommuting"`, `"trained"`, a `ProjectorSet`, or
+            a list with a signed Pauli string or a `SparsePauliOp` for each class. With two classes
+            a list of one will do: it is positive for the second.
         loss: `"cross_entropy"`, `"fidelity"` or a `Loss`.
         temperature: Of the softmax, in the cross entropy and in `predict_proba`.
         penalty: Of the fidelity loss. `None` is 1 / (K - 1).
@@ -85,7 +89,7 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
     def __init__(
         self,
         *,
-        observables: str | ObservableSet = "pauli",
+        observables: Observables = "pauli",
         loss: str | Loss = "cross_entropy",
         temperature: float = 0.1,
         penalty: float | None = None,
@@ -195,6 +199,27 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
                 )
         return self._run(self._prepare(X, y, sample_weight, classes, partial=True))
 
+    def calibrate(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Refit an offset per class and the temperature, from one measurement on this backend.
+
+        It costs what `predict(X)` does. The result replaces any earlier one, takes the place of
+        `temperature` in predictions, and lasts until the next fit.
+
+        Args:
+            X: Features, shape (N, m). The rows should be new to the model, and have the classes in
+                the shares that later rows will.
+            y: Labels, shape (N,).
+
+        Returns:
+            The classifier itself.
+
+        Raises:
+            ValueError: If a label is unknown or a class has no row. Nothing is measured then.
+        """
+        indices = calibration_indices(self.classes_, y, len(self._features(X)))
+        self._trained = self._fitted.calibrated(calibrated_rule(self.expectations(X), indices))
+        return self
+
     def predict(self, X: ArrayLike) -> Array:
         """Label each row.
 
@@ -213,7 +238,7 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
             X: Features, shape (N, m).
 
         Returns:
-            `softmax(values / temperature)`, shape (N, K).
+            The softmax of the values, shape (N, K). `calibrate` makes it honest.
         """
         return self.measure(X).probabilities
 
@@ -386,6 +411,21 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
     def weights_(self) -> Array:
         """The circuit's weights."""
         return self._fitted.model.parameters.circuit.copy()
+
+    @property
+    def observables_(self) -> list[SparsePauliOp]:
+        """Each class's observable, trained or fixed. The offsets of `calibrate` are apart."""
+        return self._fitted.model.observables.operators(self.n_qubits_)
+
+    @property
+    def temperature_(self) -> float:
+        """The temperature of `predict_proba`."""
+        return self.fitted_model_.rule.temperature
+
+    @property
+    def offsets_(self) -> Array:
+        """What `calibrate` adds to each class's value. Without it they are zero."""
+        return self.fitted_model_.rule.shifted(np.zeros(len(self.classes_)))
 
     @property
     def n_qubits_(self) -> int:

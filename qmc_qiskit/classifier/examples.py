@@ -57,6 +57,19 @@ def checked_examples(
     return Examples(rows, y, weight, getattr(blank, "feature_names_in_", None), classes)
 
 
+def calibration_indices(classes: Array, y: Any, n_rows: int) -> Array:
+    """The class index of each of `n_rows` labels, among which every class must occur."""
+    labels, known = np.asarray(y), classes.tolist()
+    if labels.shape != (n_rows,):
+        raise ValueError(f"y must have one label for each of {n_rows} rows, got {labels.shape}.")
+    seen = set(labels.tolist())
+    if unknown := seen - set(known):
+        raise ValueError(f"y holds labels that the model does not know: {list(unknown)[:5]}.")
+    if missing := [label for label in known if label not in seen]:
+        raise ValueError(f"Calibration needs rows of every class, and has none of {missing}.")
+    return np.searchsorted(classes, labels)
+
+
 def _refuse_one_hot(y: Any) -> None:
     shape = y.shape if sparse.issparse(y) else np.asarray(y).shape
     if len(shape) == 2 and shape[1] > 1:

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from qmc_qiskit.classifier.progress import check_callback, progress_bar
 from qmc_qiskit.classifier.settings import Settings, plain
 from qmc_qiskit.classifier.structure import build_model, check_reach
 from qmc_qiskit.classifier.trained import Trained
+from qmc_qiskit.losses import FidelityLoss
 from qmc_qiskit.model import Parameters
 from qmc_qiskit.model.randomness import PredictionSeeds, root_seed, stream
 from qmc_qiskit.storage import digest
@@ -86,9 +87,14 @@ class Fit:
         else:
             self._resolved = overrides | call.previous.resolved
             self.settings = settings = call.settings | self._resolved
-            self.model = call.previous.model_under(call.settings)
+            self.model = replace(call.previous.model_under(call.settings), rule=settings.rule())
         self.previous = call.previous.state if call.previous else None
         self.evaluator, self.loss = self.model.evaluator(settings.execution()), settings.loss()
+        if self.model.observables.n_weights and isinstance(self.loss, FidelityLoss):
+            raise ValueError(
+                "The fidelity loss would grow the offsets of observables='trained' without end. "
+                "Use loss='cross_entropy'."
+            )
         y = call.examples.class_indices(self.model.classes)
         weight = sample_weight * self._class_weights(y)
         # One batch of many keeps its weights as they are, or it could not outweigh another.
@@ -262,7 +268,8 @@ class Fit:
             weights = rng.normal(0, SMALL_WEIGHTS, size)
         else:
             weights = checks.finite_array("initial_weights", np.ravel(wanted), (size,))
-        return Parameters(weights, self.model.encoder.initial_weights(rng))
+        encoder, observables = self.model.encoder, self.model.observables
+        return Parameters(weights, encoder.initial_weights(rng), observables.initial_weights(rng))
 
     def _held_out_counts(self) -> Array:
         """Validation rows per class."""

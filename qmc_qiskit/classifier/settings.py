@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, NotRequired, Self
 
 import numpy as np
+from qiskit.quantum_info import Pauli, PauliList, SparsePauliOp
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12.
 
 from qmc_qiskit import checks
@@ -59,7 +60,9 @@ Nothing = Literal["none"]
 _MINMAX = (("minmax", None), (None, "robust"))
 
 SETTINGS = {
-    "observables": Setting("pauli", str | list[str] | Projectors, structural=True),
+    "observables": Setting(
+        "pauli", str | list[str | dict[str, float]] | Projectors, structural=True
+    ),
     "loss": Setting("cross_entropy", str),
     "temperature": Setting(0.1, float),
     "penalty": Setting(None, float | Nothing),
@@ -175,6 +178,8 @@ def plain(value: Any) -> Any:
     """A setting as JSON, where it has such a form."""
     if isinstance(value, ObservableSet):
         return value.to_json()
+    if isinstance(value, SparsePauliOp | Pauli | PauliList):
+        return repr(SparsePauliOp(value).to_list())
     if isinstance(value, ModelCircuit):
         return value.lowered.fingerprint
     if isinstance(value, dict):

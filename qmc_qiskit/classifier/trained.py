@@ -6,9 +6,9 @@ from typing import Any
 from qmc_qiskit.classifier.data_kind import Tables
 from qmc_qiskit.classifier.settings import SETTINGS, Settings, from_released_spelling, plain
 from qmc_qiskit.losses import CrossEntropy, FidelityLoss
-from qmc_qiskit.model import FittedModel, file
+from qmc_qiskit.model import DecisionRule, FittedModel, file
 from qmc_qiskit.model.randomness import PredictionSeeds, root_seed
-from qmc_qiskit.observables import set_from_json
+from qmc_qiskit.observables import name_or_set, set_from_json
 from qmc_qiskit.storage import PathLike
 from qmc_qiskit.training import TrainingState
 
@@ -34,7 +34,7 @@ class Trained:
     seeds: PredictionSeeds = field(default_factory=PredictionSeeds)
 
     def model_under(self, settings: Settings) -> FittedModel:
-        """The model, at the present temperature.
+        """The model, at the present temperature unless it is calibrated.
 
         Raises:
             ValueError: If a structural setting has changed since the fit.
@@ -45,7 +45,10 @@ class Trained:
                 f"{', '.join(changed)} changed after fit, so the weights no longer apply. Set it "
                 "back, or fit again without warm_start."
             )
-        return replace(self.model, rule=settings.rule())
+        return self.model if self.model.rule.offsets else replace(self.model, rule=settings.rule())
+
+    def calibrated(self, rule: DecisionRule) -> "Trained":
+        return replace(self, model=replace(self.model, rule=rule))
 
 
 def save(path: PathLike, trained: Trained, settings: Settings, data_kind: Tables) -> None:
@@ -67,6 +70,7 @@ def load(path: PathLike, defaults: Settings, data_kind: Tables) -> tuple[Setting
 
 def _to_json(settings: Settings) -> dict[str, Any]:
     values = {n: v for n, v in settings.seeded().values.items() if settings.kind(n).stored}
+    values["observables"] = name_or_set(values["observables"])
     for name, kind in (("cross_entropy", CrossEntropy), ("fidelity", FidelityLoss)):
         if type(settings["loss"]) is kind:
             values |= {"loss": name, **vars(settings["loss"])}

@@ -32,7 +32,9 @@ def train(
         bool | None,
         Option("--distinct-labels", help="Labels that look alike, such as a and A, differ."),
     ] = None,
-    observables: Annotated[str | None, Option(help="pauli, projector or noncommuting.")] = None,
+    observables: Annotated[
+        str | None, Option(help="pauli, projector, noncommuting or trained.")
+    ] = None,
     epochs: Annotated[int | None, Option(help="Passes over the rows.")] = None,
     test_size: Annotated[float | None, Option(help="The share held out; 0.25.")] = None,
     seed: Annotated[int | None, Option(help="For the split, weights and shots; 0.")] = None,

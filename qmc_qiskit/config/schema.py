@@ -11,7 +11,7 @@ import pydantic
 from qmc_qiskit import checks
 from qmc_qiskit.backends import Backend, resolve_backend
 from qmc_qiskit.classifier.settings import SETTINGS
-from qmc_qiskit.observables import PauliSet, ProjectorSet
+from qmc_qiskit.observables import ProjectorSet, name_or_set
 from qmc_qiskit.storage import PathLike
 
 
@@ -61,7 +61,7 @@ def classifier_parameters(model: Section) -> dict[str, Any]:
     given = model.model_dump(exclude_none=True)
     given = {key: None if value == "none" else value for key, value in given.items()}
     if isinstance(given.get("observables"), list):
-        given["observables"] = PauliSet(given["observables"])
+        given["observables"] = name_or_set(given["observables"])
     elif isinstance(given.get("observables"), dict):
         given["observables"] = ProjectorSet(**given["observables"])
     if isinstance(given.get("backend"), dict):

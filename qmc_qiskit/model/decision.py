@@ -18,24 +18,32 @@ class DecisionRule:
 
     Args:
         temperature: Of the softmax that gives the probabilities.
+        offsets: What calibration adds to each class's value first.
     """
 
     temperature: float
+    offsets: tuple[float, ...] | None = None
 
     def __post_init__(self) -> None:
         checks.positive("temperature", self.temperature)
 
     def winners(self, values: Array, ties: np.random.Generator | None = None) -> Array:
         """The index of each winning class. Shots often tie, and `ties` then draws the winner."""
+        values = self.shifted(values)
         if ties is None:
             return values.argmax(axis=-1)
         tied = values >= values.max(axis=-1, keepdims=True) - TIE
         return np.where(tied, ties.random(values.shape), -1).argmax(axis=-1)
 
     def probabilities(self, values: Array) -> Array:
-        """`softmax(values / temperature)`."""
-        return softmax(values / self.temperature, axis=-1)
+        """`softmax((values + offsets) / temperature)`."""
+        return softmax(self.shifted(values) / self.temperature, axis=-1)
 
     def margins(self, values: Array) -> Array:
         """The values or, with two classes, the second minus the first, as scikit-learn has it."""
+        values = self.shifted(values)
         return values[..., 1] - values[..., 0] if values.shape[-1] == 2 else values
+
+    def shifted(self, values: Array) -> Array:
+        """The values as they are compared."""
+        return values if self.offsets is None else values + self.offsets

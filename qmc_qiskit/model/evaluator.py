@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from qiskit import QuantumCircuit
 
 from qmc_qiskit.backends import Estimate, Evaluation, Problem, Request, Work, resolve_backend
 from qmc_qiskit.backends.experiments import Region
@@ -47,7 +46,7 @@ class Evaluator:
         circuit: Takes a row of D inputs and W weights.
         observables: K of them.
         execution: Where they run.
-        earlier: An evaluator of the same circuit and observables. If its runner suits, that is
+        earlier: An evaluator of the same circuit and terms. If its runner suits, that is
             shared, together with the circuits that it has transpiled.
     """
 
@@ -91,8 +90,9 @@ class Evaluator:
     def regions(self) -> tuple[Region, ...]:
         return self.runner.regions
 
-    def circuits(self) -> list[QuantumCircuit]:
-        return [experiment.circuit for experiment in self.runner.experiments]
+    def of_terms(self) -> "Evaluator":
+        """One that gives the terms' values, on the same runner and within the same call."""
+        return Evaluator(self.circuit, self.observables.terms, self.execution, self)
 
     def block_rows(self, request: Request) -> int:
         """How many rows run at once. It refuses a circuit of which not even one fits."""
@@ -112,6 +112,9 @@ class Evaluator:
         method = self.execution.gradient if gradient else None
         if method == "auto":
             method = "adjoint" if self.runner.adjoint and not self.shots else "shift"
+        if self.shots and not gradient and self.runner.gives_outcomes:
+            # The error of a sum needs the covariance of its terms, which only outcomes show.
+            outcomes |= bool(np.count_nonzero(self.observables.coefficients, axis=1).max() > 1)
         return Request(self.shots, method, inputs, outcomes)
 
     def call(
@@ -247,7 +250,8 @@ class Evaluator:
 
     def _scored(self, angles: Angles, request: Request, rng: np.random.Generator) -> Evaluation:
         """The runner gives the terms' values, and the observables make the classes' of them."""
-        return self.runner.run(angles, request, rng).scored(self.observables)
+        result = self.runner.run(angles, request, rng)
+        return result.scored(self.observables, self.bases if request.shots else ())
 
     def _pulled(
         self, X: Array, weights: Array, part: Evaluation, cotangent: Array, request: Request
@@ -280,9 +284,11 @@ class EvaluatorCache:
         self, circuit: ModelCircuit, observables: ObservableSet, execution: Execution
     ) -> Evaluator:
         latest = self._latest
-        if latest and (latest.circuit is not circuit or latest.observables is not observables):
+        if latest and (
+            latest.circuit is not circuit or latest.observables.terms != observables.terms
+        ):
             latest = None
-        if latest is None or latest.execution != execution:
+        if latest is None or latest.observables is not observables or latest.execution != execution:
             latest = self._latest = Evaluator(circuit, observables, execution, latest)
         return latest
 

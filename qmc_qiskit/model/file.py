@@ -1,7 +1,7 @@
 """The model file: a fitted model, with the settings and the training state that made it.
 
-Format 2 adds `resolved`. In format 1 the settings are spelled as the first release spelled them,
-and a user's own circuit means what it meant there.
+Format 2 adds `resolved` and `calibration`. In format 1 the settings are spelled as the first
+release spelled them, and a user's own circuit means what it meant there.
 """
 
 import contextlib
@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from pydantic import PositiveInt
+from pydantic import FiniteFloat, PositiveFloat, PositiveInt
 from qiskit import QuantumCircuit, qpy
 
 from qmc_qiskit import checks, storage
@@ -68,6 +68,11 @@ class _Circuit(storage.Header):
     weights: list[str] | None = None
 
 
+class _Calibration(storage.Header):
+    temperature: PositiveFloat
+    offsets: tuple[FiniteFloat, ...]
+
+
 class _Header(storage.Header):
     format: int = FORMAT
     settings: dict[str, Any]
@@ -78,6 +83,7 @@ class _Header(storage.Header):
     observables: dict[str, Any]
     circuit: _Circuit
     state: dict[str, Any]
+    calibration: _Calibration | None = None
 
 
 def write(path: storage.PathLike, kind: str, model: FittedModel, provenance: Provenance) -> None:
@@ -100,6 +106,7 @@ def write(path: storage.PathLike, kind: str, model: FittedModel, provenance: Pro
         observables=model.observables.to_json(),
         circuit=_Circuit(**circuit),
         state=provenance.state,
+        calibration=_Calibration(**vars(model.rule)) if model.rule.offsets else None,
     )
     storage.write_archive(path, kind, FORMAT, header.model_dump(), arrays)
 
@@ -121,10 +128,11 @@ def reading(
         if header.feature_names is not None:
             distinct = list(dict.fromkeys(header.feature_names))
             names = np.array(distinct, dtype=object).reshape(encoder.n_features)
-        rule, zeros = (
-            DecisionRule(header.settings["temperature"]),
-            Parameters.zeros(circuit, encoder),
-        )
+        rule = DecisionRule(header.settings["temperature"])
+        if header.calibration is not None:
+            rule = DecisionRule(**dict(header.calibration))
+            checks.finite_array("offsets", header.calibration.offsets, classes.shape)
+        zeros = Parameters.zeros(circuit, encoder, observables)
         vector = checks.finite_array("parameters", arrays["parameters"], zeros.to_vector().shape)
         parameters = zeros.from_vector(vector)
         yield (

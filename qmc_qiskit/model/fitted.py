@@ -22,17 +22,19 @@ class Parameters(NamedTuple):
 
     circuit: Array
     encoder: Array
+    observables: Array
 
     @classmethod
-    def zeros(cls, circuit: ModelCircuit, encoder: Encoder) -> Self:
-        return cls(np.zeros(circuit.n_weights), np.zeros(encoder.n_weights))
+    def zeros(cls, circuit: ModelCircuit, encoder: Encoder, observables: ObservableSet) -> Self:
+        return cls(*(np.zeros(part.n_weights) for part in (circuit, encoder, observables)))
 
     def to_vector(self) -> Array:
         return np.concatenate(self)
 
     def from_vector(self, vector: Array) -> "Parameters":
         """Views of `vector`, in groups of the same sizes as these."""
-        return Parameters(vector[: len(self.circuit)], vector[len(self.circuit) :])
+        first, second = len(self.circuit), len(self.circuit) + len(self.encoder)
+        return Parameters(vector[:first], vector[first:second], vector[second:])
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +71,9 @@ class FittedModel:
         Returns:
             A new model. This one stays as it is.
         """
-        return replace(self, parameters=self.parameters.from_vector(vector))
+        parameters = self.parameters.from_vector(vector)
+        observables = self.observables.with_weights(parameters.observables)
+        return replace(self, parameters=parameters, observables=observables)
 
     def scale(self, X: Array) -> Array:
         """Apply the frozen scaling.

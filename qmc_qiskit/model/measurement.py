@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from pydantic import PositiveFloat
+from pydantic import FiniteFloat, PositiveFloat
 
 from qmc_qiskit import storage
 from qmc_qiskit.backends import Outcomes, provenance
@@ -37,6 +37,7 @@ class _Fields(storage.Header):
     simulator: str | None = None
     copies: list[tuple[tuple[int, ...], float, bool]] = []  # noqa: RUF012
     provenance: dict[str, Any] | None = None
+    offsets: tuple[FiniteFloat, ...] | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -60,6 +61,7 @@ class Measurement:
         simulator: `"native"` or `"aer"`, where one of them simulated the circuits.
         copies: On a device, each copy of the circuit with its qubits and its own values.
         provenance: When and how it ran, and what it cost. A file of format 1 has none.
+        offsets: What `calibrate` adds to each class's value before they are compared.
     """
 
     classes: Array
@@ -79,6 +81,12 @@ class Measurement:
     simulator: str | None = None
     copies: tuple[Copy, ...] = ()
     provenance: Provenance | None = None
+    offsets: tuple[float, ...] | None = None
+
+    @property
+    def rule(self) -> DecisionRule:
+        """What leads from the values to labels and probabilities."""
+        return DecisionRule(self.temperature, self.offsets)
 
     @property
     def labels(self) -> Array:
@@ -87,8 +95,8 @@ class Measurement:
 
     @property
     def probabilities(self) -> Array:
-        """Shape (N, K). `softmax(values / temperature)`."""
-        return DecisionRule(self.temperature).probabilities(self.values)
+        """Shape (N, K). `softmax((values + offsets) / temperature)`."""
+        return self.rule.probabilities(self.values)
 
     def to_frame(self) -> "pd.DataFrame":
         """Make a table of the results.

@@ -52,8 +52,9 @@ class Pending:
         header, arrays = ticket.contents
         result = from_stored(header["fields"], arrays)
         if ticket.has_jobs:
-            values = ticket.evaluation(timeout).scored(result.observables)
-            result = predicting.labelled(result, values, header["seed"], ticket.receipt())
+            values = ticket.evaluation(timeout).scored(result.observables, ticket.decoder.bases)
+            seed, counts = header["seed"], header["counts"]
+            result = predicting.labelled(result, values, seed, ticket.receipt(), counts)
         ticket.mark_collected()
         return result
 
@@ -106,11 +107,11 @@ def submit(
     with evaluator.runner.queue(evaluator.key(identity), work, seed) as queue:
         blank = predicting.blank(model, evaluator, len(inputs), request)
         fields, arrays = to_stored(blank)
-        header = {"fields": fields, "notes": notes, "seed": queue.call.seed}
+        header = {"fields": fields, "notes": notes, "seed": queue.call.seed, "counts": counts}
         ticket = queue.send(
             lambda: evaluator.gate_angles(inputs, weights, request),
             request,
-            (fields["classes"], fields["temperature"], notes),
+            (fields["classes"], fields["temperature"], fields["offsets"], counts, notes),
             Contents(header, arrays),
         )
     return Pending(ticket)

@@ -13,13 +13,13 @@ from qmc_qiskit.backends.provenance import Receipt, provenance_of
 from qmc_qiskit.checks import Array
 from qmc_qiskit.model import sequential
 from qmc_qiskit.model.copies import Copy, CopyWarning, compared
-from qmc_qiskit.model.decision import DecisionRule
 from qmc_qiskit.model.evaluator import Evaluator
 from qmc_qiskit.model.execution import Execution
 from qmc_qiskit.model.fitted import FittedModel
 from qmc_qiskit.model.measurement import Measurement
 from qmc_qiskit.model.quantum_model import QuantumModel
 from qmc_qiskit.model.randomness import stream
+from qmc_qiskit.observables import Basis
 
 
 def measure(
@@ -34,20 +34,21 @@ def measure(
     evaluator, weights = model.evaluator(execution), model.parameters.circuit
     work = _workload(evaluator, len(inputs), confidence, counts)
     request = work[0].request
-    with evaluator.call(call_identity(evaluator, inputs, weights, confidence), work, seed) as seed:
+    identity = call_identity(evaluator, inputs, weights, confidence)
+    if confidence is not None and model.rule.offsets is not None:
+        identity += (model.rule.offsets,)  # They decide which rows go on to the next round.
+    with evaluator.call(identity, work, seed) as seed:
         rng = stream(seed, "shots")
         rounds: dict[str, Any] = {}
         if confidence is None:
             result = evaluator.evaluate(inputs, weights, request, rng)
         else:
             result, rounds["total_shots"], rounds["decided"] = sequential.measure(
-                evaluator, inputs, weights, work, confidence, rng
+                evaluator, model.rule, inputs, weights, work, confidence, rng
             )
         # A call that goes on may run elsewhere than a new one would.
         form = blank(model, evaluator, len(inputs), request)
-    if not counts:
-        result.outcomes = ()
-    return labelled(form, result, seed, evaluator.runner.receipt, **rounds)
+    return labelled(form, result, seed, evaluator.runner.receipt, counts, **rounds)
 
 
 def call_identity(
@@ -68,19 +69,20 @@ def blank(model: FittedModel, evaluator: Evaluator, n_rows: int, request: Reques
         standard_errors=nothing,
         total_shots=np.full(n_rows, evaluator.total_shots(1, request)),
         temperature=model.rule.temperature,
+        offsets=model.rule.offsets,
         observables=model.observables,
         backend=evaluator.name,
         mitigation=evaluator.execution.mitigation,
         job_ids=(),
         layout=evaluator.layout,
-        bases=[{"classes": list(b.terms), "qubits": list(b.qubits)} for b in bases],
+        bases=[{"classes": _served(model, b), "qubits": list(b.qubits)} for b in bases],
         copies=tuple(Copy(*region, nothing, False) for region in evaluator.regions),
         provenance=provenance_of(runner.setup, runner.receipt),
     )
 
 
 def labelled(
-    form: Measurement, result: Evaluation, seed: int, receipt: Receipt, **rounds: Any
+    form: Measurement, result: Evaluation, seed: int, receipt: Receipt, counts: bool, **rounds: Any
 ) -> Measurement:
     """Fill in a `blank` measurement. `rounds` are the fields that a sequential one sets."""
     errors = (
@@ -99,11 +101,11 @@ def labelled(
     assert form.provenance is not None
     return replace(
         form,
-        indices=DecisionRule(form.temperature).winners(result.values, ties),
+        indices=form.rule.winners(result.values, ties),
         values=np.ascontiguousarray(result.values),
         standard_errors=errors,
         job_ids=result.job_ids,
-        counts=result.outcomes or None,
+        counts=result.outcomes if counts and result.outcomes else None,
         simulator=result.simulator,
         copies=copies,
         provenance=replace(
@@ -128,6 +130,10 @@ def exact_winners(model: FittedModel, inputs: Array) -> Array:
     """The class index of each encoded row without noise or shots. It never costs anything."""
     exact = QuantumModel(model.circuit, model.observables, backend="native")
     return model.rule.winners(exact.expectations(inputs, model.parameters.circuit))
+
+
+def _served(model: FittedModel, basis: Basis) -> list[int]:
+    return np.flatnonzero(model.observables.coefficients[:, basis.terms].any(axis=1)).tolist()
 
 
 def _workload(

@@ -1,7 +1,7 @@
 """A circuit and its observables on a backend: values and gradients, with no preprocessing."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from qmc_qiskit.model.evaluator import Evaluator, EvaluatorCache, Gradients
 from qmc_qiskit.model.execution import Execution, storable
 from qmc_qiskit.model.export import bound_circuits, unbound_circuits
 from qmc_qiskit.model.randomness import next_seed
-from qmc_qiskit.observables import ObservableSet
+from qmc_qiskit.observables import ObservableSet, name_or_set
 
 
 class QuantumModel:
@@ -28,7 +28,7 @@ class QuantumModel:
 
     Args:
         circuit: Takes a row of D inputs and W weights.
-        observables: K of them.
+        observables: A set of K, or a list of signed Pauli strings and `SparsePauliOp`s.
         backend: A name, a description such as `Native(...)`, or a Qiskit `BackendV2`.
         shots: Per measurement basis. `None` is exact on simulators and 1,024 on devices.
         mitigation: `None` or `"readout"`.
@@ -45,7 +45,7 @@ class QuantumModel:
     def __init__(
         self,
         circuit: ModelCircuit,
-        observables: ObservableSet,
+        observables: ObservableSet | Sequence[Any],
         *,
         backend: Any = "aer",
         shots: int | None = None,
@@ -53,13 +53,14 @@ class QuantumModel:
         gradient: str = "auto",
         seed: Any = None,
     ):
-        if not isinstance(circuit, ModelCircuit) or not isinstance(observables, ObservableSet):
+        chosen = name_or_set(observables) if isinstance(observables, list | tuple) else observables
+        if not isinstance(circuit, ModelCircuit) or not isinstance(chosen, ObservableSet):
             raise TypeError(
-                "QuantumModel takes a ModelCircuit and a PauliSet or ProjectorSet, got "
-                f"{type(circuit).__name__} and {type(observables).__name__}."
+                "QuantumModel takes a ModelCircuit and a PauliSet, a ProjectorSet or a list of "
+                f"observables, got {type(circuit).__name__} and {type(observables).__name__}."
             )
-        observables.terms.generators(circuit.n_qubits)
-        self.circuit, self.observables = circuit, observables
+        chosen.terms.generators(circuit.n_qubits)
+        self.circuit, self.observables = circuit, chosen
         self.backend, self.shots = backend, shots
         self.mitigation, self.gradient = mitigation, gradient
         self._rng = None if seed is None else np.random.default_rng(seed)

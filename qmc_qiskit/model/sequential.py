@@ -11,6 +11,8 @@ the most can beat all rivals. So K pairs are tested for each row, and not K^2.
 
 Copies may differ from each other. Every execution takes one shot from each, and a product of
 factors with a given sum is largest when they are equal, so the bound holds for their mean.
+
+This needs classes that each score a shot high or low. Sums and offsets take the test in `betting`.
 """
 
 import math
@@ -20,6 +22,8 @@ from scipy.special import betainc, betaln
 
 from qmc_qiskit.backends import Evaluation, Outcomes, Work
 from qmc_qiskit.checks import Array
+from qmc_qiskit.model.betting import Wagers
+from qmc_qiskit.model.decision import DecisionRule
 from qmc_qiskit.model.evaluator import Evaluator
 from qmc_qiskit.observables import Basis
 
@@ -56,6 +60,7 @@ def rounds(evaluator: Evaluator, n_rows: int) -> list[Work]:
 
 def measure(
     evaluator: Evaluator,
+    rule: DecisionRule,
     X: Array,
     weights: Array,
     workload: list[Work],
@@ -63,8 +68,12 @@ def measure(
     rng: np.random.Generator,
 ) -> tuple[Evaluation, Array, Array]:
     """The pooled evaluation, each row's total shots, and whether each row was decided."""
-    bases, n_rows = evaluator.bases, len(X)
-    tally = Tally(bases, n_rows)
+    bases, observables, n_rows = evaluator.bases, evaluator.observables, len(X)
+    tally: Tally | Wagers
+    if observables.terms is observables and rule.offsets is None:
+        tally = Tally(bases, n_rows)
+    else:
+        tally = Wagers(bases, observables.coefficients, rule.shifted(observables.offsets))
     shots, active = np.zeros(n_rows, dtype=np.int64), np.arange(n_rows)
     parts, rows = [], []
     for work in workload:
@@ -72,20 +81,19 @@ def measure(
         rows.append(active)
         shots[active] += sum(outcomes.weights.sum(axis=1) for outcomes in parts[-1].outcomes)
         tally.add(active, parts[-1].outcomes, rng)
-        active = active[~settled(*tally.against_leader(active), confidence)]
+        active = active[~tally.settled(active, confidence)]
         if not len(active):
             break
     by_basis = zip(*(part.outcomes for part in parts), strict=True)
     pooled = [Outcomes.total(outcomes, rows, n_rows) for outcomes in by_basis]
-    result = Evaluation.of_outcomes(bases, pooled, sampled=True)
+    result = Evaluation.of_outcomes(bases, pooled, sampled=True).scored(observables, bases)
     result.job_ids = tuple(job for part in parts for job in part.job_ids)
-    if parts[0].copy_values is not None:
-        result.copy_values = np.zeros(parts[0].copy_values.shape)
-        for measured, part in zip(rows, parts, strict=True):
+    by_copy = [part.copy_values for part in parts if part.copy_values is not None]
+    if by_copy:
+        result.copy_values = np.zeros(by_copy[0].shape)
+        for measured, part, values in zip(rows, parts, by_copy, strict=True):
             taken = sum(outcomes.weights.sum(axis=1) for outcomes in part.outcomes)
-            result.copy_values[measured] += (taken / shots[measured])[
-                :, None, None
-            ] * part.copy_values
+            result.copy_values[measured] += (taken / shots[measured])[:, None, None] * values
     result.simulator = parts[0].simulator
     return result, shots, ~np.isin(np.arange(n_rows), active)
 
@@ -120,6 +128,10 @@ class Tally:
             block = high[start : start + size]
             both = rng.hypergeometric(block[:, a], shots - block[:, a], block[:, b])
             self._both_across_bases[rows[start : start + size]] += both
+
+    def settled(self, rows: Array, confidence: float) -> Array:
+        """Whether each row's leader has beaten every rival."""
+        return settled(*self.against_leader(rows), confidence)
 
     def against_leader(self, rows: Array) -> tuple[Array, Array]:
         """The shots that favour each row's leader over each class, and the reverse; each (N, K)."""

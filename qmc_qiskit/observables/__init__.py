@@ -2,17 +2,29 @@
 
 from qmc_qiskit.observables.base import ObservableSet, Terms
 from qmc_qiskit.observables.bases import Basis
-from qmc_qiskit.observables.named import NAMED_SETS, circuit_width, named_set
-from qmc_qiskit.observables.sets import PauliSet, ProjectorSet, set_from_json
+from qmc_qiskit.observables.named import (
+    NAMED_SETS,
+    Observables,
+    circuit_width,
+    name_or_set,
+    named_set,
+    set_from_json,
+)
+from qmc_qiskit.observables.sets import PauliSet, ProjectorSet
+from qmc_qiskit.observables.sums import PauliSums, TrainedSums
 
 __all__ = [
     "NAMED_SETS",
     "Basis",
     "ObservableSet",
+    "Observables",
     "PauliSet",
+    "PauliSums",
     "ProjectorSet",
     "Terms",
+    "TrainedSums",
     "circuit_width",
+    "name_or_set",
     "named_set",
     "set_from_json",
 ]

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numpy as np
+from qiskit.quantum_info import SparsePauliOp
 
 from qmc_qiskit.checks import Array
 from qmc_qiskit.observables.bases import Basis
@@ -57,6 +58,60 @@ class ObservableSet(ABC):
         """
         return term_values @ self.coefficients.T + self.offsets
 
+    def operators(self, n_qubits: int) -> list[SparsePauliOp]:
+        """Write the observables as Qiskit does.
+
+        Args:
+            n_qubits: The width of the circuit.
+
+        Returns:
+            One operator per class.
+        """
+        parts = [*self.terms.term_operators(n_qubits), SparsePauliOp("I" * n_qubits)]
+        return [
+            SparsePauliOp.sum([c * part for c, part in zip(row, parts, strict=True) if c])
+            for row in np.column_stack([self.coefficients, self.offsets]).tolist()
+        ]
+
+    @property
+    def n_weights(self) -> int:
+        """How many numbers of the set a fit trains."""
+        return 0
+
+    def initial_weights(self, rng: np.random.Generator) -> Array:
+        """Choose the weights that a fit starts from.
+
+        Args:
+            rng: The source of all randomness.
+
+        Returns:
+            The weights, shape (n_weights,).
+        """
+        return np.empty(0)
+
+    def with_weights(self, weights: Array) -> "ObservableSet":
+        """Replace the weights.
+
+        Args:
+            weights: Shape (n_weights,).
+
+        Returns:
+            A set with the same terms. This one stays as it is.
+        """
+        return self
+
+    def weight_gradient(self, term_values: Array, cotangent: Array) -> Array:
+        """Differentiate by the weights.
+
+        Args:
+            term_values: Shape (N, T).
+            cotangent: Shape (N, K). A loss's gradient by the classes' values.
+
+        Returns:
+            Its gradient by the weights, shape (n_weights,).
+        """
+        return np.empty(0)
+
 
 class Terms(ObservableSet):
     """Observables that are each a product over the bits of some measurement.
@@ -91,6 +146,10 @@ class Terms(ObservableSet):
         Raises:
             ValueError: The terms do not fit a circuit of `n_qubits`.
         """
+
+    @abstractmethod
+    def term_operators(self, n_qubits: int) -> list[SparsePauliOp]:
+        """Each term as an operator on a circuit of `n_qubits`."""
 
     @abstractmethod
     def read_with(

@@ -38,7 +38,8 @@ class Basis:
         factors = self._corrected(inverse_readout)
         scores = np.ones((len(self.terms), len(bits)))
         for j, column in enumerate(bits.T.astype(np.intp)):
-            scores *= factors[:, j, column]
+            involved = np.flatnonzero((factors[:, j] != 1).any(axis=1))
+            scores[involved] *= factors[involved, j][:, column]
         return scores.T
 
     def score_range(self, inverse_readout: Array | None = None) -> tuple[Array, Array]:

@@ -1,11 +1,17 @@
-"""The observable sets that can be asked for by name."""
+"""From what a user or a file gives for `observables` to a set."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from qiskit.quantum_info import PauliList
 
 from qmc_qiskit import checks
 from qmc_qiskit.observables.base import ObservableSet
 from qmc_qiskit.observables.sets import PauliSet, ProjectorSet
+from qmc_qiskit.observables.sums import PauliSums, TrainedSums, set_of
+
+Observables = str | ObservableSet | Sequence[Any]
 
 
 class Family(NamedTuple):
@@ -19,26 +25,55 @@ NAMED_SETS = {
     "pauli": Family(PauliSet.commuting, int.bit_length),
     "projector": Family(lambda k, _: ProjectorSet(k), lambda k: ProjectorSet(k).n_measured),
     "noncommuting": Family(PauliSet.noncommuting, lambda k: -(-k // 3)),
+    "trained": Family(TrainedSums.local, lambda k: (k - 1).bit_length()),
 }
 
 
-def circuit_width(observables: str | ObservableSet, n_classes: int, preferred: int) -> int:
-    """`preferred`, unless the observables need more qubits or fix their number."""
+def name_or_set(observables: Observables) -> str | ObservableSet:
+    """Turn a list into a set. A set or a known name passes through."""
     if isinstance(observables, ObservableSet):
-        terms = observables.terms
-        return terms.n_qubits if terms.fixes_width else max(terms.n_qubits, preferred)
-    family = NAMED_SETS[checks.choice("observables", observables, NAMED_SETS)]
-    return max(family.fewest_qubits(n_classes), preferred)
-
-
-def named_set(observables: str | ObservableSet, n_classes: int, n_qubits: int) -> ObservableSet:
-    """The set that a name stands for. A set passes through if it has `n_classes` members."""
-    if not isinstance(observables, ObservableSet):
-        family = NAMED_SETS[checks.choice("observables", observables, NAMED_SETS)]
-        return family.build(n_classes, n_qubits)
-    if observables.n_classes != n_classes:
+        return observables
+    if isinstance(observables, str):
+        return checks.choice("observables", observables, NAMED_SETS)
+    if not isinstance(observables, list | tuple | np.ndarray | PauliList):
         raise ValueError(
-            f"The labels have {n_classes} classes, but there are {observables.n_classes} "
-            "observables. Each class needs exactly one."
+            "observables must be a name, a set, or a list with one entry per class, got "
+            f"{type(observables).__name__}. A single observable goes into a list too."
         )
-    return observables
+    return set_of(observables)
+
+
+def circuit_width(observables: Observables, n_classes: int, preferred: int) -> int:
+    """`preferred`, unless the observables need more qubits or fix their number."""
+    given = name_or_set(observables)
+    if isinstance(given, str):
+        return max(NAMED_SETS[given].fewest_qubits(n_classes), preferred)
+    terms = given.terms
+    return terms.n_qubits if terms.fixes_width else max(terms.n_qubits, preferred)
+
+
+def named_set(observables: Observables, n_classes: int, n_qubits: int) -> ObservableSet:
+    """The set for so many classes. A single observable O scores two of them as -O and O."""
+    given = name_or_set(observables)
+    if isinstance(given, str):
+        return NAMED_SETS[given].build(n_classes, n_qubits)
+    if (given.n_classes, n_classes) == (1, 2) and isinstance(given.terms, PauliSet):
+        signs = np.array([-1.0, 1.0])
+        return PauliSums(given.terms, signs[:, None] * given.coefficients, signs * given.offsets)
+    if given.n_classes != n_classes:
+        raise ValueError(
+            f"The labels have {n_classes} classes, but there are {given.n_classes} "
+            "observables. Each class needs exactly one, or two classes may share one Pauli sum."
+        )
+    return given
+
+
+def set_from_json(fields: dict[str, Any]) -> ObservableSet:
+    """The inverse of `to_json`."""
+    if "labels" not in fields:
+        return ProjectorSet(**fields)
+    rest = dict(fields)
+    terms = PauliSet(rest.pop("labels"))
+    if not rest:
+        return terms
+    return TrainedSums(terms, **rest) if "weights" in rest else PauliSums(terms, **rest)

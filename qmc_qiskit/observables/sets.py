@@ -9,11 +9,11 @@ from typing import Any, Self
 
 import numpy as np
 from qiskit import QuantumCircuit
-from qiskit.quantum_info import PauliList
+from qiskit.quantum_info import PauliList, SparsePauliOp
 
 from qmc_qiskit import checks
 from qmc_qiskit.checks import Array
-from qmc_qiskit.observables.base import ObservableSet, Result, Terms
+from qmc_qiskit.observables.base import Result, Terms
 from qmc_qiskit.observables.bases import Basis, pauli_basis
 
 
@@ -153,6 +153,9 @@ class PauliSet(Terms):
     def read_with(self, paulis: Callable[..., Result], projectors: Callable[..., Result]) -> Result:
         return paulis(*self.generators(self.n_qubits))
 
+    def term_operators(self, n_qubits: int) -> list[SparsePauliOp]:
+        return [SparsePauliOp(label) for label in self.labels]
+
     def to_json(self) -> dict[str, Any]:
         return {"labels": self.labels}
 
@@ -243,15 +246,18 @@ class ProjectorSet(Terms):
     def read_with(self, paulis: Callable[..., Result], projectors: Callable[..., Result]) -> Result:
         return projectors(self.qubits, len(self))
 
+    def term_operators(self, n_qubits: int) -> list[SparsePauliOp]:
+        subsets = np.arange(1 << self.n_measured)
+        z = np.zeros((len(subsets), n_qubits), bool)
+        z[:, self.qubits] = subsets[:, None] >> np.arange(self.n_measured) & 1
+        strings = PauliList.from_symplectic(z, np.zeros_like(z))
+        signs = ((-1.0) ** np.bitwise_count(subsets & k) for k in range(len(self)))
+        return [SparsePauliOp(strings, sign / len(subsets)) for sign in signs]
+
     def to_json(self) -> dict[str, Any]:
         if self.qubits == tuple(range(self.n_measured)):
             return {"n_classes": len(self), "n_measured": self.n_measured}
         return {"n_classes": len(self), "qubits": list(self.qubits)}
-
-
-def set_from_json(fields: dict[str, Any]) -> ObservableSet:
-    """The inverse of `to_json`."""
-    return PauliSet(**fields) if "labels" in fields else ProjectorSet(**fields)
 
 
 def _label(letter: str, qubits: Iterable[int], n_qubits: int) -> str:

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +12,8 @@ import numpy as np
 from qmc_qiskit.backends import Request, Work
 from qmc_qiskit.checks import Array
 from qmc_qiskit.losses import Loss
-from qmc_qiskit.model import Evaluator, FittedModel, Parameters
+from qmc_qiskit.model import Evaluator, FittedModel
+from qmc_qiskit.observables import ObservableSet
 from qmc_qiskit.training.metrics import macro_f1
 from qmc_qiskit.training.optimizers import adam_step, minimize
 from qmc_qiskit.training.state import TrainingState
@@ -139,25 +141,38 @@ class Trainer:
         minimize(optimizer, self.state, objective, on_point)
         self._restore_best()
 
+    @cached_property
+    def _evaluator(self) -> Evaluator:
+        """Trained observables change with every step, so only their terms are left to it."""
+        return self.evaluator.of_terms() if self.model.observables.n_weights else self.evaluator
+
     def _kept_share(self, rate: float) -> Array | None:
         """What weight decay leaves of each parameter in one step, if any of them decays."""
         if not self.model.encoder.decay:
             return None
-        groups, share = self.model.parameters, math.exp(-rate * self.model.encoder.decay)
-        kept = Parameters(np.ones_like(groups.circuit), np.full_like(groups.encoder, share))
-        return kept.to_vector()
+        kept = np.ones(len(self.state.parameters))
+        groups = self.model.parameters.from_vector(kept)
+        groups.encoder[:] = math.exp(-rate * self.model.encoder.decay)
+        return kept
 
     def _gradient(
         self, X: Array, y: Array, shares: Array, request: Request
     ) -> tuple[float, Array, Array]:
         parameters = self.model.parameters.from_vector(self.state.parameters)
         inputs, pull_back = self.model.encoder(X, parameters.encoder)
-        rng = self.state.streams["shots"]
-        loss, gradient, by_input, values = self.evaluator.differentiate(
-            inputs, y, shares, parameters.circuit, self.loss, request, rng
+        observables = self.model.observables.with_weights(parameters.observables)
+        trains, rng = observables.n_weights > 0, self.state.streams["shots"]
+        scored = _through(observables, self.loss) if trains else self.loss
+        loss, gradient, by_input, values = self._evaluator.differentiate(
+            inputs, y, shares, parameters.circuit, scored, request, rng
         )
         if by_input is not None:
-            gradient = Parameters(gradient, pull_back(by_input)).to_vector()
+            gradient = np.concatenate([gradient, pull_back(by_input)])
+        if trains:
+            term_values, values = values, observables.values(values)
+            cotangent = self.loss(values, y)[1] * shares[:, None]
+            by_weight = observables.weight_gradient(term_values, cotangent)
+            gradient = np.concatenate([gradient, by_weight])
         if not math.isfinite(loss + gradient.dot(gradient)):
             raise FloatingPointError("The loss or its gradient is NaN or infinite.")
         return loss, gradient, values
@@ -166,7 +181,9 @@ class Trainer:
         parameters = self.model.parameters.from_vector(self.state.parameters)
         inputs, rng = self.model.encoder(rows.X, parameters.encoder)[0], self.state.streams["shots"]
         request = Request(request.shots)
-        values = self.evaluator.evaluate(inputs, parameters.circuit, request, rng).values
+        values = self._evaluator.evaluate(inputs, parameters.circuit, request, rng).values
+        if len(parameters.observables):
+            values = self.model.observables.with_weights(parameters.observables).values(values)
         return float(np.average(self.loss(values, rows.y)[0], weights=rows.weight)), values
 
     def _f1(self, y: Array, values: Array, request: Request) -> float:
@@ -198,3 +215,13 @@ class Trainer:
     def _restore_best(self) -> None:
         if self.state.best_loss is not None:
             self.state.parameters = self.state.best
+
+
+def _through(observables: ObservableSet, loss: Loss) -> Loss:
+    """The loss as a function of the terms' values."""
+
+    def of_terms(values: Array, y: Array) -> tuple[Array, Array]:
+        losses, gradient = loss(observables.values(values), y)
+        return losses, gradient @ observables.coefficients
+
+    return of_terms

@@ -156,7 +156,8 @@ def test_a_killed_packed_fit_pays_nothing_twice(ibm, heron):
         from ibm_support import LABELS, ROWS, learner
         from qmc_qiskit import IBMRuntime
 
-        clf = learner(IBMRuntime("ibm_heron", copies=3), epochs=2, batch_size=None, random_state=None)
+        backend = IBMRuntime("ibm_heron", copies=3)
+        clf = learner(backend, epochs=2, batch_size=None, random_state=None)
         clf.set_params(callback=lambda _: os.kill(os.getpid(), signal.SIGKILL)).fit(ROWS, LABELS)
     """
     assert (run_script(code).returncode, len(ibm.jobs)) == (-9, 1)

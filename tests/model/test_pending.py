@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from ibm_support import ROWS, assert_accounts_agree, fitted
+from ibm_support import LABELS, ROWS, assert_accounts_agree, fitted
 from numpy.testing import assert_array_equal
 from stand_in import COMPLETED, FAILED, QUEUED, TOKEN
 from support import cli, run_script
@@ -128,3 +128,19 @@ def test_copies_and_layout_on_the_command_line():
     assert "2 copies" in cli(*command, "--copies", 2).stderr
     assert "layout [3, 5]" in cli(*command, "--layout", "3,5").stderr
     assert "--layout takes" in cli(*command, "--layout", "3;5").stderr
+
+
+def test_sums_and_their_calibration_are_collected_as_measured(ibm):
+    clf = fitted("native", observables=[{"IZ": 1, "ZI": 0.5}, "-ZZ"])
+    clf.calibrate(ROWS, LABELS).set_params(backend=IBMRuntime("ibm_calm"), shots=64)
+    pending = clf.submit(ROWS)
+    measured, result = clf.measure(ROWS), collect(pending.id)
+    assert len(ibm.jobs) == 1
+    assert result.to_frame().equals(measured.to_frame())
+    assert (result.offsets, result.counts) == (tuple(clf.offsets_), None)
+
+
+def test_sums_stay_with_the_estimator_where_it_has_resilience(ibm):
+    backend = IBMRuntime("ibm_calm", estimator_options={"resilience_level": 1})
+    clf = fitted(backend, observables=[{"IZ": 1, "ZI": 0.5}, "-ZZ"], shots=64)
+    assert clf.measure(ROWS).standard_errors.all()

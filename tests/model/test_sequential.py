@@ -8,7 +8,7 @@ from support import random_point
 
 from qmc_qiskit import PauliSet, ProjectorSet, QuantumModel, reuploading_circuit
 from qmc_qiskit.backends import Outcomes
-from qmc_qiskit.model import sequential
+from qmc_qiskit.model import DecisionRule, sequential
 from qmc_qiskit.model.quantum_model import evaluator_of
 
 
@@ -31,9 +31,9 @@ def test_memory_does_not_grow_with_the_square_of_the_classes():
     evaluator = evaluator_of(QuantumModel(circuit, ProjectorSet(100), backend="native", shots=64))
     X, weights = random_point(circuit, n_rows)
     arguments = weights, sequential.rounds(evaluator, n_rows), 0.99, np.random.default_rng(0)
-    sequential.measure(evaluator, X[:1], *arguments)
+    sequential.measure(evaluator, DecisionRule(1), X[:1], *arguments)
     tracemalloc.start()
-    sequential.measure(evaluator, X, *arguments)
+    sequential.measure(evaluator, DecisionRule(1), X, *arguments)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < n_rows * 100 * 100 * 8 / 2

@@ -15,7 +15,7 @@ from qmc_qiskit import (
     QuantumClassifier,
     QuantumModel,
 )
-from qmc_qiskit.model import sequential
+from qmc_qiskit.model import DecisionRule, sequential
 from qmc_qiskit.model.quantum_model import evaluator_of
 
 TRIALS = 3000
@@ -53,7 +53,9 @@ def test_the_confidence_holds(kind, offset, confidence):
     evaluator = evaluator_of(model)
     rounds, rng = sequential.rounds(evaluator, TRIALS), np.random.default_rng(0)
     X = np.repeat(row, TRIALS, axis=0)
-    result, shots, decided = sequential.measure(evaluator, X, np.empty(0), rounds, confidence, rng)
+    result, shots, decided = sequential.measure(
+        evaluator, DecisionRule(1), X, np.empty(0), rounds, confidence, rng
+    )
     wrong = decided & ((result.values.argmax(axis=1) != exact.argmax()) | (offset == 0))
     assert wrong.mean() <= 1 - confidence
     assert (shots[~decided] == 4096 * len(evaluator.bases)).all()

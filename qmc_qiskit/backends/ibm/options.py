@@ -63,10 +63,14 @@ class RuntimeOptions:
             return SamplerOptions(**self.given(kind))
         return EstimatorOptions(**{"resilience_level": 0} | self.given(kind))
 
+    @property
+    def resilience(self) -> list[str]:
+        """The options that are set and that only the Estimator can honour."""
+        return [key for key in ("resilience_level", "resilience") if self.estimator.get(key)]
+
     def check_applies(self, kind: str) -> None:
         """Raise a `ValueError` if work of this kind would drop an option."""
-        dropped = [key for key in ("resilience_level", "resilience") if self.estimator.get(key)]
-        if kind == "sampler" and dropped:
+        if kind == "sampler" and (dropped := self.resilience):
             raise ValueError(
                 "Projectors, raw counts, sequential measurement and mitigation='readout' run "
                 f"through the Sampler, so {' and '.join(dropped)} in estimator_options would not "

@@ -64,6 +64,7 @@ class RuntimeRunner(Runner):
     ):
         super().__init__(name, problem, qubit_wise=options.qubit_wise)
         self._options, self._policy = options, policy
+        self.gives_outcomes = not policy.options.resilience
         self._device_name, self._limits = device_name, limits
         self._site: _Site | None = None
         # The site and the executor of each call that is open. A callback can open a second one.

@@ -72,6 +72,11 @@ class Ticket:
         """Whether none of its jobs is queued or running."""
         return not any(job and job["state"] == JobState.SUBMITTED for job in self._refreshed())
 
+    @property
+    def decoder(self) -> Decoder:
+        """What reads the results of the jobs."""
+        return Decoder.from_json(self._plan["decoder"])
+
     def evaluation(self, timeout: float | None) -> Evaluation:
         """Wait for the jobs, download what is not in the journal yet, and decode it.
 
@@ -79,7 +84,7 @@ class Ticket:
             BackendError: If a job was never submitted, or ended without a result.
             TimeoutError: If one job took longer than `timeout` seconds.
         """
-        decoder, parts = Decoder.from_json(self._plan["decoder"]), []
+        decoder, parts = self.decoder, []
         for job, (_, n_rows, shots) in zip(self._refreshed(), self._plan["jobs"], strict=True):
             if job is None or job["state"].unconfirmed:
                 raise BackendError(

@@ -1,0 +1,169 @@
+"""Sets in which a class is a real sum of Pauli strings, fixed or trained."""
+
+import numbers
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from qiskit.quantum_info import Pauli, SparsePauliOp
+
+from qmc_qiskit import checks
+from qmc_qiskit.checks import Array
+from qmc_qiskit.observables.base import ObservableSet
+from qmc_qiskit.observables.sets import PauliSet
+
+# An imaginary part this small, relative to the coefficient, comes from rounding.
+ROUNDING = 1e-12
+
+
+class PauliSums(ObservableSet):
+    """Class k is `coefficients[k] @ terms + offsets[k]`. A list of observables becomes one.
+
+    Args:
+        terms: The T distinct strings of all classes.
+        coefficients: Shape (K, T).
+        offsets: Shape (K,).
+    """
+
+    def __init__(self, terms: PauliSet, coefficients: ArrayLike, offsets: ArrayLike):
+        self._terms = terms
+        self._coefficients = checks.finite_array("coefficients", coefficients, (None, len(terms)))
+        self._offsets = checks.finite_array("offsets", offsets, (len(self._coefficients),))
+
+    @property
+    def terms(self) -> PauliSet:
+        return self._terms
+
+    @property
+    def coefficients(self) -> Array:
+        return self._coefficients
+
+    @property
+    def offsets(self) -> Array:
+        return self._offsets
+
+    def to_json(self) -> dict[str, Any]:
+        arrays = {"coefficients": self.coefficients.tolist(), "offsets": self.offsets.tolist()}
+        return self.terms.to_json() | arrays
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, PauliSums) and self.to_json() == other.to_json()
+
+    def __hash__(self) -> int:
+        return hash(self.terms)
+
+    def __repr__(self) -> str:
+        return f"PauliSums({self.n_classes} classes, {len(self.terms)} terms)"
+
+
+class TrainedSums(ObservableSet):
+    """Sums whose coefficients and offsets are weights of the model.
+
+    Each class's coefficients are scaled down to a Euclidean length of at most 1. So a shot is about
+    as noisy as that of a single Pauli string, and margins cannot be bought with shots.
+
+    Args:
+        terms: The T strings that all classes share.
+        weights: Shape (K, T + 1). Per class the coefficients before that scaling, and the offset.
+    """
+
+    def __init__(self, terms: PauliSet, weights: ArrayLike):
+        self._terms = terms
+        self._weights = checks.finite_array("weights", weights, (None, len(terms) + 1))
+        self._lengths = np.linalg.norm(self._weights[:, :-1], axis=1, keepdims=True)
+        self._coefficients = self._weights[:, :-1] / np.maximum(self._lengths, 1)
+
+    @classmethod
+    def local(cls, n_classes: int, n_qubits: int) -> Self:
+        """Z on each qubit and ZZ on each pair of neighbours, with weights of zero."""
+        labels = [
+            "I" * (n_qubits - first - size) + "Z" * size + "I" * first
+            for size in (1, 2)
+            for first in range(n_qubits - size + 1)
+        ]
+        return cls(PauliSet(labels), np.zeros((n_classes, len(labels) + 1)))
+
+    @property
+    def terms(self) -> PauliSet:
+        return self._terms
+
+    @property
+    def coefficients(self) -> Array:
+        return self._coefficients
+
+    @property
+    def offsets(self) -> Array:
+        return self._weights[:, -1]
+
+    @property
+    def n_weights(self) -> int:
+        return self._weights.size
+
+    def initial_weights(self, rng: np.random.Generator) -> Array:
+        weights = rng.normal(0, 0.3 / np.sqrt(len(self.terms)), self._weights.shape)
+        weights[:, -1] = 0
+        return weights.ravel()
+
+    def with_weights(self, weights: Array) -> "TrainedSums":
+        return TrainedSums(self.terms, weights.reshape(self._weights.shape))
+
+    def weight_gradient(self, term_values: Array, cotangent: Array) -> Array:
+        by_coefficient = cotangent.T @ term_values
+        # At the bound, a longer vector gives the same coefficients: only its direction counts.
+        along = (by_coefficient * self.coefficients).sum(axis=1, keepdims=True)
+        by_coefficient -= (self._lengths > 1) * along * self.coefficients
+        by_weight = by_coefficient / np.maximum(self._lengths, 1)
+        return np.column_stack([by_weight, cotangent.sum(axis=0)]).ravel()
+
+    def to_json(self) -> dict[str, Any]:
+        return self.terms.to_json() | {"weights": self._weights.tolist()}
+
+    def __repr__(self) -> str:
+        return f"TrainedSums({self.n_classes} classes, {len(self.terms)} terms)"
+
+
+def set_of(observables: Iterable[Any]) -> ObservableSet:
+    """The set for a list of signed Pauli strings, `SparsePauliOp`s, or dicts from string to number.
+
+    Raises:
+        ValueError: If an entry is none of these, is not real, is constant or repeats another.
+    """
+    sums = [_as_sum(entry) for entry in observables]
+    labels = list(dict.fromkeys(label for one in sums for label in one))
+    if len({len(label) for label in labels}) > 1:
+        raise ValueError(f"The observables must act on one number of qubits, got {labels}.")
+    for index, one in enumerate(sums):
+        if all(set(label) == {"I"} for label in one):
+            raise ValueError(f"Observable {index} is constant, so it cannot score a class.")
+        if (first := sums.index(one)) < index:
+            raise ValueError(f"Observable {index} repeats {first}: each class needs its own.")
+    if all(list(one.values()) == [1] for one in sums):
+        return PauliSet(labels)
+    identity = "I" * len(labels[0])
+    terms = PauliSet(label for label in labels if label != identity)
+    coefficients = [[one.get(label, 0.0) for label in terms.labels] for one in sums]
+    return PauliSums(terms, coefficients, [one.get(identity, 0.0) for one in sums])
+
+
+def _as_sum(entry: Any) -> dict[str, float]:
+    """The coefficient of each string that has one."""
+    if isinstance(entry, SparsePauliOp):
+        pairs = entry.to_list()
+    elif isinstance(entry, Mapping):
+        pairs = list(entry.items())
+    elif isinstance(entry, str | Pauli):
+        pairs = [(str(entry) if isinstance(entry, str) else entry.to_label(), 1)]
+    else:
+        raise ValueError(f"An observable is a Pauli string or a SparsePauliOp, got {entry!r}.")
+    total: dict[str, complex] = defaultdict(complex)
+    for label, coefficient in pairs:
+        if not isinstance(label, str) or not isinstance(coefficient, numbers.Complex):
+            raise ValueError(f"A term needs a string and a number, got {label!r}: {coefficient!r}.")
+        sign = -1 if label.startswith("-") else 1
+        total[label[1:] if label.startswith(("+", "-")) else label] += sign * complex(coefficient)
+    for label, value in total.items():
+        if not np.isfinite(value) or abs(value.imag) > ROUNDING * max(1, abs(value.real)):
+            raise ValueError(f"Coefficients must be real and finite, but {label} has {value}.")
+    return {label: value.real for label, value in total.items() if value.real}

@@ -42,7 +42,7 @@ class Aer(Backend):
             if not sampled:
                 from qmc_qiskit.backends.aer_states import AerStates
 
-                return StatevectorRunner(self.name, problem, AerStates)
+                return StatevectorRunner(self.name, problem, AerStates, AerStates.gate_overhead)
             translation = generate_preset_pass_manager(0, basis_gates=["rx", "ry", "rz", "cx"])
             options = TranspilerOptions(pass_manager=translation)
         else:

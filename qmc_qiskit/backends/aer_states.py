@@ -25,6 +25,8 @@ class AerStates(Simulator):
     """
 
     held_copies = 3
+    # Binding and dispatching a gate takes about as long as updating this many amplitudes.
+    gate_overhead = 500
 
     def __init__(self, circuit: LoweredCircuit):
         super().__init__(circuit)

@@ -118,6 +118,11 @@ class Runner(ABC):
         """Which of our simulators has run the circuits, if any: `"native"` or `"aer"`."""
         return None
 
+    @property
+    def row_bytes(self) -> int:
+        """The memory that an adjoint pull-back holds for each row."""
+        return 16 << self.problem.circuit.n_qubits
+
     @cached_property
     def bases(self) -> tuple[Basis, ...]:
         """The measurement bases that serve the observables."""

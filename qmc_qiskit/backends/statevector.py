@@ -1,13 +1,13 @@
 """The runner of both statevector backends: exact values, adjoint gradients, ideal shots."""
 
-import functools
-from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from qmc_qiskit.backends.base import Runner
+from qmc_qiskit.backends.cones import cheaper_batches
+from qmc_qiskit.backends.exact import LightCones, Simulate, WholeCircuit
 from qmc_qiskit.backends.problem import Problem, Request
 from qmc_qiskit.backends.results import Evaluation, Outcomes
 from qmc_qiskit.checks import Array
@@ -19,42 +19,45 @@ if TYPE_CHECKING:
 
 
 class StatevectorRunner(Runner):
-    """Runs on whatever `simulate` makes of a lowered circuit."""
+    """Runs on whatever `simulate` makes of a lowered circuit, or of its light cones.
+
+    Args:
+        name: What results give as their backend.
+        problem: The circuit and observables.
+        simulate: Makes the simulator of a circuit.
+        gate_overhead: What a gate costs there at any width, in updates of one amplitude.
+    """
 
     adjoint = True
 
-    def __init__(
-        self, name: str, problem: Problem, simulate: Callable[[LoweredCircuit], "Simulator"]
-    ):
+    def __init__(self, name: str, problem: Problem, simulate: Simulate, gate_overhead: int = 8):
         super().__init__(name, problem)
-        self._simulate = simulate
+        self._simulate, self._gate_overhead = simulate, gate_overhead
 
     @property
     def simulator(self) -> str:
         return self.name
 
+    @property
+    def row_bytes(self) -> int:
+        return self._exact.row_bytes
+
     def run(self, angles: Angles, request: Request, rng: np.random.Generator) -> Evaluation:
-        if not _direct(request):
-            return super().run(angles, request, rng)
-        simulator, terms, first_runs = self._whole
-        values, states = simulator.run(angles, terms, keep=request.gradient is not None)
-        if request.gradient is None:
-            return Evaluation(values)
-        first_run = first_runs[request.inputs]
-        pull_back = functools.partial(simulator.pull_back, angles, terms, states, first_run)
-        return Evaluation(values, pull_back=pull_back)
+        if _direct(request):
+            return self._exact.run(angles, request)
+        return super().run(angles, request, rng)
 
     def block_rows(self, request: Request) -> int:
-        return self._whole[0].block_rows if _direct(request) else super().block_rows(request)
+        return self._exact.block_rows if _direct(request) else super().block_rows(request)
 
     def states(self, angles: Angles) -> Array:
-        simulator, terms, _ = self._whole
-        _, states = simulator.run(angles, terms, keep=True)
-        return simulator.to_statevectors(states, len(angles.rows))
+        return self._whole.states(angles)
 
     def evaluate(
         self, gate_angles: Array, request: Request, rng: np.random.Generator
     ) -> Evaluation:
+        if not (request.shots or request.outcomes) and self._cones:
+            return self._cones.evaluate(gate_angles)
         parts, block = [], self._by_basis[0][0].block_rows
         for start in range(0, len(gate_angles), block):
             angles = Angles(np.empty(0), np.ascontiguousarray(gate_angles[start : start + block]))
@@ -69,10 +72,17 @@ class StatevectorRunner(Runner):
         return Evaluation.stack(parts, outcomes=request.outcomes)
 
     @cached_property
-    def _whole(self) -> tuple["Simulator", "TermTable", list[int]]:
-        simulator = self._simulate(self.problem.circuit)
-        first_runs = [simulator.first_run(self.problem.wanted_slots(on)) for on in (False, True)]
-        return simulator, simulator.term_table(self.problem.observables), first_runs
+    def _exact(self) -> LightCones | WholeCircuit:
+        return self._cones or self._whole
+
+    @cached_property
+    def _cones(self) -> LightCones | None:
+        batches = cheaper_batches(self.problem, self._gate_overhead)
+        return None if batches is None else LightCones(self.problem, batches, self._simulate)
+
+    @cached_property
+    def _whole(self) -> WholeCircuit:
+        return WholeCircuit(self.problem, self._simulate)
 
     @cached_property
     def _by_basis(self) -> list[tuple["Simulator", "TermTable"]]:

@@ -19,6 +19,7 @@ from qmc_qiskit.storage import digest
 PullBack = Callable[[Array], tuple[Array, Array | None]]
 # An adjoint sweep sums over its rows, so a Jacobian takes one per row. Few rows keep it short.
 ADJOINT_JACOBIAN_ROWS = 8
+BLOCK_AMPLITUDES = 2**22
 
 
 class Gradients(NamedTuple):
@@ -146,7 +147,9 @@ class Evaluator:
         """The (N, 2^n) final states, with the global phase of the user's circuit."""
         lowered = self.circuit.lowered
         states = np.empty((len(X), 1 << lowered.n_qubits), dtype=complex)
-        for rows in self._blocks(X, Request()):
+        # A block of values may be simulated by its cones, and so be far too long for states.
+        size = min(self.block_rows(Request()), max(1, BLOCK_AMPLITUDES >> lowered.n_qubits))
+        for rows in (slice(start, start + size) for start in range(0, len(X), size)):
             states[rows] = self.runner.states(lowered.angles(X[rows], weights))
         states *= np.exp(1j * lowered.global_phase(X, weights))
         return states

@@ -193,7 +193,7 @@ class QuantumModel:
         evaluator = evaluator_of(self)
         request = evaluator.request(gradient=True, inputs=inputs)
         if request.gradient == "adjoint":
-            n_bytes = (len(X) * 16) << self.circuit.n_qubits
+            n_bytes = len(X) * evaluator.runner.row_bytes
             checks.fits_in_memory(n_bytes, f"The states of {len(X):,} rows", "Use smaller batches.")
         with self._call(evaluator, (X, weights, request), len(X), request) as rng:
             values, pull_back = evaluator.vjp(X, weights, request, rng)

@@ -1,0 +1,114 @@
+"""Whether a problem is cheaper to simulate by its light cones, and the batches that they make."""
+
+import functools
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from qmc_qiskit import checks
+from qmc_qiskit.backends.problem import Problem
+from qmc_qiskit.checks import Array
+from qmc_qiskit.circuits import Gate
+from qmc_qiskit.circuits.cones import Cone, ConeFinder, Shape
+from qmc_qiskit.observables import PauliSet, ProjectorSet, Terms
+
+# Up to this width a row takes microseconds, and the calls that cones add would cost more.
+NARROW_QUBITS = 8
+# The estimates are rough, so cones must promise to be this many times cheaper.
+MARGIN = 2
+WAYS_OUT = (
+    "Use fewer layers, entanglement='brickwork' with observables on a few neighbouring qubits, "
+    "fewer qubits (encoding='linear' takes any number of features), or shots on a device."
+)
+
+
+class Batch(NamedTuple):
+    """C cones that are the same circuit with the same k terms, but for their P angles.
+
+    Attributes:
+        shape: The circuit.
+        terms: The terms on its qubits.
+        columns: Shape (C, P). Each cone's columns of the whole circuit's gate angles.
+        places: Shape (C, k). Each cone's terms among those of the whole problem.
+    """
+
+    shape: Shape
+    terms: Terms
+    columns: Array
+    places: Array
+
+
+def cheaper_batches(problem: Problem, gate_overhead: int) -> list[Batch] | None:
+    """Split a problem into its cones, if that pays.
+
+    Args:
+        problem: The circuit and its terms.
+        gate_overhead: What a gate costs at any width, in updates of one amplitude.
+
+    Returns:
+        The batches, or `None` if the whole circuit is about as cheap.
+
+    Raises:
+        MemoryError: If a cone is too wide to simulate.
+    """
+    circuit = problem.circuit
+    if circuit.n_qubits <= NARROW_QUBITS:
+        return None
+
+    def cost(n_qubits: int, gates: Sequence[Gate], n_terms: int) -> int:
+        n_cx = sum(gate.name == "cx" for gate in gates)
+        # Rotations between a qubit's CX gates are fused, and a CX moves no amplitude.
+        n_runs = min(len(gates) - n_cx, n_qubits + 2 * n_cx)
+        return len(gates) * gate_overhead + ((n_runs + n_terms) << n_qubits)
+
+    def cost_of(cone: Cone) -> int:
+        return cost(len(cone.qubits), [circuit.gates[at] for at in cone.gates], len(cone.terms))
+
+    n_reads = problem.observables.read_with(lambda x, _: len(x), lambda *_: 1)
+    budget = cost(circuit.n_qubits, circuit.gates, n_reads) // MARGIN
+    finder, cones = ConeFinder(circuit), []
+    for cone in _each_cone(finder, problem):
+        width = len(cone.qubits)
+        what = f"An observable's light cone is too wide to simulate. A state of its {width} qubits"
+        checks.fits_in_memory(16 << width, what, WAYS_OUT)
+        if cost_of(cone) > budget:
+            return None
+        cones.append(cone)
+    cones = finder.merged(cones)
+    return _batched(finder, cones, problem) if sum(map(cost_of, cones)) <= budget else None
+
+
+def _each_cone(finder: ConeFinder, problem: Problem) -> Iterator[Cone]:
+    """A cone for each Pauli string, or one for all projectors, which are read in one pass."""
+    x, z = problem.observables.generators(problem.circuit.n_qubits)
+    return problem.observables.read_with(
+        lambda *_: (finder.cone([t], x[t : t + 1], z[t : t + 1]) for t in range(len(x))),
+        lambda *_: iter([finder.cone([0], x, z)]),
+    )
+
+
+def _batched(finder: ConeFinder, cones: Iterable[Cone], problem: Problem) -> list[Batch]:
+    localise = problem.observables.read_with(
+        lambda x, z: functools.partial(_local_paulis, np.array(list("IXZY"))[x + 2 * z]),
+        lambda qubits, size: functools.partial(_local_projectors, qubits, size),
+    )
+    alike = defaultdict(list)
+    for cone in cones:
+        (shape, columns), (terms, places) = finder.shape(cone), localise(cone)
+        alike[shape, terms].append((columns, places))
+    return [
+        Batch(*key, *(np.array(part, dtype=np.intp) for part in zip(*members, strict=True)))
+        for key, members in alike.items()
+    ]
+
+
+def _local_paulis(letters: Array, cone: Cone) -> tuple[Terms, list[int]]:
+    places = {"".join(letters[term, cone.qubits[::-1]]): term for term in cone.terms}
+    labels = sorted(places)
+    return PauliSet(labels), [places[label] for label in labels]
+
+
+def _local_projectors(qubits: tuple[int, ...], size: int, cone: Cone) -> tuple[Terms, list[int]]:
+    return ProjectorSet(size, qubits=map(cone.qubits.index, qubits)), list(range(size))

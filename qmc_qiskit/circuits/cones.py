@@ -1,0 +1,170 @@
+"""Cutting a circuit into the light cones of its terms, each a narrow circuit of its own."""
+
+import heapq
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from qiskit import QuantumCircuit
+from qiskit.circuit import ParameterVector
+
+from qmc_qiskit.checks import Array
+from qmc_qiskit.circuits.lowering import Gate, LoweredCircuit
+
+
+class Cone(NamedTuple):
+    """All of a circuit that some terms depend on.
+
+    Attributes:
+        terms: The indices of the terms.
+        qubits: Those of the terms and of the gates, in rising order.
+        gates: The positions of the gates in the circuit, in rising order.
+        live: Those positions, and the pairs of CX gates that cancel once other gates are left out.
+    """
+
+    terms: tuple[int, ...]
+    qubits: tuple[int, ...]
+    gates: tuple[int, ...]
+    live: frozenset[int]
+
+
+class Shape(NamedTuple):
+    """A cone on qubits 0, 1, ..., where each parameterised gate has the next slot."""
+
+    n_qubits: int
+    gates: tuple[Gate, ...]
+
+    def to_circuit(self) -> LoweredCircuit:
+        """The circuit whose inputs are the angles of the parameterised gates."""
+        circuit = QuantumCircuit(self.n_qubits)
+        angles = ParameterVector("angle", sum(gate.slot >= 0 for gate in self.gates))
+        for gate in self.gates:
+            if gate.name == "cx":
+                circuit.cx(*gate.qubits)
+            else:
+                angle = angles[gate.slot] if gate.slot >= 0 else gate.angle
+                getattr(circuit, gate.name)(angle, *gate.qubits)
+        return LoweredCircuit(circuit, list(angles), [])
+
+
+class ConeFinder:
+    """Finds cones in one circuit, in a time that depends on their size and not on its width."""
+
+    def __init__(self, circuit: LoweredCircuit):
+        self._gates = circuit.gates
+        self._columns = np.cumsum([gate.slot >= 0 for gate in circuit.gates], dtype=np.intp) - 1
+        self._on_qubit: list[list[int]] = [[] for _ in range(circuit.n_qubits)]
+        for position, gate in enumerate(circuit.gates):
+            for qubit in gate.qubits:
+                self._on_qubit[qubit].append(position)
+        self._quarter_turns = [_quarter_turns(gate) for gate in circuit.gates]
+
+    def cone(self, terms: Iterable[int], x: Array, z: Array) -> Cone:
+        """The cone of terms that are sums of products of some Pauli strings.
+
+        Args:
+            terms: The indices by which the cone knows the terms.
+            x: Shape (K, n). The X part of each string.
+            z: Shape (K, n). The Z part of each string.
+        """
+        support = np.flatnonzero((x | z).any(axis=0)).tolist()
+        return self._of(terms, support, frozenset(self._live(support, x, z)))
+
+    def merged(self, cones: Iterable[Cone]) -> list[Cone]:
+        """Let each cone whose qubits lie within another's join the one that it is most like."""
+        groups: list[list[Cone]] = []
+        holding: dict[int, set[int]] = defaultdict(set)
+        for cone in sorted(cones, key=lambda cone: (-len(cone.qubits), -len(cone.gates))):
+            if around := set.intersection(*(holding[qubit] for qubit in cone.qubits)):
+                best = max(sorted(around), key=lambda group: len(groups[group][0].live & cone.live))
+                groups[best].append(cone)
+                continue
+            for qubit in cone.qubits:
+                holding[qubit].add(len(groups))
+            groups.append([cone])
+        return [
+            self._of(
+                (term for cone in group for term in cone.terms),
+                group[0].qubits,
+                frozenset().union(*(cone.live for cone in group)),
+            )
+            for group in groups
+        ]
+
+    def shape(self, cone: Cone) -> tuple[Shape, list[int]]:
+        """A cone's shape, and for each of its slots the column of the circuit's gate angles."""
+        local = {qubit: index for index, qubit in enumerate(cone.qubits)}
+        gates, columns = [], list[int]()
+        for position in cone.gates:
+            name, qubits, slot, angle = self._gates[position]
+            if slot >= 0:
+                slot = len(columns)
+                columns.append(int(self._columns[position]))
+            gates.append(Gate(name, tuple(local[qubit] for qubit in qubits), slot, angle))
+        return Shape(len(local), tuple(gates)), columns
+
+    def _live(self, support: list[int], x: Array, z: Array) -> list[int]:
+        """The positions of the gates that do not commute with the strings as they are carried back.
+
+        A Clifford gate turns the strings into others. The axis of any other rotation joins them.
+        """
+        # Bit k of has_x[q] says that string k holds X or Y on qubit q.
+        has_x, has_z = (
+            defaultdict(
+                int, {q: sum(1 << int(k) for k in part[:, q].nonzero()[0]) for q in support}
+            )
+            for part in (x, z)
+        )
+        reached, fresh, live, position = set(support), 1 << len(x), [], len(self._gates)
+        # Negated positions, so that the heap gives the latest gate first.
+        waiting = sorted(-at for qubit in support for at in self._on_qubit[qubit])
+        while waiting:
+            if (latest := -heapq.heappop(waiting)) >= position:
+                continue
+            position = latest
+            name, qubits, _, _ = self._gates[position]
+            if name == "cx":
+                control, target = qubits
+                if has_x[control] or has_z[target]:
+                    live.append(position)
+                    has_x[target] ^= has_x[control]
+                    has_z[control] ^= has_z[target]
+                    for qubit in set(qubits) - reached:
+                        reached.add(qubit)
+                        for at in self._on_qubit[qubit]:
+                            heapq.heappush(waiting, -at)
+                continue
+            (q,), on_x, on_z = qubits, name != "rz", name != "rx"
+            if clashing := (has_z[q] * on_x) ^ (has_x[q] * on_z):
+                live.append(position)
+                if (turns := self._quarter_turns[position]) is None:
+                    changed, fresh = fresh, fresh << 1
+                else:
+                    changed = clashing * (turns % 2)
+                has_x[q] ^= changed * on_x
+                has_z[q] ^= changed * on_z
+        return live
+
+    def _of(self, terms: Iterable[int], support: Sequence[int], live: frozenset[int]) -> Cone:
+        """Leave out each pair of equal CX gates with no gate between them."""
+        kept: dict[int, list[int]] = defaultdict(list)
+        for position in sorted(live):
+            gate = self._gates[position]
+            first, last = kept[gate.qubits[0]], kept[gate.qubits[-1]]
+            adjacent = gate.name == "cx" and first and first[-1:] == last[-1:]
+            if adjacent and self._gates[first[-1]] == gate:
+                del first[-1], last[-1]
+            else:
+                for qubit in gate.qubits:
+                    kept[qubit].append(position)
+        qubits = {qubit for qubit, positions in kept.items() if positions}.union(support)
+        gates = set[int]().union(*kept.values())
+        return Cone(tuple(terms), tuple(sorted(qubits)), tuple(sorted(gates)), live)
+
+
+def _quarter_turns(gate: Gate) -> int | None:
+    """The angle of a fixed Clifford rotation in units of pi / 2, and `None` for any other."""
+    turns = round(gate.angle / (math.pi / 2))
+    return turns if gate.slot < 0 and abs(gate.angle - turns * math.pi / 2) < 1e-14 else None

@@ -164,7 +164,9 @@ class Runner(ABC):
     @property
     def pricing(self) -> Pricing:
         """What work costs here. By default it is priced as on a usual IBM device."""
-        return Pricing(Estimate(self.name), self.problem, len(self.bases), self._job_size)
+        n_cx = sum(gate.name == "cx" for gate in self.problem.circuit.gates)
+        heading = Estimate(self.name, two_qubit_gates=n_cx)
+        return Pricing(heading, self.problem, len(self.bases), self._job_size)
 
     def _job_size(self, request: Request) -> JobSize:
         n_angles = len(self.bases) * (len(self.problem.circuit.gate_slots) + 1)

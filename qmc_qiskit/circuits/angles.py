@@ -1,12 +1,13 @@
 """Gate angles as NumPy functions of inputs and weights, with their pull-back."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from qiskit.circuit import Parameter, ParameterExpression
 
 from qmc_qiskit.checks import Array
+from qmc_qiskit.circuits.loading import Loader
 
 
 class Angles(NamedTuple):
@@ -16,7 +17,7 @@ class Angles(NamedTuple):
 
     Attributes:
         shared: Shape (S,). The weights, then the expressions of weights alone.
-        rows: Shape (N, R). The inputs, then the expressions that hold an input.
+        rows: Shape (N, R). The inputs, the expressions that hold an input, and the loaders' angles.
     """
 
     shared: Array
@@ -112,6 +113,7 @@ class AngleMap:
         slots: The slot of each parameter and expression.
         n_shared: S, the number of slots that all rows share.
         weighted: Shape (S + R,). Whether a slot depends on a weight.
+        loaders: What turns inputs into amplitudes. Their angles are the last slots.
     """
 
     def __init__(
@@ -119,13 +121,18 @@ class AngleMap:
         expressions: Sequence[ParameterExpression],
         inputs: Sequence[Parameter],
         weights: Sequence[Parameter],
+        loaders: Sequence[Loader] = (),
     ):
+        self.loaders = tuple(loaders)
+        self._loader_of = {angle: loader for loader in loaders for angle in loader.angles}
         self.columns = {p: i for i, p in enumerate([*inputs, *weights])}
         trained = set(weights)
-        compound = list(dict.fromkeys(e for e in expressions if e not in self.columns))
+        plain = self.columns.keys() | self._loader_of.keys()
+        compound = list(dict.fromkeys(e for e in expressions if e not in plain))
         shared = [e for e in compound if e.parameters <= trained]
         per_row = [e for e in compound if not e.parameters <= trained]
-        self.slots = {e: i for i, e in enumerate([*weights, *shared, *inputs, *per_row])}
+        ordered = [*weights, *shared, *inputs, *per_row, *self._loader_of]
+        self.slots = {e: i for i, e in enumerate(ordered)}
         self.n_shared = len(weights) + len(shared)
         self.weighted = np.array([not trained.isdisjoint(e.parameters) for e in self.slots], bool)
         self._shared = Expressions(shared, self.columns)
@@ -137,7 +144,17 @@ class AngleMap:
             shared = np.concatenate([weights, self._shared(X[:1], weights)[0]])
         if self._per_row.size:
             rows = np.hstack([X, self._per_row(X, weights)])
+        if self.loaders:
+            rows = np.hstack([rows, *(loader(X) for loader in self.loaders)])
         return Angles(shared, rows)
+
+    def columns_behind(self, slots: Iterable[int]) -> set[int]:
+        """The columns of the inputs and weights on which any of these slots depends."""
+        expressions = list(self.slots)
+        parameters = {p for slot in slots for p in expressions[slot].parameters}
+        loaders = {self._loader_of[p] for p in parameters if p in self._loader_of}
+        direct = {self.columns[p] for p in parameters if p in self.columns}
+        return direct.union(*(loader.columns for loader in loaders))
 
     def pull_back(
         self, X: Array, weights: Array, gradient: Angles, *, inputs: bool
@@ -148,9 +165,13 @@ class AngleMap:
         if self._shared.size:
             more, _ = self._shared.pull_back(X[:1], weights, gradient.shared[None, n_weights:])
             by_weight = by_weight + more
+        end = n_inputs + self._per_row.size
         if self._per_row.size:
-            more, more_input = self._per_row.pull_back(X, weights, gradient.rows[:, n_inputs:])
+            more, more_input = self._per_row.pull_back(X, weights, gradient.rows[:, n_inputs:end])
             by_weight = by_weight + more
             if inputs:
                 by_input = by_input + _finite(more_input)
+        for loader in self.loaders if inputs else ():
+            start, end = end, end + len(loader.angles)
+            by_input = by_input + _finite(loader.pull_back(X, gradient.rows[:, start:end]))
         return by_weight, by_input

@@ -48,6 +48,5 @@ def live_gates(circuit: LoweredCircuit, x: Array, z: Array) -> Array:
 
 def unseen_inputs(circuit: LoweredCircuit, live: Array) -> set[int]:
     """The columns of the parameters that reach no live gate. Inputs come first."""
-    expressions, columns = list(circuit.angles.slots), circuit.angles.columns
-    seen = {p for slot in circuit.gate_slots[live] for p in expressions[slot].parameters}
-    return {column for parameter, column in columns.items() if parameter not in seen}
+    angles = circuit.angles
+    return set(angles.columns.values()) - angles.columns_behind(circuit.gate_slots[live])

@@ -16,6 +16,7 @@ from qmc_qiskit.checks import Array
 from qmc_qiskit.circuits.angles import AngleMap, Angles, Expressions
 from qmc_qiskit.circuits.exact import made_exact
 from qmc_qiskit.circuits.layouts import on_virtual_qubits
+from qmc_qiskit.circuits.raw_features import with_loaders
 from qmc_qiskit.circuits.unrolling import Unrolled, unrolled
 from qmc_qiskit.storage import digest
 
@@ -41,9 +42,10 @@ class LoweredCircuit:
     def __init__(
         self, circuit: QuantumCircuit, inputs: Sequence[Parameter], weights: Sequence[Parameter]
     ):
+        circuit, loaders = with_loaders(circuit, inputs)
         self.n_qubits, steps, self._phase = _exactly_unrolled(circuit)
         symbolic = [angle for _, _, angle in steps if isinstance(angle, ParameterExpression)]
-        self.angles = AngleMap(symbolic, inputs, weights)
+        self.angles = AngleMap(symbolic, inputs, weights, loaders)
         self.gates = tuple(
             Gate(name, qubits, slot=self.angles.slots[angle])
             if isinstance(angle, ParameterExpression)
@@ -81,7 +83,9 @@ class LoweredCircuit:
     def fingerprint(self) -> str:
         """A hash that is equal for equal circuits in any process."""
         names = [(p.name, column) for p, column in self.angles.columns.items()]
-        return digest(self.n_qubits, self.gates, names, [str(e) for e in self.angles.slots])
+        slots = [str(expression) for expression in self.angles.slots]
+        loaded = [loader.spelled for loader in self.angles.loaders]
+        return digest(self.n_qubits, self.gates, names, slots, *loaded)
 
 
 def as_released(circuit: QuantumCircuit) -> QuantumCircuit:

@@ -7,7 +7,9 @@ from typing import Any
 from qiskit import QuantumCircuit
 from qiskit.circuit import Parameter
 
+from qmc_qiskit.checks import Array
 from qmc_qiskit.circuits.lowering import LoweredCircuit
+from qmc_qiskit.circuits.raw_features import with_raw_features
 
 
 class ModelCircuit:
@@ -16,6 +18,8 @@ class ModelCircuit:
     Any unitary gates may be used, with shared parameters and with expressions such as `w * x`.
     An evolution gate is the exact evolution, as in `Statevector`. A transpiled circuit is read
     through its layout, so its width and its observables are those from before transpiling.
+    qiskit-machine-learning's `raw_feature_vector` may come first on its qubits: it loads signed
+    inputs as normalised amplitudes.
 
     Args:
         circuit: The circuit, without measurements.
@@ -39,7 +43,7 @@ class ModelCircuit:
     ):
         if not isinstance(circuit, QuantumCircuit) or circuit.num_qubits == 0:
             raise TypeError(f"circuit must be a QuantumCircuit with qubits, got {circuit!r}.")
-        self._circuit = circuit.copy()
+        self._circuit = with_raw_features(circuit)
         self.inputs, self.weights = tuple(inputs), tuple(weights)
         self._check_parameters()
         self.lowered = LoweredCircuit(self._circuit, self.inputs, self.weights)
@@ -61,6 +65,23 @@ class ModelCircuit:
     @property
     def n_weights(self) -> int:
         return len(self.weights)
+
+    @property
+    def amplitude_inputs(self) -> set[int]:
+        """The inputs that are loaded as amplitudes, by their column."""
+        return {column for loader in self.lowered.angles.loaders for column in loader.columns}
+
+    def check_amplitudes(self, X: Array) -> None:
+        """Refuse rows that give no state, before any of them runs.
+
+        Args:
+            X: The inputs, shape (N, D).
+
+        Raises:
+            ValueError: If all amplitudes of a row are zero. It gives the row's number.
+        """
+        for loader in self.lowered.angles.loaders:
+            loader.check(X)
 
     def _check_parameters(self) -> None:
         listed, present = self.inputs + self.weights, set(self._circuit.parameters)

@@ -4,8 +4,9 @@ from typing import Any, ClassVar
 
 from qmc_qiskit import checks
 from qmc_qiskit.checks import Array
+from qmc_qiskit.circuits import ModelCircuit
 from qmc_qiskit.classifier.settings import Settings
-from qmc_qiskit.encoding import ENCODERS, Encoder, Scaling
+from qmc_qiskit.encoding import ENCODERS, AmplitudeEncoder, Encoder, Scaling
 
 MAX_ANGLE_FEATURES = 8
 
@@ -28,17 +29,21 @@ class Tables:
     def encoder_kind(self, settings: Settings, n_features: int) -> type[Encoder]:
         """`"auto"` is angles where each feature can have a qubit, and else the linear map."""
         name = checks.choice("encoding", settings["encoding"], ["auto", *self.encoders])
-        if name == "auto":
+        circuit = settings["circuit"]
+        if name == "auto" and isinstance(circuit, ModelCircuit) and circuit.amplitude_inputs:
+            name = "amplitude"
+        elif name == "auto":
             n_qubits = settings["n_qubits"]
             narrow = n_qubits is not None and checks.count("n_qubits", n_qubits) < n_features
             # A brickwork is simulated by its light cones, so it can be as wide as the data.
             wide = n_features > MAX_ANGLE_FEATURES and not _is_brickwork(settings["entanglement"])
-            name = "linear" if settings["circuit"] is None and (narrow or wide) else "angle"
+            name = "linear" if circuit is None and (narrow or wide) else "angle"
         return self.encoders[name]
 
     def scaling(self, settings: Settings, X: Array) -> Scaling:
-        mixes = self.encoder_kind(settings, X.shape[1]).mixes_features
-        return Scaling.fit(X, settings["angle_range"], settings["feature_range"], standardise=mixes)
+        kind = self.encoder_kind(settings, X.shape[1])
+        onto = None if kind is AmplitudeEncoder else settings["angle_range"]
+        return Scaling.fit(X, onto, settings["feature_range"], standardise=kind.mixes_features)
 
     def resolve(self, settings: Settings, X: Array) -> dict[str, Any]:
         """The explicit values, if any, that automatic settings come to on these rows."""

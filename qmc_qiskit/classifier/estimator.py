@@ -51,7 +51,8 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
         n_layers: How often a row is uploaded.
         entanglement: `"funnel"`, `"ring"`, `"chain"`, `"brickwork"` or (control, target) pairs.
         circuit: Your own `ModelCircuit`, in place of the three above.
-        encoding: `"angle"`, `"scaled"`, `"linear"`, or `"auto"`: angles up to 8 features.
+        encoding: `"angle"`, `"scaled"`, `"linear"`, `"amplitude"`, or `"auto"`: angles up to 8
+            features.
         angle_range: What each feature's range is mapped to. `None` leaves features as they are.
         feature_range: (low, high), numbers or one per feature, or `"minmax"` for the extremes of
             the first fit. By default that fit's range, made robust against outliers.

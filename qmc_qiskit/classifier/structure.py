@@ -3,9 +3,10 @@
 from qmc_qiskit import checks
 from qmc_qiskit.checks import Array
 from qmc_qiskit.circuits import ModelCircuit, reuploading_circuit
+from qmc_qiskit.circuits.amplitude import amplitude_circuit, amplitude_qubits
 from qmc_qiskit.classifier.data_kind import Tables
 from qmc_qiskit.classifier.settings import Settings
-from qmc_qiskit.encoding import Encoder
+from qmc_qiskit.encoding import AmplitudeEncoder, Encoder
 from qmc_qiskit.model import FittedModel, Parameters
 from qmc_qiskit.model.reach import Reach
 from qmc_qiskit.observables import circuit_width, named_set
@@ -53,8 +54,8 @@ def check_reach(model: FittedModel) -> None:
 def _remedy(model: FittedModel) -> str:
     if model.circuit.recipe is None:
         return (
-            "Measure the qubits on which the circuit ends, with observables=PauliSet([...]), "
-            "or remove the gates that cannot matter."
+            "Measure the qubits on which the circuit ends, with observables=PauliSet([...]) or "
+            "ProjectorSet(..., qubits=...), or remove the gates that cannot matter."
         )
     return (
         "Use more layers, fewer qubits, or entanglement='funnel' with an observable that has Z or "
@@ -68,7 +69,13 @@ def _own(settings: Settings, kind: type[Encoder], n_features: int) -> tuple[Mode
         raise TypeError("circuit must be a ModelCircuit(qc, inputs=..., weights=...).")
     if n_qubits not in (None, circuit.n_qubits):
         raise ValueError(f"n_qubits is {n_qubits}, but the circuit has {circuit.n_qubits}.")
-    if not kind.mixes_features and circuit.n_inputs != n_features:
+    if not kind.mixes_features and (kind is AmplitudeEncoder) != bool(circuit.amplitude_inputs):
+        raise ValueError(
+            f"encoding={kind.name!r} does not suit this circuit. One with raw_feature_vector takes "
+            "'amplitude' or 'linear', and no other takes 'amplitude'."
+        )
+    padding = set(range(n_features, circuit.n_inputs)) & circuit.amplitude_inputs
+    if not kind.mixes_features and circuit.n_inputs != n_features + len(padding):
         raise ValueError(
             f"The circuit takes {circuit.n_inputs} inputs, but X has {n_features} features. "
             "Use encoding='linear' to train a map between them."
@@ -82,8 +89,14 @@ def _built_in(
     n_qubits, mixes = settings["n_qubits"], kind.mixes_features
     if n_qubits is None:
         preferred = LINEAR_QUBITS if mixes else n_features
+        if kind is AmplitudeEncoder:
+            preferred = amplitude_qubits(n_features)
         n_qubits = circuit_width(settings["observables"], n_classes, preferred)
     checks.count("n_qubits", n_qubits)
+    if kind is AmplitudeEncoder:
+        layers = settings["n_layers"], settings["entanglement"]
+        circuit = amplitude_circuit(n_features, n_qubits, *layers)
+        return circuit, kind(n_features, circuit.n_inputs, circuit.n_inputs)
     # Trained encodings give every qubit an input; too few qubits for the features is still refused.
     width = n_qubits if mixes else n_features if kind is Encoder else max(n_qubits, n_features)
     circuit = reuploading_circuit(

@@ -121,4 +121,18 @@ class LinearEncoder(Encoder):
         return scaled @ matrix[:-1] + matrix[-1], pull_back
 
 
-ENCODERS = {kind.name: kind for kind in (Encoder, ScaledEncoder, LinearEncoder)}
+class AmplitudeEncoder(Encoder):
+    """The inputs are the features and then zeros. The circuit loads them as amplitudes."""
+
+    name = "amplitude"
+
+    def __call__(self, X: Array, weights: Array) -> tuple[Array, PullBack]:
+        return np.hstack(
+            [X, np.zeros((len(X), self.n_inputs - self.n_features))]
+        ), lambda _: weights
+
+    def features_behind(self, inputs: set[int]) -> set[int]:
+        return inputs.intersection(range(self.n_features))
+
+
+ENCODERS = {kind.name: kind for kind in (Encoder, ScaledEncoder, LinearEncoder, AmplitudeEncoder)}

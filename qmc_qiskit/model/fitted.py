@@ -7,7 +7,7 @@ import numpy as np
 
 from qmc_qiskit.checks import Array
 from qmc_qiskit.circuits import ModelCircuit
-from qmc_qiskit.encoding import Encoder, Scaling
+from qmc_qiskit.encoding import AmplitudeEncoder, Encoder, Scaling
 from qmc_qiskit.model.decision import DecisionRule
 from qmc_qiskit.model.evaluator import Evaluator, EvaluatorCache
 from qmc_qiskit.model.execution import Execution
@@ -83,7 +83,12 @@ class FittedModel:
 
         Returns:
             The (N, m) features as the encoder takes them.
+
+        Raises:
+            ValueError: If a row that is to be loaded as amplitudes is all zero.
         """
+        if isinstance(self.encoder, AmplitudeEncoder):
+            self.circuit.check_amplitudes(self.encoder(X, self.parameters.encoder)[0])
         return self.scaling(X, None if self.feature_names is None else list(self.feature_names))
 
     def encode(self, X: Array) -> Array:

@@ -294,10 +294,9 @@ class QuantumModel:
             yield np.random.default_rng(seed)
 
     def _checked(self, X: ArrayLike, weights: ArrayLike) -> tuple[Array, Array]:
-        return (
-            checks.finite_array("X", X, (None, self.circuit.n_inputs)),
-            checks.finite_array("weights", weights, (self.circuit.n_weights,)),
-        )
+        X = checks.finite_array("X", X, (None, self.circuit.n_inputs))
+        self.circuit.check_amplitudes(X)
+        return X, checks.finite_array("weights", weights, (self.circuit.n_weights,))
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "backend": storable(self.backend), "_cache": EvaluatorCache()}

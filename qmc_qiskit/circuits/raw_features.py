@@ -1,0 +1,82 @@
+"""Finds qiskit-machine-learning's `raw_feature_vector` in a circuit, and replaces it by gates."""
+
+from collections.abc import Sequence
+
+from qiskit import QuantumCircuit
+from qiskit.circuit import Gate, Instruction, Operation, Parameter, Qubit
+from qiskit.circuit.library import StatePreparation
+
+from qmc_qiskit.circuits.loading import Loader
+from qmc_qiskit.circuits.unrolling import IGNORED
+
+NAME = "ParameterizedInitialize"
+
+
+class RawFeatures(Instruction):
+    """The instruction of `raw_feature_vector`, in a form that QPY can store while it is unbound."""
+
+    def __init__(self, amplitudes: Sequence[Parameter | complex]):
+        super().__init__(NAME, len(amplitudes).bit_length() - 1, 0, list(amplitudes))
+
+    def _define(self) -> None:
+        if not self.is_parameterized():
+            state = StatePreparation([complex(value) for value in self.params], normalize=True)
+            definition = QuantumCircuit(self.num_qubits)
+            definition.append(state, definition.qubits)
+            self.definition = definition
+
+
+def with_raw_features(circuit: QuantumCircuit) -> QuantumCircuit:
+    """A copy in which each `raw_feature_vector`, at any depth, is a `RawFeatures` at the top."""
+    if not _holds_any(circuit):
+        return circuit.copy()
+    result = circuit.copy_empty_like()
+    for step in circuit.data:
+        if step.name == NAME:
+            result.append(RawFeatures(step.operation.params), step.qubits)
+        elif _wraps_any(step.operation):
+            inner = with_raw_features(step.operation.definition)
+            result.compose(inner, step.qubits, step.clbits, inplace=True)
+        else:
+            result.append(step)
+    return result
+
+
+def with_loaders(
+    circuit: QuantumCircuit, inputs: Sequence[Parameter]
+) -> tuple[QuantumCircuit, list[Loader]]:
+    """The circuit with the gates of a `Loader` for each `RawFeatures`, and those loaders.
+
+    Raises:
+        ValueError: One comes after a gate on its qubits, or has amplitudes that cannot be loaded.
+    """
+    loaders: list[Loader] = []
+    if NAME not in circuit.count_ops():
+        return circuit, loaders
+    result, used = circuit.copy_empty_like(), set[Qubit]()
+    for step in circuit.data:
+        if step.name != NAME:
+            result.append(step)
+        elif used.isdisjoint(step.qubits):
+            loaders.append(Loader(f"loading{len(loaders)}", step.operation.params, inputs))
+            result.compose(loaders[-1].circuit(), step.qubits, inplace=True)
+        else:
+            raise ValueError(
+                "raw_feature_vector resets its qubits, which cannot be differentiated. It must "
+                "come before every other gate on them, and only once."
+            )
+        if step.name not in IGNORED:
+            used.update(step.qubits)
+    return result, loaders
+
+
+def _holds_any(circuit: QuantumCircuit) -> bool:
+    steps = (step for step in circuit.data if not step.is_standard_gate())
+    return any(step.name == NAME or _wraps_any(step.operation) for step in steps)
+
+
+def _wraps_any(operation: Operation) -> bool:
+    """A gate is unitary, so only other instructions are opened."""
+    if isinstance(operation, Gate) or not isinstance(operation, Instruction):
+        return False
+    return operation.definition is not None and _holds_any(operation.definition)

@@ -62,13 +62,8 @@ class Loader:
 
     def check(self, X: Array) -> None:
         """Refuse (N, D) inputs with a row whose amplitudes are all zero."""
-        empty = np.flatnonzero(~X[:, self.columns].any(axis=1))
-        if len(empty) and not self._fixed.any():
-            more = f" So are {len(empty) - 1:,} later rows." * (len(empty) > 1)
-            raise ValueError(
-                f"Row {empty[0]} (counting from 0) is all zero, so it cannot be normalised into "
-                f"amplitudes.{more} Drop such rows, or add a constant feature."
-            )
+        if not self._fixed.any():
+            refuse_zero_rows(X[:, self.columns])
 
     def __call__(self, X: Array) -> Array:
         """The (N, 2^n - 1) values of `angles`."""
@@ -103,6 +98,16 @@ class Loader:
         vectors[:, self._places] = X[:, self.columns]
         scale = np.abs(vectors).max(axis=1, keepdims=True)
         return _on_each_qubit(_TILTED, vectors / scale), scale
+
+
+def refuse_zero_rows(amplitudes: Array) -> None:
+    """Raise a `ValueError` that gives the number of the first all-zero row, if there is one."""
+    if len(empty := np.flatnonzero(~amplitudes.any(axis=1))):
+        total = f", the first of {len(empty):,} such rows" * (len(empty) > 1)
+        raise ValueError(
+            f"Row {empty[0]} (counting from 0) is all zero{total}. It cannot be normalised into "
+            "amplitudes. Drop such rows, or add a constant feature."
+        )
 
 
 def _real(amplitude: Parameter | complex) -> float:

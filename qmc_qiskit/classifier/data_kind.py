@@ -11,6 +11,13 @@ from qmc_qiskit.encoding import ENCODERS, AmplitudeEncoder, Encoder, Scaling
 MAX_ANGLE_FEATURES = 8
 
 
+def takes_amplitudes(settings: Settings) -> bool:
+    """Whether the features go into the circuit as amplitudes, and so without scaling."""
+    circuit, name = settings["circuit"], settings["encoding"]
+    loads = isinstance(circuit, ModelCircuit) and bool(circuit.amplitude_inputs)
+    return name == "amplitude" or (name == "auto" and loads)
+
+
 class Tables:
     """Rows of numeric features. Another kind of data, such as images, is a subclass.
 
@@ -29,15 +36,14 @@ class Tables:
     def encoder_kind(self, settings: Settings, n_features: int) -> type[Encoder]:
         """`"auto"` is angles where each feature can have a qubit, and else the linear map."""
         name = checks.choice("encoding", settings["encoding"], ["auto", *self.encoders])
-        circuit = settings["circuit"]
-        if name == "auto" and isinstance(circuit, ModelCircuit) and circuit.amplitude_inputs:
-            name = "amplitude"
-        elif name == "auto":
+        if takes_amplitudes(settings):
+            return AmplitudeEncoder
+        if name == "auto":
             n_qubits = settings["n_qubits"]
             narrow = n_qubits is not None and checks.count("n_qubits", n_qubits) < n_features
             # A brickwork is simulated by its light cones, so it can be as wide as the data.
             wide = n_features > MAX_ANGLE_FEATURES and not _is_brickwork(settings["entanglement"])
-            name = "linear" if circuit is None and (narrow or wide) else "angle"
+            name = "linear" if settings["circuit"] is None and (narrow or wide) else "angle"
         return self.encoders[name]
 
     def scaling(self, settings: Settings, X: Array) -> Scaling:

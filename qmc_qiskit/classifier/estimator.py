@@ -14,7 +14,7 @@ from qmc_qiskit.backends import Estimate
 from qmc_qiskit.checks import Array
 from qmc_qiskit.circuits import Entanglement, ModelCircuit
 from qmc_qiskit.classifier import trained
-from qmc_qiskit.classifier.data_kind import Tables
+from qmc_qiskit.classifier.data_kind import Tables, takes_amplitudes
 from qmc_qiskit.classifier.examples import calibration_indices, checked_examples
 from qmc_qiskit.classifier.fitting import Fit, FitCall, prepare_fit
 from qmc_qiskit.classifier.progress import Progress
@@ -192,7 +192,8 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
         if self._trained is None:
             if classes is None:
                 raise ValueError("classes must be passed on the first call to partial_fit.")
-            if isinstance(self.feature_range, str | None) and self.angle_range is not None:
+            scales = self.angle_range is not None and not takes_amplitudes(Settings.of(self))
+            if scales and isinstance(self.feature_range, str | None):
                 raise ValueError(
                     "The scaling freezes at the first fit, and one batch does not show the "
                     "features' range. partial_fit needs feature_range=(low, high), or "

@@ -71,6 +71,7 @@ def train(
     )
     placed = options.with_placing(clf.backend, copies, layout)
     clf.set_params(backend=options.with_repeat(placed, repeat))
+    data.check_for(clf)
     rows, held_out = data.split(config.data.test_size, clf.random_state)
     if dry_run:
         print(clf.estimate(*rows, then_predict=len(held_out.y)))

@@ -14,6 +14,7 @@ from sklearn.svm import SVC
 
 from qmc_qiskit import checks, datasets
 from qmc_qiskit.checks import Array
+from qmc_qiskit.circuits.loading import refuse_zero_rows
 from qmc_qiskit.classifier import QuantumClassifier
 from qmc_qiskit.config.schema import DataConfig
 from qmc_qiskit.datasets.labels import refuse_lookalikes
@@ -43,6 +44,11 @@ class Data(NamedTuple):
 
             return ImageClassifier(**parameters)
         return QuantumClassifier(**parameters)
+
+    def check_for(self, clf: QuantumClassifier) -> None:
+        """Refuse a row before a split gives it another number, or holds it out of a paid fit."""
+        if clf.encoding == "amplitude" and self.X.ndim == 2:
+            refuse_zero_rows(np.asarray(self.X))
 
 
 def baseline_f1(train: Data, test: Data) -> float:

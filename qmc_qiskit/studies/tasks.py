@@ -49,8 +49,9 @@ MEASURES: dict[str, Callable[[QuantumClassifier, Data, Data], TableRow]] = {
 
 def _fitted(cell: Cell, data: Data) -> tuple[QuantumClassifier, Data, Data]:
     train, test = data.split(cell.config.data.test_size, cell.seed)
-    clf = data.classifier(cell.parameters() | {"random_state": cell.seed}).fit(*train)
-    return clf, train, test
+    clf = data.classifier(cell.parameters() | {"random_state": cell.seed})
+    data.check_for(clf)
+    return clf.fit(*train), train, test
 
 
 def _curves(cell: Cell, data: Data) -> list[TableRow]:

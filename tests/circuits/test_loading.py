@@ -67,6 +67,15 @@ def test_derivatives_match_differences_even_at_zeros(gradient):
         np.testing.assert_allclose(by_weight, np.transpose(moved) / 2e-6, atol=1e-7)
 
 
+def test_the_pytorch_layer_differentiates_by_the_amplitudes():
+    torch = pytest.importorskip("torch")
+    from qmc_qiskit.interop import QuantumLayer
+
+    model = QuantumModel(with_ansatz()[0], PauliSet(LABELS), backend="native")
+    rows = torch.tensor(signed_rows(8)[-4:], requires_grad=True)
+    assert torch.autograd.gradcheck(QuantumLayer(model, np.linspace(0.3, 2, 6)), rows)
+
+
 @pytest.mark.parametrize(("backend", "tolerance"), [("aer", 0.06), ("fake_manila", 0.3)])
 def test_shots_and_devices_give_the_same_values(backend, tolerance):
     (circuit, values), X, weights = with_ansatz(), signed_rows(8)[-4:], np.linspace(0.3, 2, 6)

@@ -30,7 +30,7 @@ def transpiled(
         layout = circuit.layout and tuple(circuit.layout.initial_index_layout(filter_ancillas=True))
         return replace(experiment, circuit=circuit, layout=layout)
 
-    def preset(layout: Sequence[int] | None) -> Any:
+    def preset(layout: Sequence[int | None] | None) -> Any:
         return generate_preset_pass_manager(
             options.optimization_level,
             target=target,

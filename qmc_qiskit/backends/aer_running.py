@@ -1,7 +1,7 @@
 """Running a circuit on Aer with all of its bindings in one call."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,12 +9,15 @@ from qiskit import QuantumCircuit
 
 from qmc_qiskit import checks
 from qmc_qiskit.backends.errors import BackendError
+from qmc_qiskit.backends.matrix_product import MAX_BOND, MAX_NARROW_QUBITS, Line
 from qmc_qiskit.backends.sampling.jobs import draw_seed
 from qmc_qiskit.backends.sampling.simulated import Shots
+from qmc_qiskit.backends.steps import Steps
 from qmc_qiskit.checks import Array
 
 # Aer holds every bound circuit of a run in memory.
 BINDINGS_PER_RUN = 2048
+_WHOLE_STATE = ("automatic", "statevector")
 
 
 def bound_results(
@@ -32,14 +35,10 @@ def bound_results(
     return [experiment.data.to_dict() for experiment in result.results]
 
 
-def sampled_bits(
+def _sampled_bits(
     simulator: Any, circuit: QuantumCircuit, values: Array, shots: int, rng: np.random.Generator
 ) -> Array:
     """The classical bits of every shot, shape (B, shots, m), sorted by outcome within a row."""
-    if simulator.options.method in ("automatic", "statevector"):
-        width = len({q for step in circuit.data if step.name != "barrier" for q in step.qubits})
-        way_out = "Use fewer qubits, or a real device."
-        checks.fits_in_memory(16 << width, f"The state of {width} qubits", way_out)
     runs = []
     for block in np.split(values, range(BINDINGS_PER_RUN, len(values), BINDINGS_PER_RUN)):
         runs += bound_results(simulator, circuit, block, shots=shots, seed_simulator=draw_seed(rng))
@@ -53,14 +52,53 @@ def sampled_bits(
     return np.unpackbits(packed, axis=2, count=circuit.num_clbits, bitorder="little").view(bool)
 
 
-def measuring(circuit: QuantumCircuit, qubits: list[int]) -> QuantumCircuit:
-    """The gates of a circuit, followed by measurements of just these qubits."""
-    measured = QuantumCircuit(circuit.num_qubits, len(qubits))
-    for step in circuit.data:
-        if step.name not in ("measure", "barrier"):
-            measured.append(step.operation, [circuit.find_bit(q).index for q in step.qubits])
-    measured.measure(qubits, range(len(qubits)))
-    return measured
+def shots_on(simulator: Any, circuit: Steps) -> Shots:
+    """Get ready to sample a circuit. Left to choose, Aer takes a wide one as a matrix product.
+
+    Raises:
+        MemoryError: The circuit is both too wide and too entangled.
+    """
+    order: Sequence[int] = range(max(circuit.qubits) + 1)
+    if len(circuit.qubits) > MAX_NARROW_QUBITS and simulator.options.method in _WHOLE_STATE:
+        circuit = circuit.reaching(range(len(circuit.measured)))
+        gates = [(step.operation.name, step.qubits) for step in circuit.steps]
+        line = Line.of([*gates, *(("measure", (qubit,)) for qubit in circuit.measured)])
+        noise = simulator.options.noise_model
+        # A custom noise pass names qubits in a way that cannot be renumbered.
+        movable = noise is None or not noise._custom_noise_passes
+        if line.suits and movable and simulator.options.method == "automatic":
+            order, simulator = line.qubits, _matrix_product(line.renumbered(noise))
+        else:
+            _check_state_fits(line)
+    position = {qubit: index for index, qubit in enumerate(order)}
+    measured = QuantumCircuit(len(order), len(circuit.measured))
+    for operation, qubits in circuit.steps:
+        measured.append(operation, [position[qubit] for qubit in qubits])
+    measured.measure([position[qubit] for qubit in circuit.measured], measured.clbits)
+    column = {parameter: index for index, parameter in enumerate(circuit.parameters)}
+    columns = [column[parameter] for parameter in measured.parameters]
+    return lambda values, shots, rng: _sampled_bits(
+        simulator, measured, values[:, columns], shots, rng
+    )
+
+
+def _matrix_product(noise_model: Any) -> Any:
+    from qiskit_aer import AerSimulator
+
+    return AerSimulator(
+        method="matrix_product_state", noise_model=noise_model, max_parallel_experiments=0
+    )
+
+
+def _check_state_fits(line: Line) -> None:
+    width, way_out = len(line.qubits), "Use fewer qubits, or a real device."
+    if line.bond > MAX_BOND:
+        way_out = (
+            f"As a matrix product state it could need a bond dimension of {line.bond:,}, above "
+            f"the limit of {MAX_BOND}. Use fewer qubits, fewer layers, gates between neighbours "
+            "as in entanglement='brickwork', or a real device."
+        )
+    checks.fits_in_memory(16 << width, f"The state of {width} qubits", way_out)
 
 
 @dataclass(frozen=True)
@@ -71,4 +109,4 @@ class AerShots:
     name = "aer"
 
     def prepare(self, circuit: QuantumCircuit, qubits: list[int]) -> Shots:
-        return partial(sampled_bits, self.simulator, measuring(circuit, qubits))
+        return shots_on(self.simulator, Steps.of(circuit, qubits))

@@ -1,17 +1,24 @@
-"""Simulated shots, drawn from the joint outcomes of each basis."""
+"""Simulated runs with shots, from the joint outcomes of each basis."""
 
+import contextlib
 from dataclasses import replace
 from typing import Self
 
 import numpy as np
 
-from qmc_qiskit.backends import BackendError, Work, resolve_backend
+from qmc_qiskit.backends import BackendError, Evaluation, Work, resolve_backend
 from qmc_qiskit.checks import Array
 from qmc_qiskit.model import Evaluator, Execution, FittedModel, predicting
 from qmc_qiskit.model.randomness import next_seed
+from qmc_qiskit.shots.draws import Draws, FromCounts, FromProbabilities, Normal
 
-# Counts drawn at once.
+# Numbers drawn at once.
 MAX_ENTRIES = 2**22
+# The outcomes of a basis are listed if it measures at most so many qubits.
+MAX_LISTED_BITS = 14
+# Otherwise covariances come from about so many shots over all rows, within these limits per row.
+COVARIANCE_SHOTS = 2**14
+FEWEST_PER_ROW, MOST_PER_ROW = 64, 2048
 
 
 class NoReferenceError(BackendError):
@@ -27,68 +34,72 @@ def exact_winners(model: FittedModel, inputs: Array) -> Array:
 
 
 class Resampler:
-    """Draws whole outcomes, so that observables read from the same shots stay correlated.
-
-    From probabilities it draws with replacement. From measured counts it draws without, so each
-    draw is distributed exactly as a smaller run on that device.
+    """Simulates predictions, in which observables read from the same shots stay correlated.
 
     Args:
-        model: It is measured once, here.
-        execution: Where that happens.
-        inputs: The encoded rows.
-        rng: For the shots, if there are any.
+        model: Its rule names the winners.
+        backend: The name of what gave the result.
+        result: The classes' values there.
+        draws: What simulates the runs.
     """
 
-    def __init__(
-        self,
-        model: FittedModel,
-        execution: Execution,
-        inputs: Array,
-        rng: np.random.Generator | None = None,
-    ):
-        evaluator = Evaluator(model.circuit, model.observables, execution)
-        request, weights = evaluator.request(outcomes=True), model.parameters.circuit
-        identity, work = (inputs, weights, request.shots), [Work(len(inputs), request)]
-        with evaluator.call(identity, work, next_seed(rng)) as seed:
-            result = evaluator.evaluate(inputs, weights, request, np.random.default_rng(seed))
-        self.backend, self.bases, self.values = evaluator.name, evaluator.bases, result.values
-        self.simulator, self._rule = result.simulator, model.rule
-        self._measured = result.standard_errors is not None
-        self._tables = []
-        for index, (basis, outcomes) in enumerate(zip(self.bases, result.outcomes, strict=True)):
-            inverse = result.inverse_readout[index] if result.inverse_readout else None
-            # Outcomes that score alike are one.
-            scores, merged = np.unique(
-                basis.scores(outcomes.bits, inverse), axis=0, return_inverse=True
-            )
-            table = np.zeros((len(outcomes), len(scores)), outcomes.weights.dtype)
-            entries = outcomes.weights.tocoo()
-            np.add.at(table, (entries.row, merged.ravel()[entries.col]), entries.data)
-            self._tables.append((table, scores))
+    def __init__(self, model: FittedModel, backend: str, result: Evaluation, draws: Draws):
+        self.backend, self.values, self.simulator = backend, result.values, result.simulator
+        self._rule, self._draws = model.rule, draws
 
     @classmethod
-    def exact(cls, model: FittedModel, execution: Execution, inputs: Array) -> Self:
-        """From the outcome probabilities under the noise of the execution's backend."""
+    def measured(
+        cls, model: FittedModel, execution: Execution, inputs: Array, rng: np.random.Generator
+    ) -> Self:
+        """From one measurement with the execution's shots, which no simulated run can exceed."""
+        evaluator = Evaluator(model.circuit, model.observables, execution)
+        result = _evaluated(evaluator, model, inputs, rng, outcomes=True)
+        draws = FromCounts(model.observables, evaluator.bases, result)
+        return cls(model, evaluator.name, result, draws)
+
+    @classmethod
+    def exact(
+        cls, model: FittedModel, execution: Execution, inputs: Array, rng: np.random.Generator
+    ) -> Self:
+        """From a simulation of the execution's backend. Only a wide model uses `rng`."""
         try:
             backend = resolve_backend(execution.backend).without_shot_noise()
-            return cls(model, replace(execution, backend=backend, shots=None), inputs)
+            execution = replace(execution, backend=backend, shots=None)
+            exact = Evaluator(model.circuit, model.observables, execution)
+            if max(len(basis.qubits) for basis in exact.bases) <= MAX_LISTED_BITS:
+                # A few bits can still depend on more qubits than any state holds.
+                with contextlib.suppress(MemoryError):
+                    result = _evaluated(exact, model, inputs, None, outcomes=True)
+                    draws = FromProbabilities(model.observables, exact.bases, result)
+                    return cls(model, exact.name, result, draws)
+            result = _evaluated(exact, model, inputs, None, outcomes=False)
+            shots = min(max(COVARIANCE_SHOTS // len(inputs), FEWEST_PER_ROW), MOST_PER_ROW)
+            sampled = Evaluator(model.circuit, model.observables, replace(execution, shots=shots))
+            sample = _evaluated(sampled, model, inputs, rng, outcomes=True)
         except (MemoryError, BackendError) as error:
             raise NoReferenceError(f"No exact reference can be computed. {error}") from None
+        normal = Normal(result.values, FromCounts(model.observables, sampled.bases, sample))
+        return cls(model, exact.name, result, normal)
 
     def winners(self, shots: int, repeats: int, rng: np.random.Generator) -> Array:
         """Shape (repeats, N). The predicted classes at `shots` per basis."""
-        step = max(1, MAX_ENTRIES // sum(table.size for table, _ in self._tables))
+        step = max(1, MAX_ENTRIES // self._draws.size)
         blocks = []
         for start in range(0, repeats, step):
-            values = np.empty((min(step, repeats - start), *self.values.shape))
-            for basis, (table, scores) in zip(self.bases, self._tables, strict=True):
-                counts = self._counts(table, shots, len(values), rng)
-                values[:, :, basis.terms] = counts @ scores / shots
+            values = self._draws.values(shots, min(step, repeats - start), rng)
             blocks.append(self._rule.winners(values, rng))
         return np.concatenate(blocks)
 
-    def _counts(self, table: Array, shots: int, repeats: int, rng: np.random.Generator) -> Array:
-        if self._measured:
-            draws = [rng.multivariate_hypergeometric(row, shots, repeats) for row in table]
-            return np.stack(draws, axis=1)
-        return rng.multinomial(shots, table / table.sum(axis=1)[:, None], (repeats, len(table)))
+
+def _evaluated(
+    evaluator: Evaluator,
+    model: FittedModel,
+    inputs: Array,
+    rng: np.random.Generator | None,
+    *,
+    outcomes: bool,
+) -> Evaluation:
+    request, weights = evaluator.request(outcomes=outcomes), model.parameters.circuit
+    identity, work = (inputs, weights, request.shots), [Work(len(inputs), request)]
+    with evaluator.call(identity, work, next_seed(rng)) as seed:
+        return evaluator.evaluate(inputs, weights, request, np.random.default_rng(seed))

@@ -1,12 +1,15 @@
 """A circuit under noise, on Aer."""
 
+from functools import cached_property
+
 import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.circuit.library import IGate
 
 from qmc_qiskit import checks
-from qmc_qiskit.backends.aer_running import bound_results, measuring, sampled_bits
+from qmc_qiskit.backends.aer_running import bound_results, shots_on
 from qmc_qiskit.backends.noise.description import Noise
+from qmc_qiskit.backends.sampling.simulated import Shots
 from qmc_qiskit.backends.steps import Steps
 from qmc_qiskit.checks import Array
 
@@ -22,6 +25,7 @@ class AerEngine:
         circuit, model = noise.for_aer(circuit)
         self._noise, self._measured, self.width = noise, circuit.measured, len(circuit.qubits)
         self._simulator = AerSimulator(noise_model=model, max_parallel_experiments=0)
+        self._circuit = circuit
         self._gates = QuantumCircuit(max(circuit.qubits) + 1)
         for step in circuit.steps:
             self._gates.append(*step)
@@ -47,8 +51,11 @@ class AerEngine:
 
     def shots(self, values: Array, n_shots: int, rng: np.random.Generator) -> Array:
         """The measured bits, shape (B, shots, m)."""
-        circuit = measuring(self._gates, self._measured)
-        bits = sampled_bits(self._simulator, circuit, values[:, self._columns], n_shots, rng)
+        bits = self._shots(values, n_shots, rng)
         # In random order, since the shots of other parts of the circuit are set beside these.
         order = rng.permuted(np.broadcast_to(np.arange(n_shots), bits.shape[:2]), axis=1)
         return np.take_along_axis(bits, order[:, :, None], axis=1)
+
+    @cached_property
+    def _shots(self) -> Shots:
+        return shots_on(self._simulator, self._circuit)

@@ -32,13 +32,15 @@ _FIXED_GATES: dict[str, Array] = {}
 class NativeEngine:
     """Gives one circuit's outcome probabilities, their gradient, and shots.
 
+    With `draws` it gives only shots, and draws them bit by bit without listing the outcomes.
+
     Raises:
         UnsupportedNoiseError: The circuit or its noise cannot be represented.
     """
 
     name = "native"
 
-    def __init__(self, circuit: Steps, noise: Noise, threads: int | None):
+    def __init__(self, circuit: Steps, noise: Noise, threads: int | None, *, draws: bool = False):
         from qmc_qiskit.simulators.noisy.engine import NoisySimulator
 
         angles: list[ParameterExpression] = []
@@ -48,7 +50,8 @@ class NativeEngine:
         for qubit in circuit.measured:
             steps += noise.after(Step(Measure(), (qubit,)))
         readout = np.array([noise.readout(qubit) for qubit in circuit.measured])
-        self._simulator = NoisySimulator(NoisyCircuit(steps, circuit.measured, readout), threads)
+        noisy, self._draws = NoisyCircuit(steps, circuit.measured, readout), draws
+        self._simulator = NoisySimulator(noisy, threads, draws=draws)
         self._angles = LinearAngles(angles, circuit.parameters)
         self.width = self._simulator.width
 
@@ -63,6 +66,8 @@ class NativeEngine:
 
     def shots(self, values: Array, n_shots: int, rng: np.random.Generator) -> Array:
         """The measured bits, shape (B, shots, m)."""
+        if self._draws:
+            return self._simulator.shots(self._angles(values), n_shots, rng)
         table = np.maximum(self.probabilities(values), 0)
         counts = rng.multinomial(n_shots, table / table.sum(axis=1, keepdims=True))
         n_outcomes = table.shape[1]

@@ -17,6 +17,8 @@ SIMULATORS = ("auto", "native", "aer")
 MAX_SAMPLED_WIDTH = 10
 # With more than this, its eight rows at a time take gigabytes, and Aer's one row a fraction.
 MAX_EXACT_WIDTH = 12
+# Shots of up to so many bits are drawn from the list of all outcomes, and longer ones bit by bit.
+MAX_LISTED_BITS = 16
 
 
 @dataclass(eq=False)
@@ -42,12 +44,12 @@ class NoisySimulation:
         """A circuit's gates and waits, followed by measurements of these qubits."""
         return self.noise.timed(Steps.of(circuit, qubits))
 
-    def engine(self, circuit: Steps, max_width: int) -> NativeEngine | AerEngine:
+    def engine(self, circuit: Steps, max_width: int, *, draws: bool = False) -> NativeEngine | AerEngine:
         """What simulates a timed circuit. Left to choose, it gives Aer those above `max_width`."""
         chosen: NativeEngine | AerEngine | None = None
         try:
             if self.simulator != "aer":
-                chosen = NativeEngine(circuit, self.noise, self.threads)
+                chosen = NativeEngine(circuit, self.noise, self.threads, draws=draws)
         except UnsupportedNoiseError:
             if self.simulator == "native":
                 raise
@@ -59,10 +61,10 @@ class NoisySimulation:
     def prepare(self, circuit: QuantumCircuit, qubits: list[int]) -> Shots:
         """Parts of the circuit that no gate links are sampled apart, which is exact."""
         timed = self.timed(circuit, qubits)
-        parts = [
-            (bits, self.engine(timed.reaching(bits), MAX_SAMPLED_WIDTH))
-            for bits in timed.independent_bits()
-        ]
+        parts = []
+        for bits in timed.independent_bits():
+            draws = len(bits) > MAX_LISTED_BITS
+            parts.append((bits, self.engine(timed.reaching(bits), MAX_SAMPLED_WIDTH, draws=draws)))
 
         def shots(values: Array, n_shots: int, rng: np.random.Generator) -> Array:
             measured = np.empty((len(values), n_shots, len(qubits)), dtype=bool)

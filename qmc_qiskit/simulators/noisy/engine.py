@@ -23,13 +23,15 @@ class NoisySimulator:
     Args:
         circuit: It should hold only steps that can reach a measurement.
         threads: By default all usable cores. It never changes a result.
+        draws: Give `shots` in place of `probabilities`. The state then holds no measured qubit,
+            so there can be any number of them.
 
     Attributes:
         width: The size of the largest state, as a number of qubits.
     """
 
-    def __init__(self, circuit: NoisyCircuit, threads: int | None = None):
-        self._plan, self._n_bits = Planner(circuit), len(circuit.measured)
+    def __init__(self, circuit: NoisyCircuit, threads: int | None = None, *, draws: bool = False):
+        self._plan, self._n_bits = Planner(circuit, draws=draws), len(circuit.measured)
         self._max_threads = threads or default_threads()
         self.width = self._plan.peak.bit_length() // 2
 
@@ -44,6 +46,19 @@ class NoisySimulator:
         arguments = self._tables, self._plan.peak, np.ascontiguousarray(angles), table
         split(sweeps.forward, arguments, n_groups, threads)
         return table
+
+    def shots(self, angles: Array, n_shots: int, rng: np.random.Generator) -> Array:
+        """The (N, shots, m) bits for (A, N) angles. Each is drawn given the shot's earlier ones.
+
+        Raises:
+            MemoryError: The state does not fit.
+        """
+        n_groups, threads = self._share(n_shots, 2 * self._plan.peak, "Use fewer layers.")
+        bits = np.empty((angles.shape[1], n_groups * LANES, self._n_bits), dtype=bool)
+        for row, own in zip(np.ascontiguousarray(angles.T), bits, strict=True):
+            arguments = self._tables, self._plan.peak, row[:, None], rng.random(own.shape), own
+            split(sweeps.draw, arguments, n_groups, threads)
+        return bits[:, :n_shots]
 
     def pull_back(self, angles: Array, cotangent: Array) -> Array:
         """The (A, N) gradient of `sum(cotangent * probabilities)`, from one adjoint sweep."""

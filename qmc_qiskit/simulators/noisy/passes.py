@@ -8,7 +8,7 @@ from qmc_qiskit.checks import Array
 from qmc_qiskit.simulators.compiling import helper
 from qmc_qiskit.simulators.noisy.program import Operation, Program
 from qmc_qiskit.simulators.noisy.runs import matrix_of
-from qmc_qiskit.simulators.vectors import load, splat, store
+from qmc_qiskit.simulators.vectors import lane_count, load, splat, store
 
 
 @helper
@@ -137,6 +137,40 @@ def apply_resize(
                     entry = load(matrices, matrix + 4 * row + column)
                     total = total + entry * load(source, i + column * op.stride + inner)
                 store(target, j + inner, total)
+
+
+@helper
+def apply_draw(
+    program: Program,
+    op: Operation,
+    matrices: Array,
+    source: Array,
+    target: Array,
+    chosen: Array,
+    uniform: Array,
+    bits: Array,
+) -> None:
+    """Measure a qubit, with one shot per lane. `uniform` and `bits` have shape (lanes, m)."""
+    lanes = lane_count(source)
+    matrix = matrix_of(program, op.run) * lanes
+    for lane in range(lanes):
+        # The entries with I on every other qubit are this qubit's own state.
+        zero, one = 0.0, 0.0
+        for column in range(4):
+            value = source[column * op.stride * lanes + lane]
+            zero += matrices[matrix + column * lanes + lane] * value
+            one += matrices[matrix + (4 + column) * lanes + lane] * value
+        is_one = uniform[lane, op.other] * (zero + one) >= zero
+        bits[lane, op.other] = is_one
+        row, scale = (4, 1 / one) if is_one else (0, 1 / zero)
+        for column in range(4):
+            chosen[column * lanes + lane] = scale * matrices[matrix + (row + column) * lanes + lane]
+    for outer in range(op.size // (4 * op.stride)):
+        for inner in range(op.stride):
+            total, i = splat(source, 0.0), 4 * outer * op.stride + inner
+            for column in range(4):
+                total = total + load(chosen, column) * load(source, i + column * op.stride)
+            store(target, outer * op.stride + inner, total)
 
 
 @helper

@@ -14,7 +14,7 @@ from qmc_qiskit.checks import Array
 from qmc_qiskit.simulators.noisy.circuit import NoisyCircuit
 from qmc_qiskit.simulators.noisy.ordering import Block, Run, fuse, narrow_order
 
-BLOCK, RESIZE = 0, 1
+BLOCK, RESIZE, DRAW = 0, 1, 2
 # Entries of a transfer matrix below this are rounding.
 NEGLIGIBLE = 1e-15
 _PREPARE = np.outer([1, 0, 0, 1], [1, 0, 0, 0])
@@ -26,7 +26,8 @@ class Operation(NamedTuple):
 
     A `BLOCK` applies runs `run` and `run + 1` to the digits with strides `stride` and `other`, and
     then a two-qubit channel. A `RESIZE` applies `run` to the digit with the stride `stride`, which
-    has `before` values and gets `after`.
+    has `before` values and gets `after`. A `DRAW` is a `RESIZE` that measures bit `other` of a
+    shot, and keeps only the part of the state that agrees with it.
 
     Attributes:
         size: The vectors of the state before it.
@@ -70,12 +71,16 @@ class Program(NamedTuple):
 class Planner:
     """Follows the state's digits through a circuit. It allocates nothing of the state's size.
 
+    Args:
+        circuit: The circuit.
+        draws: Draw each bit as its qubit finishes, in place of keeping all outcomes.
+
     Attributes:
         peak: The most vectors that the state has.
         total: The sum of its sizes, which is what a gradient must store.
     """
 
-    def __init__(self, circuit: NoisyCircuit):
+    def __init__(self, circuit: NoisyCircuit, *, draws: bool = False):
         self._measured = circuit.measured
         self._digits: dict[int, int] = {}  # By qubit, from the lowest stride up.
         self._operations: list[Operation] = []
@@ -89,7 +94,10 @@ class Planner:
         def finish(qubit: int) -> None:
             if qubit in readout:
                 to_bit = np.vstack([readout[qubit] @ _MEASURE, np.zeros((2, 4))])
-                self._resize(qubit, last_runs[qubit].then(to_bit), 2)
+                self._resize(qubit, last_runs[qubit].then(to_bit), 1 if draws else 2)
+                if draws:
+                    bit = circuit.measured.index(qubit)
+                    self._operations[-1] = self._operations[-1]._replace(kind=DRAW, other=bit)
             else:
                 self._resize(qubit, Run(), 1)
 

@@ -1,4 +1,4 @@
-"""The kernels: forward to the outcomes' probabilities, and back to the angles' gradients.
+"""The kernels: forward to the outcomes' probabilities or to shots, and back to the angles' gradients.
 
 They work on the *groups* `start` to `stop`. A group is the rows that share vectors, one per lane.
 Noise cannot be undone, so the way back first repeats the way forward and keeps every state.
@@ -7,8 +7,8 @@ Noise cannot be undone, so the way back first repeats the way forward and keeps 
 from qmc_qiskit.checks import Array
 from qmc_qiskit.simulators.compiling import helper, kernel
 from qmc_qiskit.simulators.memory import new_vectors
-from qmc_qiskit.simulators.noisy.passes import apply_block, apply_resize, undo_block, undo_resize
-from qmc_qiskit.simulators.noisy.program import BLOCK, Operation, Program
+from qmc_qiskit.simulators.noisy.passes import apply_block, apply_draw, apply_resize, undo_block, undo_resize
+from qmc_qiskit.simulators.noisy.program import BLOCK, DRAW, Operation, Program
 from qmc_qiskit.simulators.noisy.runs import add_angle_gradients, fill_trig, multiply_runs
 from qmc_qiskit.simulators.vectors import lane_count, splat, store
 
@@ -37,6 +37,32 @@ def forward(
         for lane in range(min(lanes, angles.shape[1] - first_row)):
             for at in range(len(program.outcomes)):
                 probabilities[first_row + lane, program.outcomes[at]] = state[at * lanes + lane]
+
+
+@kernel
+def draw(
+    tables: tuple, peak: int, angles: Array, uniform: Array, bits: Array, start: int, stop: int
+) -> None:
+    """Fill `bits`, shape (shots, m), for one row's (A, 1) `angles`. Here a lane is a shot."""
+    program = Program(*tables)
+    like, lanes = program.fixed, lane_count(program.fixed)
+    n_turns, matrices = len(program.columns), new_vectors(like, len(like))
+    trig = new_vectors(like, n_turns), new_vectors(like, n_turns), new_vectors(like, n_turns)
+    state, spare, patch = new_vectors(like, peak), new_vectors(like, peak), new_vectors(like, 16)
+    fill_trig(program, angles, 0, trig)
+    multiply_runs(program, trig, matrices)
+    for first in range(start * lanes, stop * lanes, lanes):
+        store(state, 0, splat(state, 1.0))
+        for index in range(len(program.operations)):
+            op = _operation(program, index)
+            if op.kind == BLOCK:
+                apply_block(program, op, matrices, state, state, patch)
+                continue
+            if op.kind == DRAW:
+                apply_draw(program, op, matrices, state, spare, patch, uniform[first:], bits[first:])
+            else:
+                apply_resize(program, op, matrices, state, spare)
+            state, spare = spare, state
 
 
 @kernel

@@ -1,0 +1,73 @@
+"""Joint shots of wide, shallow circuits, from Aer's matrix product states.
+
+Such a state keeps its qubits in a line. Its cost grows with the *bond dimension*, which a gate can
+double at every cut of the line that it crosses. No limit is set on it, so nothing is truncated.
+"""
+
+import copy
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import reverse_cuthill_mckee
+
+# Up to so many qubits, shots come from a whole statevector.
+MAX_NARROW_QUBITS = 20
+# At this bond dimension one two-qubit gate takes a good part of a second.
+MAX_BOND = 256
+# These at most double a bond. Any other gate on two qubits can quadruple it.
+_CONTROLLED = ("cx", "cz", "ecr")
+
+
+class Line(NamedTuple):
+    """An order of a circuit's qubits, and the largest bond dimension that its gates can make."""
+
+    qubits: list[int]
+    bond: int
+
+    @classmethod
+    def of(cls, gates: Iterable[tuple[str, Sequence[int]]]) -> Self:
+        """The better of the qubits' own order and one that keeps linked qubits close."""
+        gates = list(gates)
+        qubits = sorted({qubit for _, own in gates for qubit in own})
+        links = [(name, own) for name, own in gates if len(own) > 1]
+        if not links:
+            return cls(qubits, 1)
+        ends = np.searchsorted(qubits, [(own[0], own[-1]) for _, own in links])
+        graph = sparse.csr_array((np.ones(len(ends)), tuple(ends.T)), (len(qubits),) * 2)
+        close = [qubits[index] for index in reverse_cuthill_mckee(graph)]
+        lines = (cls(order, _largest_bond(order, links)) for order in (qubits, close))
+        return min(lines, key=lambda line: line.bond)
+
+    @property
+    def suits(self) -> bool:
+        """Whether a matrix product state is the way to sample the circuit."""
+        return len(self.qubits) > MAX_NARROW_QUBITS and self.bond <= MAX_BOND
+
+    def renumbered(self, noise_model: Any) -> Any:
+        """An Aer `NoiseModel` for the circuit whose qubit i is the line's i-th."""
+        if noise_model is None:
+            return None
+        position = {qubit: index for index, qubit in enumerate(self.qubits)}
+
+        def moved(errors: dict[tuple[int, ...], Any]) -> dict[tuple[int, ...], Any]:
+            kept = (qubits for qubits in errors if position.keys() >= set(qubits))
+            return {tuple(position[q] for q in qubits): errors[qubits] for qubits in kept}
+
+        # Aer has no public way to move an error, so this rewrites the tables of a copy.
+        model = copy.copy(noise_model)
+        by_gate = model._local_quantum_errors
+        model._local_quantum_errors = {name: moved(errors) for name, errors in by_gate.items()}
+        model._local_readout_errors = moved(model._local_readout_errors)
+        return model
+
+
+def _largest_bond(order: list[int], links: list[tuple[str, Sequence[int]]]) -> int:
+    position = {qubit: index for index, qubit in enumerate(order)}
+    doublings = np.zeros(len(order) - 1, dtype=int)
+    for name, qubits in links:
+        places = [position[qubit] for qubit in qubits]
+        doublings[min(places) : max(places)] += 1 if name in _CONTROLLED else len(qubits)
+    before = np.arange(1, len(order))
+    return 1 << int(np.minimum(doublings, np.minimum(before, before[::-1])).max())

@@ -34,8 +34,9 @@ def shot_curves(
 ) -> "pd.DataFrame":
     """How fitted classifiers fare at equal shots per row, each on its own backend.
 
-    Simulators and fake devices are resampled from their exact outcome probabilities. An IBM
-    device, or any backend that has none, is measured once at the largest count, and the smaller
+    Simulators and fake devices are resampled from their exact outcome probabilities, or
+    by the normal approximation where there are too many outcomes to list. An IBM device, or any
+    backend that has no exact values, is measured once at the largest count, and the smaller
     counts are drawn from those shots; the repeats then share them, so the ranges narrow there.
 
     Args:
@@ -93,8 +94,8 @@ def _resampler(
 ) -> Resampler:
     if not model.evaluator(execution).backend.billed:
         with contextlib.suppress(NoReferenceError):
-            return Resampler.exact(model, execution, inputs)
-    return Resampler(model, replace(execution, shots=shots), inputs, rng)
+            return Resampler.exact(model, execution, inputs, rng)
+    return Resampler.measured(model, replace(execution, shots=shots), inputs, rng)
 
 
 def _indices(classes: Array, y: ArrayLike, n_rows: int) -> Array:

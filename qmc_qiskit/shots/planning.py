@@ -78,7 +78,8 @@ def plan_shots(
     """The fewest shots at which, on average, a share of rows keeps its noiseless label.
 
     Nothing is submitted: an IBM device is simulated from its calibration or, without an account,
-    from Qiskit's snapshot of it.
+    from Qiskit's snapshot of it. Where there are too many outcomes to list, shot noise is taken as
+    normal around the exact values, with the covariances of jointly drawn shots.
 
     Args:
         clf: A fitted classifier. Its `mitigation` is taken into account.
@@ -91,7 +92,7 @@ def plan_shots(
         The shots, their price, and the rows that noise flips whatever the shots.
 
     Raises:
-        BackendError: If the circuit is too wide to simulate.
+        BackendError: If an observable depends on too many qubits to simulate.
 
     Examples:
         >>> from qmc_qiskit import QuantumClassifier
@@ -107,7 +108,7 @@ def plan_shots(
     if backend is not None:
         execution = replace(execution, backend=backend)
     reference = exact_winners(model, inputs)
-    resampler = Resampler.exact(model, execution, inputs)
+    resampler = Resampler.exact(model, execution, inputs, np.random.default_rng([seed, 1]))
     flipped = np.flatnonzero(model.rule.winners(resampler.values) != reference)
 
     @functools.cache

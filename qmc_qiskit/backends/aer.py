@@ -3,14 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
-from qiskit.transpiler import generate_preset_pass_manager
-
-from qmc_qiskit.backends.aer_running import AerShots
+from qmc_qiskit.backends.aer_running import AerShots, ideal_sampler
 from qmc_qiskit.backends.base import Backend, Runner
 from qmc_qiskit.backends.noise.modelled import ModelledNoise
 from qmc_qiskit.backends.noise.runner import ExactNoiseRunner
 from qmc_qiskit.backends.noise.simulation import NoisySimulation
-from qmc_qiskit.backends.placing import TranspilerOptions
 from qmc_qiskit.backends.problem import Problem
 from qmc_qiskit.backends.sampling.runner import SamplingRunner
 from qmc_qiskit.backends.statevector import StatevectorRunner
@@ -43,17 +40,11 @@ class Aer(Backend):
                 from qmc_qiskit.backends.aer_states import AerStates
 
                 return StatevectorRunner(self.name, problem, AerStates, AerStates.gate_overhead)
-            translation = generate_preset_pass_manager(0, basis_gates=["rx", "ry", "rz", "cx"])
-            options = TranspilerOptions(pass_manager=translation)
-        else:
-            noise = ModelledNoise(self.noise_model)
-            options = noise.translation()
-            if not sampled:
-                simulation = NoisySimulation(noise, "aer")
-                return ExactNoiseRunner(self.name, problem, options, None, simulation)
-        simulator = AerSimulator(
-            noise_model=self.noise_model,
-            max_parallel_experiments=0,
-            runtime_parameter_bind_enable=self.noise_model is None,
-        )
+            return ideal_sampler(self.name, problem)
+        noise = ModelledNoise(self.noise_model)
+        options = noise.translation()
+        if not sampled:
+            simulation = NoisySimulation(noise, "aer")
+            return ExactNoiseRunner(self.name, problem, options, None, simulation)
+        simulator = AerSimulator(noise_model=self.noise_model, max_parallel_experiments=0)
         return SamplingRunner.simulating(self.name, problem, options, None, AerShots(simulator))

@@ -6,11 +6,15 @@ from typing import Any
 
 import numpy as np
 from qiskit import QuantumCircuit
+from qiskit.transpiler import generate_preset_pass_manager
 
 from qmc_qiskit import checks
 from qmc_qiskit.backends.errors import BackendError
 from qmc_qiskit.backends.matrix_product import MAX_BOND, MAX_NARROW_QUBITS, Line
+from qmc_qiskit.backends.placing import TranspilerOptions
+from qmc_qiskit.backends.problem import Problem
 from qmc_qiskit.backends.sampling.jobs import draw_seed
+from qmc_qiskit.backends.sampling.runner import SamplingRunner
 from qmc_qiskit.backends.sampling.simulated import Shots
 from qmc_qiskit.backends.steps import Steps
 from qmc_qiskit.checks import Array
@@ -110,3 +114,13 @@ class AerShots:
 
     def prepare(self, circuit: QuantumCircuit, qubits: list[int]) -> Shots:
         return shots_on(self.simulator, Steps.of(circuit, qubits))
+
+
+def ideal_sampler(name: str, problem: Problem) -> SamplingRunner:
+    """The runner that takes noiseless shots from Aer."""
+    from qiskit_aer import AerSimulator
+
+    translation = generate_preset_pass_manager(0, basis_gates=["rx", "ry", "rz", "cx"])
+    simulator = AerSimulator(max_parallel_experiments=0, runtime_parameter_bind_enable=True)
+    options = TranspilerOptions(pass_manager=translation)
+    return SamplingRunner.simulating(name, problem, options, None, AerShots(simulator))

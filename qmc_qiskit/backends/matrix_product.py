@@ -12,8 +12,12 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 
+from qmc_qiskit.circuits import LoweredCircuit
+
 # Up to so many qubits, shots come from a whole statevector.
 MAX_NARROW_QUBITS = 20
+# Above this, even a deep circuit is first cut down to what can reach a measured bit.
+MAX_DENSE_QUBITS = 28
 # At this bond dimension one two-qubit gate takes a good part of a second.
 MAX_BOND = 256
 # These at most double a bond. Any other gate on two qubits can quadruple it.
@@ -61,6 +65,14 @@ class Line(NamedTuple):
         model._local_quantum_errors = {name: moved(errors) for name, errors in by_gate.items()}
         model._local_readout_errors = moved(model._local_readout_errors)
         return model
+
+
+def too_wide_to_list(circuit: LoweredCircuit) -> bool:
+    """Whether shots should not be drawn from the probabilities of the circuit's whole state."""
+    if circuit.n_qubits <= MAX_NARROW_QUBITS:
+        return False
+    gates = ((gate.name, gate.qubits) for gate in circuit.gates)
+    return circuit.n_qubits > MAX_DENSE_QUBITS or Line.of(gates).suits
 
 
 def _largest_bond(order: list[int], links: list[tuple[str, Sequence[int]]]) -> int:

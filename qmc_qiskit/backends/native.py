@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 
 from qmc_qiskit import checks
+from qmc_qiskit.backends.aer_running import ideal_sampler
 from qmc_qiskit.backends.base import Backend, Runner
+from qmc_qiskit.backends.matrix_product import too_wide_to_list
 from qmc_qiskit.backends.noise.modelled import ModelledNoise
 from qmc_qiskit.backends.noise.runner import noisy_runner
 from qmc_qiskit.backends.noise.simulation import NoisySimulation
@@ -17,6 +19,8 @@ from qmc_qiskit.backends.statevector import StatevectorRunner
 @dataclass(frozen=True, kw_only=True)
 class Native(Backend):
     """The compiled simulator. With shots, it draws from its exact probabilities.
+
+    The shots of a wide circuit come from Aer's matrix product states.
 
     Args:
         dtype: `"float64"` or `"float32"`.
@@ -52,6 +56,8 @@ class Native(Backend):
             simulation = NoisySimulation(noise, "native", self.threads)
             options = noise.translation()
             return noisy_runner(self.name, problem, options, None, simulation, sampled=sampled)
+        if sampled and too_wide_to_list(problem.circuit):
+            return ideal_sampler(self.name, problem)
 
         from qmc_qiskit.simulators.statevector import Simulator
 

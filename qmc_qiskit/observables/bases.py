@@ -38,8 +38,9 @@ class Basis:
         factors = self._corrected(inverse_readout)
         scores = np.ones((len(self.terms), len(bits)))
         for j, column in enumerate(bits.T.astype(np.intp)):
-            involved = np.flatnonzero((factors[:, j] != 1).any(axis=1))
-            scores[involved] *= factors[involved, j][:, column]
+            # A local term of a wide circuit depends on few of the bits.
+            acting = np.flatnonzero((self.factors[:, j] != 1).any(axis=1))
+            scores[acting] *= factors[acting, j].take(column, axis=1)
         return scores.T
 
     def score_range(self, inverse_readout: Array | None = None) -> tuple[Array, Array]:

@@ -76,6 +76,11 @@ class ExactNoiseRunner(Runner):
     def simulator(self) -> str:
         return self._simulation.name
 
+    @property
+    def row_bytes(self) -> int:
+        # The way back simulates again, so only the gate angles and their bound values are held.
+        return 16 * len(self.problem.circuit.gate_slots) * len(self.bases)
+
     @cached_property
     def adjoint(self) -> bool:  # type: ignore[override]
         return all(isinstance(m.engine, NativeEngine) for own in self._marginals for m in own)

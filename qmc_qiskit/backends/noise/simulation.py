@@ -44,7 +44,9 @@ class NoisySimulation:
         """A circuit's gates and waits, followed by measurements of these qubits."""
         return self.noise.timed(Steps.of(circuit, qubits))
 
-    def engine(self, circuit: Steps, max_width: int, *, draws: bool = False) -> NativeEngine | AerEngine:
+    def engine(
+        self, circuit: Steps, max_width: int, *, draws: bool = False
+    ) -> NativeEngine | AerEngine:
         """What simulates a timed circuit. Left to choose, it gives Aer those above `max_width`."""
         chosen: NativeEngine | AerEngine | None = None
         try:

@@ -1,4 +1,4 @@
-"""The kernels: forward to the outcomes' probabilities or to shots, and back to the angles' gradients.
+"""The kernels: forward to probabilities or to shots, and back to the angles' gradients.
 
 They work on the *groups* `start` to `stop`. A group is the rows that share vectors, one per lane.
 Noise cannot be undone, so the way back first repeats the way forward and keeps every state.
@@ -7,7 +7,13 @@ Noise cannot be undone, so the way back first repeats the way forward and keeps 
 from qmc_qiskit.checks import Array
 from qmc_qiskit.simulators.compiling import helper, kernel
 from qmc_qiskit.simulators.memory import new_vectors
-from qmc_qiskit.simulators.noisy.passes import apply_block, apply_draw, apply_resize, undo_block, undo_resize
+from qmc_qiskit.simulators.noisy.passes import (
+    apply_block,
+    apply_draw,
+    apply_resize,
+    undo_block,
+    undo_resize,
+)
 from qmc_qiskit.simulators.noisy.program import BLOCK, DRAW, Operation, Program
 from qmc_qiskit.simulators.noisy.runs import add_angle_gradients, fill_trig, multiply_runs
 from qmc_qiskit.simulators.vectors import lane_count, splat, store
@@ -59,7 +65,9 @@ def draw(
                 apply_block(program, op, matrices, state, state, patch)
                 continue
             if op.kind == DRAW:
-                apply_draw(program, op, matrices, state, spare, patch, uniform[first:], bits[first:])
+                apply_draw(
+                    program, op, matrices, state, spare, patch, uniform[first:], bits[first:]
+                )
             else:
                 apply_resize(program, op, matrices, state, spare)
             state, spare = spare, state

@@ -148,7 +148,7 @@ def test_memory_does_not_grow_with_the_rows():
 
 @pytest.mark.parametrize("settings", [{}, {"backend": "native"}, {"shots": 8}])
 def test_too_wide_is_refused_with_the_size(settings):
-    circuit = reuploading_circuit(40, 1)
+    circuit = reuploading_circuit(40, 6)
     model = QuantumModel(circuit, ProjectorSet(2), **settings)
     assert model.estimate(5).circuits == 5
     with pytest.raises(MemoryError, match=r"40 qubits would take [\d,.]+ GiB.*fewer qubits"):

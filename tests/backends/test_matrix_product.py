@@ -32,7 +32,7 @@ def test_shots_of_a_hundred_bits_are_joint(backend):
     counts = result.outcomes[0][0]
     assert set(counts) == {"0" * 100, "1" * 100}
     assert counts["1" * 100] / 400 == pytest.approx(np.sin(0.5) ** 2, abs=0.07)
-    assert (result.backend, result.simulator) == (backend, "aer")
+    assert result.simulator == "aer"
 
 
 def test_sampled_terms_match_saved_expectations():

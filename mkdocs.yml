@@ -8,6 +8,7 @@ nav:
   - command-line.md
   - backends.md
   - noise.md
+  - wide.md
   - ibm.md
   - copies.md
   - shots.md

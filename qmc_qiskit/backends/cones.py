@@ -1,6 +1,7 @@
 """Whether a problem is cheaper to simulate by its light cones, and the batches that they make."""
 
 import functools
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -18,6 +19,8 @@ from qmc_qiskit.observables import PauliSet, ProjectorSet, Terms
 NARROW_QUBITS = 8
 # The estimates are rough, so cones must promise to be this many times cheaper.
 MARGIN = 2
+# Beyond this width the whole state takes gigabytes, so cones are used whatever their time.
+MAX_WHOLE_QUBITS = 26
 WAYS_OUT = (
     "Use fewer layers, entanglement='brickwork' with observables on a few neighbouring qubits, "
     "fewer qubits (encoding='linear' takes any number of features), or shots on a device."
@@ -67,17 +70,26 @@ def cheaper_batches(problem: Problem, gate_overhead: int) -> list[Batch] | None:
         return cost(len(cone.qubits), [circuit.gates[at] for at in cone.gates], len(cone.terms))
 
     n_reads = problem.observables.read_with(lambda x, _: len(x), lambda *_: 1)
-    budget = cost(circuit.n_qubits, circuit.gates, n_reads) // MARGIN
+    whole = cost(circuit.n_qubits, circuit.gates, n_reads)
+    budget = whole // MARGIN if circuit.n_qubits <= MAX_WHOLE_QUBITS else math.inf
     finder, cones = ConeFinder(circuit), []
     for cone in _each_cone(finder, problem):
-        width = len(cone.qubits)
-        what = f"An observable's light cone is too wide to simulate. A state of its {width} qubits"
-        checks.fits_in_memory(16 << width, what, WAYS_OUT)
         if cost_of(cone) > budget:
             return None
+        if len(cone.qubits) == circuit.n_qubits:
+            _check_width(cone)  # No later cone can be wider.
         cones.append(cone)
     cones = finder.merged(cones)
-    return _batched(finder, cones, problem) if sum(map(cost_of, cones)) <= budget else None
+    if sum(map(cost_of, cones)) > budget:
+        return None
+    _check_width(max(cones, key=lambda cone: len(cone.qubits)))
+    return _batched(finder, cones, problem)
+
+
+def _check_width(cone: Cone) -> None:
+    width = len(cone.qubits)
+    what = f"An observable's light cone is too wide to simulate. A state of its {width} qubits"
+    checks.fits_in_memory(16 << width, what, WAYS_OUT)
 
 
 def _each_cone(finder: ConeFinder, problem: Problem) -> Iterator[Cone]:

@@ -80,7 +80,8 @@ def plateau_scan(
         localities: The values of k. Those above a circuit's width are left out.
         n_layers: The depths.
         n_qubits: The widths; by default m.
-        entanglement: Of the circuit.
+        entanglement: Of the circuit. A shallow `"brickwork"` may have any width, since only the
+            light cones of the first k qubits are simulated.
         backend: Of the models.
         n_draws: Weight vectors, the same for every locality.
         gradient: Also give the gradient's variance. Without it, all localities are read from one
@@ -92,6 +93,7 @@ def plateau_scan(
 
     Raises:
         ValueError: If `X`, `y` or `observables` is not as described.
+        MemoryError: If a light cone is too wide to simulate.
     """
     X, y = checks.finite_array("X", X, (None, None)), np.asarray(y)
     paulis = checks.choice("observables", observables, ["xyz", "projector"]) == "xyz"

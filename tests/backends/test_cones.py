@@ -197,6 +197,6 @@ def test_memory_does_not_grow_with_the_rows():
 @pytest.mark.parametrize("backend", ["native", "aer"])
 def test_a_cone_too_wide_is_refused_with_its_width_and_the_ways_out(backend):
     circuit = brickwork(100, 25)
-    model = QuantumModel(circuit, PauliSet([label({50: "X"}, 100)]), backend=backend)
+    model = QuantumModel(circuit, PauliSet(label({q: "X"}, 100) for q in (20, 50)), backend=backend)
     with pytest.raises(MemoryError, match=r"light cone .* 50 qubits .*fewer layers.*device"):
         model.expectations(*point(circuit))

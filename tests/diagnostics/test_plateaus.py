@@ -9,7 +9,9 @@ from qmc_qiskit import (
     FidelityLoss,
     ModelCircuit,
     PauliSet,
+    ProjectorSet,
     QuantumModel,
+    reuploading_circuit,
 )
 from qmc_qiskit import diagnostics as d
 
@@ -33,3 +35,23 @@ def test_one_simulation_serves_all_localities(observables):
     )
     assert shared["locality"].tolist() == [2, 3, 2, 3, 5]
     assert_allclose(shared, separate[shared.columns])
+
+
+@pytest.mark.parametrize("gradient", [False, True])
+@pytest.mark.parametrize("observables", ["xyz", "projector"])
+def test_a_scan_reaches_a_hundred_qubits(observables, gradient):
+    X, y, loss = np.random.default_rng(0).random((6, 3)), np.arange(6) % 3, CrossEntropy()
+    options = {"observables": observables, "gradient": gradient, "n_draws": 5}
+    table = d.plateau_scan(X, y, loss, entanglement="brickwork", n_qubits=[100], **options)
+
+    # Five layers carry nothing from beyond qubit 7 to the first two qubits.
+    terms = PauliSet.xyz(2, 8) if observables == "xyz" else ProjectorSet(3, 2)
+    circuit = reuploading_circuit(8, 5, entanglement="brickwork", n_features=3)
+    narrow = QuantumModel(circuit, terms, backend="native")
+    draws = np.random.default_rng(0).uniform(0, 2 * np.pi, (5, 5, 100, 3))[:, :, :8]
+    losses, slopes = zip(
+        *(narrow.loss_and_gradient(X, y, w.ravel(), loss) for w in draws), strict=True
+    )
+    assert_allclose(table["loss_variance"], np.var(losses, ddof=1))
+    if gradient:
+        assert_allclose(table["gradient_variance"], np.var(slopes, axis=0, ddof=1).mean() * 8 / 100)

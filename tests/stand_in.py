@@ -84,6 +84,7 @@ class Submitted:
                 item.samplex.finalize()
         # The Estimator measures every qubit of the device, so Aer cannot drop the idle ones.
         wide = self.role == "estimator_v2" and self.request["backend"] in SNAPSHOTS
+        wide |= any(item.circuit.num_clbits > 24 for item in self.program.items)
         simulator = AerSimulator(method="matrix_product_state" if wide else "automatic")
         outputs = run_quantum_program(simulator, self.program, SimulatorOptions())
         tensors = [{k: CompressedTensorModel.from_numpy(v) for k, v in o.items()} for o in outputs]

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 from qiskit.transpiler import Target
+from scipy import sparse
 
 from qmc_qiskit.backends.experiments import Region
 from qmc_qiskit.backends.placing.targets import (
@@ -24,6 +25,10 @@ from qmc_qiskit.checks import Array
 
 # The partial regions that are kept. Up to about ten qubits, those are all that a chip has.
 BEAM = 8192
+FEW_QUBITS = 10
+# A line over most of a chip runs into dead ends. So it is also looked for with this cost on each
+# free qubit that is left with fewer than two free neighbours, since no line can pass through it.
+STRANDING_COST = 0.1
 # A region is good if its success is at least this share of the best one's.
 GOOD_SHARE = 0.75
 # Always taking the best region that is left wastes room between regions. So the chip is filled
@@ -82,11 +87,20 @@ class Costs(NamedTuple):
 
 def ranked_regions(costs: Costs, allowed: Array) -> tuple[Array, Array]:
     """Regions within the allowed qubits, best first: their (R, w) qubits and (R,) costs."""
+    ranked = _searched(costs, allowed, 0.0)
+    if len(costs.of_qubits) <= max(len(allowed) // 2, FEW_QUBITS):
+        return ranked
+    compact = _searched(costs, allowed, STRANDING_COST)
+    return min(ranked, compact, key=lambda found: found[1].min(initial=np.inf))
+
+
+def _searched(costs: Costs, allowed: Array, stranding_cost: float) -> tuple[Array, Array]:
     order, partial, totals = _search_order(costs), np.empty((1, 0), dtype=np.int32), np.zeros(1)
+    couplers = _couplers(costs, len(allowed))
     for qubit in order:
         options = np.broadcast_to(allowed, (len(partial), len(allowed))).copy()
         options[np.arange(len(partial))[:, None], partial] = False
-        earlier = order[: partial.shape[1]]
+        free, earlier = options.copy(), order[: partial.shape[1]]
         links = [
             (partial[:, earlier.index(pair[side])], cost.T if side else cost)
             for pair, cost in costs.of_pairs.items()
@@ -99,9 +113,23 @@ def ranked_regions(costs: Costs, allowed: Array) -> tuple[Array, Array]:
         totals = totals[rows] + costs.of_qubits[qubit][places]
         for others, cost in links:
             totals += cost[others[rows], places]
-        best = np.argsort(totals, kind="stable")[:BEAM]
+        ranks = totals
+        if stranding_cost and qubit != order[-1]:
+            free = free[rows]
+            free[np.arange(len(rows)), places] = False
+            ranks = totals + stranding_cost * ((couplers @ free.T < 2) & free.T).sum(axis=0)
+        best = np.argsort(ranks, kind="stable")[:BEAM]
         partial, totals = np.column_stack([partial[rows[best]], places[best]]), totals[best]
     return partial[:, np.argsort(order)], totals
+
+
+def _couplers(costs: Costs, n_qubits: int) -> sparse.csr_array:
+    """Shape (n, n). Which working qubits are coupled."""
+    coupled = np.zeros((n_qubits, n_qubits), dtype=bool)
+    for cost in costs.of_pairs.values():
+        coupled |= np.isfinite(cost) | np.isfinite(cost.T)
+    working = np.isfinite(list(costs.of_qubits.values())).all(axis=0)
+    return sparse.csr_array(coupled & working, dtype=np.int8)
 
 
 def good_regions(costs: Costs, target: Target, own: Region, *, keep_own: bool) -> list[Region]:

@@ -9,6 +9,7 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import ParameterVector
 from qiskit.quantum_info import Statevector
 from support import qiskit_state, random_point
+from wide_support import brickwork
 
 from qmc_qiskit import (
     BackendError,
@@ -126,3 +127,8 @@ def test_qubits_that_cannot_matter_are_left_out():
 def test_refusals(backend, message):
     with pytest.raises((BackendError, ValueError), match=message):
         experiments(FUNNEL, THREE_Z, backend())
+
+
+@pytest.mark.parametrize(("device", "n_qubits"), [("fake_fez", 110), ("fake_marrakesh", 100)])
+def test_a_line_over_most_of_a_chip_needs_no_routing(device, n_qubits):
+    assert brickwork(n_qubits, 2, backend=device).estimate(1).two_qubit_gates == n_qubits - 1

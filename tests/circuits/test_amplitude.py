@@ -107,6 +107,16 @@ def test_a_zero_row_is_refused_by_its_number():
             call(holed)
 
 
+def test_ibm_runs_it_and_is_sent_nothing_for_a_zero_row(ibm):
+    clf = classifier(encoding="amplitude", n_layers=1, epochs=1).fit(X[:, :4], Y)
+    rows, exact = X[:3, :4], clf.expectations(X[:3, :4])
+    clf.set_params(backend="ibm_calm", shots=2000)
+    with pytest.raises(ValueError, match="Row 3 "):
+        clf.predict(np.vstack([rows, np.zeros(4)]))
+    assert not ibm.jobs
+    np.testing.assert_allclose(clf.expectations(rows), exact, atol=0.2)
+
+
 @pytest.mark.parametrize(
     ("settings", "message"),
     [

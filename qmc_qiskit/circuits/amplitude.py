@@ -7,6 +7,8 @@ from qmc_qiskit.circuits.model_circuit import ModelCircuit
 from qmc_qiskit.circuits.raw_features import RawFeatures
 from qmc_qiskit.circuits.reuploading import Entanglement, reuploading_circuit
 
+BUILT_IN_NAME = "amplitude encoding"
+
 
 def amplitude_qubits(n_features: int) -> int:
     """The fewest qubits that have an amplitude for each feature."""
@@ -31,7 +33,7 @@ def amplitude_circuit(
         )
     layers = reuploading_circuit(n_qubits, n_layers, entanglement=entanglement)
     x, uploaded = ParameterVector("x", 1 << n_loaded), set(layers.inputs)
-    circuit = QuantumCircuit(n_qubits)
+    circuit = QuantumCircuit(n_qubits, name=BUILT_IN_NAME)
     circuit.append(RawFeatures(x), range(n_loaded))
     for step in layers.circuit.data:
         if uploaded.isdisjoint(step.params):

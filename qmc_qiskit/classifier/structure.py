@@ -3,7 +3,7 @@
 from qmc_qiskit import checks
 from qmc_qiskit.checks import Array
 from qmc_qiskit.circuits import ModelCircuit, reuploading_circuit
-from qmc_qiskit.circuits.amplitude import amplitude_circuit, amplitude_qubits
+from qmc_qiskit.circuits.amplitude import BUILT_IN_NAME, amplitude_circuit, amplitude_qubits
 from qmc_qiskit.classifier.data_kind import Tables
 from qmc_qiskit.classifier.settings import Settings
 from qmc_qiskit.encoding import AmplitudeEncoder, Encoder
@@ -52,7 +52,7 @@ def check_reach(model: FittedModel) -> None:
 
 
 def _remedy(model: FittedModel) -> str:
-    if model.circuit.recipe is None:
+    if model.circuit.recipe is None and model.circuit.circuit.name != BUILT_IN_NAME:
         return (
             "Measure the qubits on which the circuit ends, with observables=PauliSet([...]) or "
             "ProjectorSet(..., qubits=...), or remove the gates that cannot matter."

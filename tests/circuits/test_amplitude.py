@@ -121,6 +121,7 @@ def test_ibm_runs_it_and_is_sent_nothing_for_a_zero_row(ibm):
     ("settings", "message"),
     [
         ({"encoding": "amplitude", "n_qubits": 2}, "at least 3 qubits"),
+        ({"encoding": "amplitude", "n_layers": 1, "entanglement": "chain"}, "Use more layers"),
         ({"encoding": "amplitude", "circuit": reuploading_circuit(5, 1)}, "does not suit"),
         ({"encoding": "angle", "circuit": own_circuit()}, "does not suit"),
         ({"circuit": own_circuit(4)}, "takes 4 inputs, but X has 5"),

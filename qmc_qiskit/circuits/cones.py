@@ -97,13 +97,26 @@ class ConeFinder:
         """A cone's shape, and for each of its slots the column of the circuit's gate angles."""
         local = {qubit: index for index, qubit in enumerate(cone.qubits)}
         gates, columns = [], list[int]()
-        for position in cone.gates:
+        for position in self._low_qubits_first(cone.gates):
             name, qubits, slot, angle = self._gates[position]
             if slot >= 0:
                 slot = len(columns)
                 columns.append(int(self._columns[position]))
             gates.append(Gate(name, tuple(local[qubit] for qubit in qubits), slot, angle))
         return Shape(len(local), tuple(gates)), columns
+
+    def _low_qubits_first(self, positions: Sequence[int]) -> list[int]:
+        """The same circuit in an order that brings each qubit in as late as possible.
+
+        The simulator skips the amplitudes of the higher qubits while they are still zero.
+        """
+        highest: dict[int, int] = {}
+        needs = {}
+        for position in positions:
+            qubits = self._gates[position].qubits
+            needs[position] = max(highest.get(qubit, qubit) for qubit in qubits)
+            highest.update(dict.fromkeys(qubits, needs[position]))
+        return sorted(positions, key=needs.__getitem__)
 
     def _live(self, support: list[int], x: Array, z: Array) -> list[int]:
         """The positions of the gates that do not commute with the strings as they are carried back.

@@ -1,6 +1,6 @@
 """Running a circuit on Aer with all of its bindings in one call."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +10,12 @@ from qiskit.transpiler import generate_preset_pass_manager
 
 from qmc_qiskit import checks
 from qmc_qiskit.backends.errors import BackendError
-from qmc_qiskit.backends.matrix_product import MAX_BOND, MAX_NARROW_QUBITS, Line
+from qmc_qiskit.backends.matrix_product import (
+    MAX_BOND,
+    MAX_NARROW_QUBITS,
+    Line,
+    append_between_neighbours,
+)
 from qmc_qiskit.backends.placing import TranspilerOptions
 from qmc_qiskit.backends.problem import Problem
 from qmc_qiskit.backends.sampling.jobs import draw_seed
@@ -63,6 +68,7 @@ def shots_on(simulator: Any, circuit: Steps) -> Shots:
         MemoryError: The circuit is both too wide and too entangled.
     """
     order: Sequence[int] = range(max(circuit.qubits) + 1)
+    append: Callable[..., Any] = QuantumCircuit.append
     if len(circuit.qubits) > MAX_NARROW_QUBITS and simulator.options.method in _WHOLE_STATE:
         circuit = circuit.reaching(range(len(circuit.measured)))
         gates = [(step.operation.name, step.qubits) for step in circuit.steps]
@@ -72,12 +78,13 @@ def shots_on(simulator: Any, circuit: Steps) -> Shots:
         movable = noise is None or not noise._custom_noise_passes
         if line.suits and movable and simulator.options.method == "automatic":
             order, simulator = line.qubits, _matrix_product(line.renumbered(noise))
+            append = append_between_neighbours
         else:
             _check_state_fits(line)
     position = {qubit: index for index, qubit in enumerate(order)}
     measured = QuantumCircuit(len(order), len(circuit.measured))
     for operation, qubits in circuit.steps:
-        measured.append(operation, [position[qubit] for qubit in qubits])
+        append(measured, operation, [position[qubit] for qubit in qubits])
     measured.measure([position[qubit] for qubit in circuit.measured], measured.clbits)
     column = {parameter: index for index, parameter in enumerate(circuit.parameters)}
     columns = [column[parameter] for parameter in measured.parameters]

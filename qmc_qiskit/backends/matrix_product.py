@@ -9,6 +9,9 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from qiskit import QuantumCircuit
+from qiskit.circuit import Instruction
+from qiskit.circuit.library import SwapGate
 from scipy import sparse
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 
@@ -18,8 +21,8 @@ from qmc_qiskit.circuits import LoweredCircuit
 MAX_NARROW_QUBITS = 20
 # Above this, even a deep circuit is first cut down to what can reach a measured bit.
 MAX_DENSE_QUBITS = 28
-# At this bond dimension one two-qubit gate takes a good part of a second.
-MAX_BOND = 256
+# A row takes about a second at this bond dimension, and up to eight times as long at each doubling.
+MAX_BOND = 64
 # These at most double a bond. Any other gate on two qubits can quadruple it.
 _CONTROLLED = ("cx", "cz", "ecr")
 
@@ -41,7 +44,7 @@ class Line(NamedTuple):
         ends = np.searchsorted(qubits, [(own[0], own[-1]) for _, own in links])
         graph = sparse.csr_array((np.ones(len(ends)), tuple(ends.T)), (len(qubits),) * 2)
         close = [qubits[index] for index in reverse_cuthill_mckee(graph)]
-        lines = (cls(order, _largest_bond(order, links)) for order in (qubits, close))
+        lines = (cls(order, _largest_bond(order, links)) for order in (close, qubits))
         return min(lines, key=lambda line: line.bond)
 
     @property
@@ -65,6 +68,24 @@ class Line(NamedTuple):
         model._local_quantum_errors = {name: moved(errors) for name, errors in by_gate.items()}
         model._local_readout_errors = moved(model._local_readout_errors)
         return model
+
+
+def append_between_neighbours(
+    circuit: QuantumCircuit, operation: Instruction, qubits: list[int]
+) -> None:
+    """Append a gate. Distant qubits are swapped together for it, and then swapped back.
+
+    Aer would leave them where they met, and in that order the bonds can outgrow their bound.
+    """
+    low, high = min(qubits), max(qubits)
+    path = range(low, high - 1) if len(qubits) == 2 else range(0)
+    # Aer matches errors by label, so these take none.
+    swap = SwapGate(label="bring together")
+    for qubit in path:
+        circuit.append(swap, [qubit, qubit + 1])
+    circuit.append(operation, [low + len(path) if qubit == low else qubit for qubit in qubits])
+    for qubit in reversed(path):
+        circuit.append(swap, [qubit, qubit + 1])
 
 
 def too_wide_to_list(circuit: LoweredCircuit) -> bool:

@@ -86,3 +86,13 @@ def test_gates_that_reach_no_bit_do_not_count():
     cut = weights.reshape(10, 60, 3)[:, :11].ravel()
     exact = brickwork(11, 10, [[0]], backend="native").expectations(X[:, :11], cut)
     assert abs(result.values - exact) < 4 * result.standard_errors
+
+
+def test_gates_between_distant_qubits_act_where_they_should():
+    circuit = reuploading_circuit(21, 2, entanglement="ring")
+    X, weights = (0.1 * part for part in random_point(circuit, 1))
+    singles = z_strings(21, [[q] for q in range(21)])
+    model = QuantumModel(circuit, singles, backend="native")
+    result = model.on("native", shots=4000, seed=0).measure(X, weights)
+    assert result.simulator == "aer"
+    assert (abs(result.values - model.expectations(X, weights)) < 4 * result.standard_errors).all()

@@ -100,12 +100,9 @@ class Decoder:
             for (index, basis), copy in itertools.product(
                 enumerate(self.bases), range(self.copies)
             ):
-                own = by_basis[index][:, :, copy]
+                own = Outcomes.of_shots(by_basis[index][:, :, copy])
                 inverse = inverses[index][copy] if inverses else None
-                scores = basis.scores(own.reshape(-1, own.shape[2]), inverse)
-                pooled.copy_values[:, copy, basis.terms] = scores.reshape(*own.shape[:2], -1).mean(
-                    1
-                )
+                pooled.copy_values[:, copy, basis.terms] = own.moments(basis, inverse)[0]
             pooled.values = pooled.copy_values.mean(axis=1)
         return pooled
 

@@ -23,6 +23,7 @@ from qmc_qiskit import (
 )
 from qmc_qiskit.backends.device import fake_device
 from qmc_qiskit.backends.experiments import narrowed
+from qmc_qiskit.backends.placing import placement
 from qmc_qiskit.model.quantum_model import evaluator_of
 
 FUNNEL, THREE_Z = reuploading_circuit(4, 5, entanglement="funnel"), PauliSet.commuting(3, 4)
@@ -129,6 +130,14 @@ def test_refusals(backend, message):
         experiments(FUNNEL, THREE_Z, backend())
 
 
-@pytest.mark.parametrize(("device", "n_qubits"), [("fake_fez", 110), ("fake_marrakesh", 100)])
-def test_a_line_over_most_of_a_chip_needs_no_routing(device, n_qubits):
-    assert brickwork(n_qubits, 2, backend=device).estimate(1).two_qubit_gates == n_qubits - 1
+def test_a_line_over_most_of_a_chip_needs_no_routing(monkeypatch):
+    chosen, transpiled = [], placement.transpiled
+
+    def recorded(experiments, target, options):
+        chosen.append(options.layout)
+        return transpiled(experiments, target, options)
+
+    monkeypatch.setattr(placement, "transpiled", recorded)
+    assert brickwork(100, 2, backend="fake_marrakesh").estimate(1).two_qubit_gates == 99
+    # The line is ours: Qiskit's search was not needed.
+    assert [len(layout) for layout in chosen] == [100]

@@ -1,7 +1,7 @@
 """Three ways to draw the classes' values that a run with shots would give."""
 
 from collections.abc import Iterator, Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -68,7 +68,7 @@ class FromCounts:
         for rows in self._seen:
             for row, (counts, scores) in enumerate(rows):
                 # One method takes time by the shots and the other by the distinct outcomes.
-                method = "count" if shots < 4 * len(counts) else "marginals"
+                method: Any = "count" if shots < 4 * len(counts) else "marginals"
                 drawn = rng.multivariate_hypergeometric(counts, shots, repeats, method=method)
                 totals[:, row] += drawn @ scores
         return totals / shots + self._offsets
@@ -98,5 +98,5 @@ class Normal:
 def _by_basis(
     bases: Sequence[Basis], result: Evaluation
 ) -> Iterator[tuple[Basis, Outcomes, Array | None]]:
-    inverses = result.inverse_readout or [None] * len(bases)
+    inverses: Sequence[Array | None] = result.inverse_readout or [None] * len(bases)
     return zip(bases, result.outcomes, inverses, strict=True)

@@ -29,7 +29,9 @@ CASES = [
     ("native, 1 thread", "ring", 14, 256),
     ("native, 1 thread", "brickwork", 100, 256),
     ("aer", "brickwork", 100, 32),
-    (PEER, "brickwork", 100, 32),
+    ("native", "brickwork", 100, 8),
+    # The peer is quickest on so few rows that its tensors stay in the cache.
+    *((PEER, "brickwork", 100, n_rows) for n_rows in (8, 32)),
 ]
 
 

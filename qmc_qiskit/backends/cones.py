@@ -107,7 +107,7 @@ def _batched(finder: ConeFinder, cones: Iterable[Cone], problem: Problem) -> lis
         lambda qubits, size: functools.partial(_local_projectors, qubits, size),
     )
     alike = defaultdict(list)
-    for cone in cones:
+    for cone in map(finder.scheduled, cones):
         (shape, columns), (terms, places) = finder.shape(cone), localise(cone)
         alike[shape, terms].append((columns, places))
     return [

@@ -97,8 +97,8 @@ class _EqualCones:
         self._simulator = simulator = simulate(batch.shape.to_circuit())
         self._terms, self._places = simulator.term_table(batch.terms), batch.places
         self.columns, self.slots = batch.columns, problem.circuit.gate_slots[batch.columns]
-        wanted = (problem.wanted_slots(on)[self.slots].any(axis=0) for on in (False, True))
-        self._first_runs = [simulator.first_run(angles) for angles in wanted]
+        wanted = (problem.wanted_slots(on)[self.slots] for on in (False, True))
+        self._first_runs = [simulator.first_run(marks.sum(axis=0) > 0) for marks in wanted]
         # Entry (s, a) is 1 if the a-th of all cones' angles comes from slot s.
         entries = np.ones(self.slots.size), (self.slots.ravel(), np.arange(self.slots.size))
         size = len(problem.circuit.angles.slots), self.slots.size

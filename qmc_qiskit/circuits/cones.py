@@ -19,8 +19,8 @@ class Cone(NamedTuple):
 
     Attributes:
         terms: The indices of the terms.
-        qubits: Those of the terms and of the gates, in rising order.
-        gates: The positions of the gates in the circuit, in rising order.
+        qubits: Those of the terms and of the gates. The j-th is qubit j of the cone's shape.
+        gates: The positions of the gates in the circuit, in an order in which they can run.
         live: Those positions, and the pairs of CX gates that cancel once other gates are left out.
     """
 
@@ -93,30 +93,36 @@ class ConeFinder:
             for group in groups
         ]
 
+    def scheduled(self, cone: Cone) -> Cone:
+        """The same cone with its qubits and gates in the order that is quickest to simulate.
+
+        The simulator skips the amplitudes of the later qubits while they are still zero. So each
+        qubit is brought in as late as possible, starting from the cheaper end of the cone.
+        """
+        options = []
+        for qubits in (cone.qubits, cone.qubits[::-1]):
+            # For each qubit and each gate, the last qubit that its past involves.
+            reach, needs = {qubit: index for index, qubit in enumerate(qubits)}, dict[int, int]()
+            for position in cone.gates:
+                touched = self._gates[position].qubits
+                needs[position] = max(reach[qubit] for qubit in touched)
+                reach.update(dict.fromkeys(touched, needs[position]))
+            work = sum(1 << need for at, need in needs.items() if self._gates[at].name != "cx")
+            options.append((work, qubits, tuple(sorted(needs, key=needs.__getitem__))))
+        _, qubits, gates = min(options)
+        return cone._replace(qubits=qubits, gates=gates)
+
     def shape(self, cone: Cone) -> tuple[Shape, list[int]]:
         """A cone's shape, and for each of its slots the column of the circuit's gate angles."""
         local = {qubit: index for index, qubit in enumerate(cone.qubits)}
         gates, columns = [], list[int]()
-        for position in self._low_qubits_first(cone.gates):
+        for position in cone.gates:
             name, qubits, slot, angle = self._gates[position]
             if slot >= 0:
                 slot = len(columns)
                 columns.append(int(self._columns[position]))
             gates.append(Gate(name, tuple(local[qubit] for qubit in qubits), slot, angle))
         return Shape(len(local), tuple(gates)), columns
-
-    def _low_qubits_first(self, positions: Sequence[int]) -> list[int]:
-        """The same circuit in an order that brings each qubit in as late as possible.
-
-        The simulator skips the amplitudes of the higher qubits while they are still zero.
-        """
-        highest: dict[int, int] = {}
-        needs = {}
-        for position in positions:
-            qubits = self._gates[position].qubits
-            needs[position] = max(highest.get(qubit, qubit) for qubit in qubits)
-            highest.update(dict.fromkeys(qubits, needs[position]))
-        return sorted(positions, key=needs.__getitem__)
 
     def _live(self, support: list[int], x: Array, z: Array) -> list[int]:
         """The positions of the gates that do not commute with the strings as they are carried back.

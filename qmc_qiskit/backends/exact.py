@@ -97,15 +97,16 @@ class _EqualCones:
         self._simulator = simulator = simulate(batch.shape.to_circuit())
         self._terms, self._places = simulator.term_table(batch.terms), batch.places
         self.columns, self.slots = batch.columns, problem.circuit.gate_slots[batch.columns]
-        wanted = (problem.wanted_slots(on)[self.slots] for on in (False, True))
+        wanted = [problem.wanted_slots(on)[self.slots] for on in (False, True)]
         self._first_runs = [simulator.first_run(marks.sum(axis=0) > 0) for marks in wanted]
         # Entry (s, a) is 1 if the a-th of all cones' angles comes from slot s.
         entries = np.ones(self.slots.size), (self.slots.ravel(), np.arange(self.slots.size))
         size = len(problem.circuit.angles.slots), self.slots.size
         sums, n_shared = sparse.csr_array(entries, size), problem.circuit.angles.n_shared
         self._to_shared = sums[:n_shared]
-        self._per_row = np.flatnonzero(self.slots >= n_shared)
-        self._to_rows = sums[n_shared:][:, self._per_row]
+        # Without and with the inputs: the angles whose gradient is needed row by row.
+        self._per_row = [np.flatnonzero(marks & (self.slots >= n_shared)) for marks in wanted]
+        self._to_rows = [sums[n_shared:][:, angles] for angles in self._per_row]
 
     def run(self, angles: Array, values: Array, keep: bool) -> list[tuple[Angles, Array | None]]:
         """Fill these cones' columns of `values`, from angles of shape (N, C, P).
@@ -141,4 +142,5 @@ class _EqualCones:
         by_angle = pulled[0] if len(pulled) == 1 else np.concatenate(pulled)
         by_angle = by_angle.reshape(len(cotangent), self.slots.size)
         gradient.shared[:] += self._to_shared @ by_angle.sum(axis=0)
-        gradient.rows[:] += (self._to_rows @ by_angle.T[self._per_row]).T
+        if len(per_row := self._per_row[inputs]):
+            gradient.rows[:] += (self._to_rows[inputs] @ by_angle.take(per_row, axis=1).T).T

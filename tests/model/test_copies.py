@@ -24,7 +24,7 @@ from qmc_qiskit import (
     reuploading_circuit,
 )
 from qmc_qiskit.backends.noise.calibrated import CalibratedNoise
-from qmc_qiskit.model import sequential
+from qmc_qiskit.model import DecisionRule, sequential
 from qmc_qiskit.model.copies import CopyWarning
 from qmc_qiskit.model.quantum_model import evaluator_of
 from qmc_qiskit.shots import plan_shots
@@ -102,7 +102,7 @@ def test_the_sequential_bound_holds_between_copies_that_pull_apart(monkeypatch):
     monkeypatch.setattr(CalibratedNoise, "readout", lambda _, qubit: towards[qubit in high])
     X, rounds = np.full((2000, 1), np.pi / 2), sequential.rounds(evaluator, 2000)
     result, _, decided = sequential.measure(
-        evaluator, X, np.zeros(3), rounds, 0.8, np.random.default_rng(0)
+        evaluator, DecisionRule(1), X, np.zeros(3), rounds, 0.8, np.random.default_rng(0)
     )
     assert_allclose(result.copy_values[:, :, 1].mean(axis=0), [0.9, 0.1] * 2, atol=0.01)
     assert len(rounds) > 3

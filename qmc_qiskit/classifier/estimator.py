@@ -18,7 +18,7 @@ from qmc_qiskit.classifier.data_kind import Tables, takes_amplitudes
 from qmc_qiskit.classifier.examples import calibration_indices, checked_examples
 from qmc_qiskit.classifier.fitting import Fit, FitCall, prepare_fit
 from qmc_qiskit.classifier.progress import Progress
-from qmc_qiskit.classifier.settings import Settings
+from qmc_qiskit.classifier.settings import Auto, Settings
 from qmc_qiskit.losses import Loss
 from qmc_qiskit.model import Execution, FittedModel, Measurement, QuantumModel, predicting
 from qmc_qiskit.model.calibration import calibrated_rule
@@ -45,14 +45,17 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
             a list with a signed Pauli string or a `SparsePauliOp` for each class. With two classes
             a list of one will do: it is positive for the second.
         loss: `"cross_entropy"`, `"fidelity"` or a `Loss`.
-        temperature: Of the softmax, in the cross entropy and in `predict_proba`.
+        temperature: Of the softmax, in the cross entropy and in `predict_proba`. By default 0.1,
+            and lower above 10 classes.
         penalty: Of the fidelity loss. `None` is 1 / (K - 1).
         n_qubits: By default what the features and classes need.
-        n_layers: How often a row is uploaded.
+        n_layers: How often a row is uploaded. By default 5, and more above 25 classes.
         entanglement: `"funnel"`, `"ring"`, `"chain"`, `"brickwork"` or (control, target) pairs.
         circuit: Your own `ModelCircuit`, in place of the three above.
         encoding: `"angle"`, `"scaled"`, `"linear"`, `"amplitude"`, or `"auto"`: angles up to 8
             features.
+        input_scale: A factor on the scaled features. A larger one lets class boundaries bend more.
+            By default 1, and more for the linear map above 10 classes.
         angle_range: What each feature's range is mapped to. `None` leaves features as they are.
         feature_range: (low, high), numbers or one per feature, or `"minmax"` for the extremes of
             the first fit. By default that fit's range, made robust against outliers.
@@ -64,7 +67,7 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
         optimizer: `"adam"`, a qiskit-machine-learning optimizer, or a function like SciPy's
             `minimize`. The last two take all rows at once and ignore the next three settings.
         learning_rate: Adam's step.
-        epochs: Passes over the rows in one `fit`.
+        epochs: Passes over the rows in one `fit`. By default 200, or as many as take 30,000 steps.
         batch_size: `None` is all rows.
         initial_weights: An array, `"small"`, or `None` for uniform in [0, 2 pi).
         checkpoint: A path. A fit that finds the file goes on from it.
@@ -92,13 +95,14 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
         *,
         observables: Observables = "pauli",
         loss: str | Loss = "cross_entropy",
-        temperature: float = 0.1,
+        temperature: float | Auto = "auto",
         penalty: float | None = None,
         n_qubits: int | None = None,
-        n_layers: int = 5,
+        n_layers: int | Auto = "auto",
         entanglement: Entanglement = "funnel",
         circuit: ModelCircuit | None = None,
         encoding: str = "auto",
+        input_scale: float | Auto = "auto",
         angle_range: tuple[float, float] | None = (0.0, math.pi / 2),
         feature_range: Any = None,
         backend: Any = "aer",
@@ -107,7 +111,7 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
         gradient: str = "auto",
         optimizer: Any = "adam",
         learning_rate: float = 0.01,
-        epochs: int = 200,
+        epochs: int | Auto = "auto",
         batch_size: int | None = 32,
         initial_weights: Any = None,
         checkpoint: Any = None,
@@ -129,6 +133,7 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
         self.entanglement = entanglement
         self.circuit = circuit
         self.encoding = encoding
+        self.input_scale = input_scale
         self.angle_range = angle_range
         self.feature_range = feature_range
         self.backend = backend

@@ -12,12 +12,13 @@ from sklearn.utils.class_weight import compute_sample_weight
 from qmc_qiskit import checks, storage
 from qmc_qiskit.backends import Estimate, Work
 from qmc_qiskit.checks import Array
+from qmc_qiskit.classifier import automatic
 from qmc_qiskit.classifier.data_kind import Tables
 from qmc_qiskit.classifier.examples import Examples
 from qmc_qiskit.classifier.progress import check_callback, progress_bar
 from qmc_qiskit.classifier.settings import Settings, plain
 from qmc_qiskit.classifier.structure import build_model, check_reach
-from qmc_qiskit.classifier.trained import Trained
+from qmc_qiskit.classifier.trained import Trained, lasting
 from qmc_qiskit.losses import FidelityLoss
 from qmc_qiskit.model import Parameters
 from qmc_qiskit.model.randomness import PredictionSeeds, root_seed, stream
@@ -79,13 +80,16 @@ class Fit:
     def __init__(self, call: FitCall, overrides: dict[str, Any]):
         self.call, self.partial = call, call.partial
         X, _, sample_weight, names, classes = call.examples
+        overrides = automatic.for_rows(call.settings, len(X)) | overrides
         if call.previous is None:
             assert classes is not None
+            chosen = automatic.for_classes(call.settings | overrides, call.data_kind, len(classes))
+            overrides = overrides | chosen
             self._resolved = overrides | call.data_kind.resolve(call.settings | overrides, X)
             self.settings = settings = call.settings | self._resolved
             self.model = build_model(settings, call.data_kind, X, names, classes)
         else:
-            self._resolved = overrides | call.previous.resolved
+            self._resolved = overrides | call.previous.resolved_under(call.settings)
             self.settings = settings = call.settings | self._resolved
             self.model = replace(call.previous.model_under(call.settings), rule=settings.rule())
         self.previous = call.previous.state if call.previous else None
@@ -163,7 +167,7 @@ class Fit:
         """What the fit has reached."""
         assert self._state is not None
         model = self.model.with_vector(self._state.parameters)
-        resolved = {n: v for n, v in self._resolved.items() if self.settings.kind(n).structural}
+        resolved = lasting(self._resolved)
         return Trained(model, self._state, self._hashes, resolved, interrupted, self._seeds)
 
     @functools.cached_property

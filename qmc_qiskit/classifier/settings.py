@@ -57,6 +57,7 @@ class Projectors(TypedDict):
 
 # TOML has no null.
 Nothing = Literal["none"]
+Auto = Literal["auto"]
 _MINMAX = (("minmax", None), (None, "robust"))
 
 SETTINGS = {
@@ -64,13 +65,14 @@ SETTINGS = {
         "pauli", str | list[str | dict[str, float]] | Projectors, structural=True
     ),
     "loss": Setting("cross_entropy", str),
-    "temperature": Setting(0.1, float),
+    "temperature": Setting(0.1, float | Auto),
     "penalty": Setting(None, float | Nothing),
     "n_qubits": Setting(None, int | Nothing, structural=True),
-    "n_layers": Setting(5, int, structural=True),
+    "n_layers": Setting(5, int | Auto, structural=True),
     "entanglement": Setting("ring", str | list[list[int]], structural=True),
     "circuit": Setting(None, structural=True, stored=False),
     "encoding": Setting("auto", str, structural=True),
+    "input_scale": Setting(1.0, float | Auto, structural=True, added=True),
     "angle_range": Setting((0.0, math.pi / 2), list[float] | Nothing, structural=True),
     "feature_range": Setting(
         "minmax", list[float | list[float]] | Literal["minmax"], structural=True, spellings=_MINMAX
@@ -82,7 +84,7 @@ SETTINGS = {
     "gradient": Setting("auto", str),
     "optimizer": Setting("adam"),
     "learning_rate": Setting(0.01, float),
-    "epochs": Setting(200, int, keyed=False),
+    "epochs": Setting(200, int | Auto, keyed=False),
     "batch_size": Setting(32, int | Nothing),
     "initial_weights": Setting(None, str | list[float]),
     "checkpoint": Setting(None, str, stored=False, keyed=False),
@@ -114,6 +116,15 @@ class Settings:
 
     def __or__(self, changes: Mapping[str, Any]) -> "Settings":
         return Settings({**self.values, **changes}, self.defaults)
+
+    def equals(self, name: str, value: Any) -> bool:
+        return _same(self[name], value)
+
+    def is_auto(self, name: str) -> bool:
+        return self.equals(name, "auto")
+
+    def is_default(self, name: str) -> bool:
+        return self.equals(name, self.defaults[name])
 
     def kind(self, name: str) -> Setting:
         """A setting's row of the table. One that a subclass brings counts as added."""
@@ -161,7 +172,7 @@ class Settings:
         return {
             name: self.kind(name).released
             for name, default in self.defaults.items()
-            if _same(self[name], default) and not _same(default, self.kind(name).released)
+            if self.is_default(name) and not _same(default, self.kind(name).released)
         }
 
 

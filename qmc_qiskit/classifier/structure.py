@@ -26,7 +26,9 @@ def build_model(
     else:
         circuit, encoder = _own(settings, kind, X.shape[1])
     observables = named_set(settings["observables"], len(classes), circuit.n_qubits)
-    scaling, zeros = data_kind.scaling(settings, X), Parameters.zeros(circuit, encoder, observables)
+    input_scale = checks.positive("input_scale", settings["input_scale"])
+    scaling = data_kind.scaling(settings, X).times(input_scale)
+    zeros = Parameters.zeros(circuit, encoder, observables)
     return FittedModel(
         classes, feature_names, scaling, encoder, circuit, observables, settings.rule(), zeros
     )

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from qmc_qiskit.classifier import automatic
 from qmc_qiskit.classifier.data_kind import Tables
 from qmc_qiskit.classifier.settings import SETTINGS, Settings, from_released_spelling, plain
 from qmc_qiskit.losses import CrossEntropy, FidelityLoss
@@ -21,7 +22,7 @@ class Trained:
         model: What predicts.
         state: What a warm start goes on from.
         structural_hashes: Of the structural settings, as the user had them at the first fit.
-        resolved: What the automatic ones among them came to.
+        resolved: What the automatic ones among them, and an automatic temperature, came to.
         interrupted: Whether Ctrl-C ended the fit.
         seeds: For the shots of its predictions.
     """
@@ -45,15 +46,30 @@ class Trained:
                 f"{', '.join(changed)} changed after fit, so the weights no longer apply. Set it "
                 "back, or fit again without warm_start."
             )
-        return self.model if self.model.rule.offsets else replace(self.model, rule=settings.rule())
+        if self.model.rule.offsets:
+            return self.model
+        return replace(self.model, rule=(settings | self.resolved_under(settings)).rule())
+
+    def resolved_under(self, settings: Settings) -> dict[str, Any]:
+        """What the automatic settings stand for. A temperature can be set after the fit."""
+        resolved = {"temperature": automatic.TEMPERATURE} | self.resolved
+        if not settings.is_auto("temperature"):
+            del resolved["temperature"]
+        return resolved
 
     def calibrated(self, rule: DecisionRule) -> "Trained":
         return replace(self, model=replace(self.model, rule=rule))
 
 
+def lasting(resolved: dict[str, Any]) -> dict[str, Any]:
+    """Those of a fit's resolved settings that stay with its model."""
+    return {n: v for n, v in resolved.items() if SETTINGS[n].structural or n == "temperature"}
+
+
 def save(path: PathLike, trained: Trained, settings: Settings, data_kind: Tables) -> None:
     own_circuit, (state, arrays) = settings["circuit"] is not None, trained.state.to_stored()
-    provenance = file.Provenance(_to_json(settings), trained.resolved, own_circuit, state, arrays)
+    resolved = trained.resolved_under(settings)
+    provenance = file.Provenance(_to_json(settings), resolved, own_circuit, state, arrays)
     file.write(path, data_kind.file_kind, trained.model_under(settings), provenance)
 
 
@@ -64,7 +80,7 @@ def load(path: PathLike, defaults: Settings, data_kind: Tables) -> tuple[Setting
         settings |= {"circuit": model.circuit if stored.own_circuit else None}
         root_seed(settings["random_state"])
         state = TrainingState.from_stored(stored.state, stored.arrays)
-        resolved = {n: v for n, v in stored.resolved.items() if SETTINGS[n].structural}
+        resolved = lasting(stored.resolved)
         return settings, Trained(model, state, settings.structural_hashes(), resolved)
 
 

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -103,6 +103,10 @@ class Scaling:
     def to_arrays(self) -> dict[str, Array]:
         """The arrays to store, under keys that begin with `scaling_`."""
         return {f"scaling_{name}": part for name, part in vars(self).items()}
+
+    def times(self, factor: float) -> "Scaling":
+        """The scaling whose results are `factor` times this one's."""
+        return replace(self, factor=self.factor * factor, shift=self.shift * factor)
 
     @property
     def is_plain(self) -> bool:

@@ -128,7 +128,7 @@ def reading(
         if header.feature_names is not None:
             distinct = list(dict.fromkeys(header.feature_names))
             names = np.array(distinct, dtype=object).reshape(encoder.n_features)
-        rule = DecisionRule(header.settings["temperature"])
+        rule = DecisionRule((header.settings | header.resolved)["temperature"])
         if header.calibration is not None:
             rule = DecisionRule(**dict(header.calibration))
             checks.finite_array("offsets", header.calibration.offsets, classes.shape)

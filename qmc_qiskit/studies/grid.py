@@ -12,6 +12,7 @@ import pydantic
 
 from qmc_qiskit import checks
 from qmc_qiskit.backends import Backend, Device
+from qmc_qiskit.classifier import automatic
 from qmc_qiskit.classifier.settings import Settings
 from qmc_qiskit.config.data import Data
 from qmc_qiskit.config.schema import (
@@ -108,11 +109,14 @@ class Cell(NamedTuple):
         """The classifier's settings, with automatic ones as they come out on the cell's rows."""
         clf = data.classifier(self.parameters())
         settings = Settings.of(clf)
+        n_classes = 2 if self.config.task == "plateau" else len(np.unique(data.y))
+        settings |= automatic.for_classes(settings, clf.data_kind, n_classes)
         with contextlib.suppress(ValueError):  # The cell fails with this error when it runs.
             if self.config.task == "plateau":
                 used, rows = settings | {"encoding": "angle"}, data.X
             else:
                 used, rows = settings, data.split(self.config.data.test_size, self.seed)[0].X
+            settings |= automatic.for_rows(settings, len(rows))
             settings |= clf.data_kind.resolve(used, np.asarray(clf.data_kind.as_rows(rows), float))
         return settings
 

@@ -21,7 +21,7 @@ TableRow = dict[str, Any]
 
 def _scores(clf: QuantumClassifier, data: Data, prefix: str) -> TableRow:
     result = clf.measure(data.X)
-    loss = resolve_loss(clf.loss, clf.temperature, clf.penalty)
+    loss = resolve_loss(clf.loss, clf.temperature_, clf.penalty)
     return {
         f"{prefix}_f1": f1_score(data.y, result.labels, average="macro"),
         f"{prefix}_accuracy": np.mean(result.labels == data.y),

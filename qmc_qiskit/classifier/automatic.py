@@ -1,0 +1,59 @@
+"""What the settings left at `"auto"` come to, given the numbers of classes and rows."""
+
+import math
+from typing import Any
+
+from qmc_qiskit import checks
+from qmc_qiskit.classifier.data_kind import Tables
+from qmc_qiskit.classifier.settings import Settings
+
+# These suit up to so many classes.
+FEW_CLASSES = 10
+TEMPERATURE = 0.1
+LAYERS = 5
+# A fit takes this many epochs, unless fewer make so many steps of at least so many rows.
+EPOCHS = 200
+STEPS, STEP_ROWS = 30_000, 32
+
+
+def for_classes(settings: Settings, data_kind: Tables, n_classes: int) -> dict[str, Any]:
+    """The automatic temperature, depth, encoding and input scale of a first fit.
+
+    Many classes crowd the observables' values and the space of the features. So the softmax gets
+    sharper, and the circuit deeper, behind a linear map that spreads its inputs further.
+    """
+    crowding = math.sqrt(max(1, n_classes / FEW_CLASSES))
+    chosen: dict[str, Any] = {
+        "temperature": TEMPERATURE / crowding,
+        "n_layers": LAYERS,
+        "input_scale": 1.0,
+    }
+    if n_classes > FEW_CLASSES and _shape_is_free(settings):
+        chosen["n_layers"] = max(LAYERS, math.ceil(math.sqrt(n_classes)))
+        if settings.is_auto("input_scale") and _may_be_linear(settings, data_kind):
+            chosen |= {"encoding": "linear", "input_scale": crowding}
+    return {name: value for name, value in chosen.items() if settings.is_auto(name)}
+
+
+def for_rows(settings: Settings, n_rows: int) -> dict[str, Any]:
+    """The automatic length of a fit. It need not pass over a long table as often."""
+    if not settings.is_auto("epochs"):
+        return {}
+    size = settings["batch_size"]
+    size = n_rows if size is None else max(checks.count("batch_size", size), STEP_ROWS)
+    return {"epochs": min(EPOCHS, math.ceil(STEPS / math.ceil(n_rows / size)))}
+
+
+def _shape_is_free(settings: Settings) -> bool:
+    """Given weights fix the shape, and a brickwork's cones must stay narrow."""
+    weights_are_drawn = isinstance(settings["initial_weights"], str | None)
+    is_brickwork = settings.equals("entanglement", "brickwork")
+    return settings["circuit"] is None and weights_are_drawn and not is_brickwork
+
+
+def _may_be_linear(settings: Settings, data_kind: Tables) -> bool:
+    """An `angle_range` of the user's asks for angles."""
+    if "linear" not in data_kind.encoders:
+        return False
+    is_open = settings.is_auto("encoding") and settings.is_default("angle_range")
+    return is_open or settings.equals("encoding", "linear")

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     )
     from qmc_qiskit.circuits import ModelCircuit, reuploading_circuit
     from qmc_qiskit.classifier import QuantumClassifier
+    from qmc_qiskit.classifier.search import QuantumClassifierCV
     from qmc_qiskit.losses import CrossEntropy, FidelityLoss
     from qmc_qiskit.model import Measurement, QuantumModel
     from qmc_qiskit.model.pending import Pending, collect
@@ -41,6 +42,7 @@ __all__ = [
     "Primitives",
     "ProjectorSet",
     "QuantumClassifier",
+    "QuantumClassifierCV",
     "QuantumModel",
     "collect",
     "reuploading_circuit",
@@ -51,6 +53,7 @@ _HOMES = {
     "backends": "Aer BackendError BudgetError Device Estimate IBMRuntime Journal Native Primitives",
     "circuits": "ModelCircuit reuploading_circuit",
     "classifier": "QuantumClassifier",
+    "classifier.search": "QuantumClassifierCV",
     "losses": "CrossEntropy FidelityLoss",
     "model": "Measurement QuantumModel",
     "model.pending": "Pending collect",

@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+from sklearn.datasets import load_iris
+from sklearn.model_selection import StratifiedKFold, cross_val_score
+from support import quick
+
+from qmc_qiskit import Device, QuantumClassifier, QuantumClassifierCV
+
+X, Y = load_iris(return_X_y=True, as_frame=True)
+FOLDS = StratifiedKFold(2, shuffle=True, random_state=0)
+
+
+def search(estimator=None, **settings):
+    return QuantumClassifierCV(estimator, **{"random_state": 0, "verbose": False} | settings)
+
+
+def test_a_winding_boundary_gets_a_larger_scale_and_an_ordinary_classifier(tmp_path, capsys):
+    x = np.random.default_rng(0).uniform(0, 1, (400, 1))
+    y = np.sin(40 * x[:, 0]) > 0
+    found = search(QuantumClassifier(epochs=60), verbose=True).fit(x[:300], y[:300])
+    assert "9/9" in capsys.readouterr().err
+    assert found.best_params_["input_scale"] > 1
+    assert found.score(x[300:], y[300:]) > 0.85 > found.cv_results_["mean_test_score"][0]
+    found.best_estimator_.save(tmp_path / "model.qmc")
+    assert_array_equal(QuantumClassifier.load(tmp_path / "model.qmc").predict(x), found.predict(x))
+
+
+def test_the_scores_are_those_of_plain_cross_validation():
+    found = search(quick(), param_grid={"temperature": [0.1, 1.0]}, cv=FOLDS).fit(X, Y)
+    expected = [cross_val_score(quick(temperature=t), X, Y, cv=FOLDS).mean() for t in (0.1, 1.0)]
+    assert_allclose(found.cv_results_["mean_test_score"], expected)
+
+
+def test_what_the_user_set_is_not_searched_and_a_seed_replays():
+    first = search(QuantumClassifier(n_layers=2, encoding="scaled", epochs=2)).fit(X, Y)
+    assert set(first.best_params_) == {"input_scale", "temperature"}
+    assert_array_equal(clone(first).fit(X, Y).predict_proba(X), first.predict_proba(X))
+
+
+@pytest.mark.parametrize("harm", [{"shots": 1}, {"device": Device("fake_manila", noise_scale=12)}])
+def test_shots_and_noise_enter_the_score_but_not_the_result(harm):
+    estimator = quick(n_layers=3, epochs=30, learning_rate=0.05)
+    exact, harmed = (search(estimator, param_grid={}, **s).fit(X, Y) for s in ({}, harm))
+    assert harmed.best_score_ < exact.best_score_ - 0.1
+    assert_array_equal(harmed.predict_proba(X), exact.predict_proba(X))
+
+
+def test_nothing_is_ever_billed(ibm):
+    with pytest.raises(ValueError, match="never runs on a billed"):
+        search(quick(backend="ibm_calm")).fit(X, Y)
+    with pytest.raises(ValueError, match=r"cannot vary .'backend'"):
+        search(quick(), param_grid={"backend": ["ibm_calm"]}).fit(X, Y)
+    found = search(quick(), param_grid={}, device="ibm_calm", shots=16).fit(X, Y)
+    assert found.best_score_ > 0.2
+    assert not ibm.jobs
+
+
+def test_a_bad_setting_raises_its_own_error():
+    with pytest.raises(ValueError, match=r"^learning_rate"):
+        search(quick(learning_rate=-1)).fit(X, Y)

@@ -1,10 +1,10 @@
 """Tables, read so that no value is silently changed.
 
-`delimited` turns a file into a `Table` of text cells, `numbers` interprets columns, `selection`
+`reading` turns a file into a `Table` of text cells, `features` interprets columns, `selection`
 chooses the features and labels, and `writing` writes results.
 """
 
-from qmc_qiskit.datasets.tables.delimited import read_table
+from qmc_qiskit.datasets.tables.reading import read_table
 from qmc_qiskit.datasets.tables.selection import prediction_rows, training_rows
 from qmc_qiskit.datasets.tables.table import Table
 from qmc_qiskit.datasets.tables.writing import write_aligned, write_csv

@@ -1,95 +1,59 @@
-"""Reading the cells of a delimited text file."""
+"""Reading the cells of a delimited text file, which may be compressed."""
 
 import csv
 import io
+import lzma
 import re
-from collections import Counter
+import tarfile
+import zipfile
+import zlib
 from pathlib import Path
 
-import pandas as pd
+from pandas.io.common import get_handle
 
-from qmc_qiskit import checks
-from qmc_qiskit.datasets.tables.table import NUMBER, Table
-from qmc_qiskit.storage import PathLike
+from qmc_qiskit.datasets.tables.grid import SEPARATORS, Rows
 
-SEPARATORS = ",;\t|"
-OTHER_FORMATS = {
-    "an Excel workbook. Save its sheet as CSV": (".xlsx", ".xlsm", ".xlsb", ".xls"),
-    "a spreadsheet. Save its sheet as CSV": (".ods", ".numbers"),
-    "a Parquet file. Convert it to CSV": (".parquet", ".pq"),
-    "a Feather file. Convert it to CSV": (".feather", ".arrow"),
-    "a NumPy file. Convert it to CSV": (".npy", ".npz"),
-    "a JSON file. Convert it to CSV": (".json", ".jsonl"),
-    "a gzip file. Unpack it": (".gz", ".gzip", ".tgz"),
-    "a compressed file. Unpack it": (".zip", ".bz2", ".xz", ".zst", ".7z"),
-}
-
-# The cells of each row, by the line on which the row ends.
-Rows = dict[int, list[str]]
+_DAMAGED = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)
 
 
-def read_table(
-    path: PathLike,
-    *,
-    sep: str | None = None,
-    decimal: str | None = None,
-    encoding: str = "utf-8",
-    skip_rows: int = 0,
-    header: bool | None = None,
-) -> Table:
-    """Read a file's cells as text, without the spaces round them.
+def read_lines(path: Path, encoding: str) -> list[str]:
+    """Read a text file, which pandas unpacks if its suffix says that it is compressed.
 
     Args:
         path: The file.
-        sep: The separator, or `"tab"`. By default it is told from the first lines.
-        decimal: The decimal mark. By default it is told from the numbers.
-        encoding: The file's text encoding.
-        skip_rows: How many lines come before the table.
-        header: `False` names the columns `column1`, `column2` and so on. `True` takes the first
-            row as names even where it looks like data.
+        encoding: Its text encoding.
 
     Returns:
-        The table.
+        Its lines, without a byte-order mark.
 
     Raises:
-        ValueError: The file is no text table, or its rows differ in length.
+        ValueError: The file is not in that encoding, or cannot be unpacked.
     """
-    path = Path(path)
-    checks.choice("--decimal", decimal, [None, ".", ","])
-    lines = _lines(path, encoding)[checks.count("--skip-rows", skip_rows, 0) :]
-    sep = "\t" if sep in ("\\t", "tab") else sep or _sniff(lines)
-    if len(sep) != 1:
-        raise ValueError(f"--sep must be one character or 'tab', got {sep!r}.")
-    hint = _header_hint(lines, skip_rows)
     try:
-        rows = _rows(path, lines, sep, skip_rows)
-        filled = {line: row for line, row in rows.items() if any(row)}
-        cells = _frame(path, filled, has_header=header is not False)
-    except ValueError as error:
-        raise ValueError(f"{error} {hint}".strip()) from None
-    header_line = 0 if header is False else min(filled)
-    unfilled = [line for line in rows if line not in filled and line > header_line]
-    empty = [line for line in unfilled if rows[line]]
-    last = max([*filled, *empty])
-    blank = [line for line in unfilled if not rows[line] and line < last]
-    return Table(path, cells, sep, decimal, header, empty, blank, hint)
-
-
-def _lines(path: Path, encoding: str) -> list[str]:
-    for kind, suffixes in OTHER_FORMATS.items():
-        if path.suffix.lower() in suffixes:
-            raise ValueError(f"{path} is {kind} first: tables are read from plain text.")
-    try:
-        text = path.read_text(encoding)
+        # pandas would take a relative path such as "http:/x" for an address.
+        with get_handle(path.absolute(), "r", encoding=encoding, compression="infer") as opened:
+            text = opened.handle.read()
     except (UnicodeError, LookupError) as error:
         raise ValueError(
             f"{path} is not {encoding} text ({error}). Give its encoding, such as "
             "--encoding cp1252 or --encoding utf-16."
         ) from None
-    return io.StringIO(text.removeprefix("\ufeff")).readlines()
+    except (*_DAMAGED, ValueError, RuntimeError) as error:
+        if isinstance(error, OSError) and error.errno:
+            raise
+        raise ValueError(f"{path} cannot be unpacked to one table: {error}.") from None
+    return io.StringIO(text.removeprefix("\ufeff"), newline=None).readlines()
 
 
-def _sniff(lines: list[str]) -> str:
+def sniff_separator(lines: list[str]) -> str:
+    """Tell the character between cells.
+
+    Args:
+        lines: The lines of the table.
+
+    Returns:
+        The one of `SEPARATORS` that fits the first lines.
+    """
     sample = [line for line in lines[:50] if line.strip()]
     first = "".join(sample[:1])
     # A header holds no decimal commas, so its separators are the only candidates.
@@ -102,40 +66,21 @@ def _sniff(lines: list[str]) -> str:
         return candidates[0]
 
 
-def _header_hint(lines: list[str], skipped: int) -> str:
-    """Advice, if the first line that is as wide as most rows is not the first with any text."""
-    masked = {index: _masked(line) for index, line in enumerate(lines[:200]) if line.strip()}
-    layouts = [
-        (n_lines, sep != ",", n_separators, sep)
-        for sep in SEPARATORS
-        for n_separators, n_lines in Counter(line.count(sep) for line in masked.values()).items()
-        if n_separators
-    ]
-    if not layouts:
-        return ""
-    *_, n_separators, sep = max(layouts)
-    rows = {i: [cell for cell in line.split(sep) if cell.strip()] for i, line in masked.items()}
-    rows = {index: row for index, row in rows.items() if row}
-    for index, row in rows.items():
-        if masked[index].count(sep) == n_separators and len(row) >= max(2, n_separators):
-            has_numbers = any(re.fullmatch(NUMBER, cell.strip()) for cell in row)
-            if index == min(rows) or has_numbers:
-                break
-            return (
-                f"Line {skipped + index + 1} looks like the header. If the lines above it are "
-                f"notes, use --skip-rows {skipped + index}."
-            )
-    return ""
+def split_rows(path: Path, lines: list[str], sep: str, skipped: int) -> Rows:
+    """Split lines into cells, without the spaces round them.
 
+    Args:
+        path: The file, for messages.
+        lines: The lines of the table.
+        sep: The character between cells.
+        skipped: How many lines came before the table.
 
-def _masked(line: str) -> str:
-    """The line without the separators that lie inside quotes or serve as decimal commas."""
-    line = re.sub(r'"[^"]*"', "quoted", line)
-    return re.sub(r"(?<=\d),(?=\d)", ".", line) if ";" in line or "\t" in line else line
+    Returns:
+        The rows. A blank line gives a row of no cells.
 
-
-def _rows(path: Path, lines: list[str], sep: str, skipped: int) -> Rows:
-    """A blank line gives a row of no cells."""
+    Raises:
+        ValueError: A quote is not closed.
+    """
     reader = csv.reader(lines, delimiter=sep, skipinitialspace=True)
     rows: Rows = {}
     try:
@@ -159,29 +104,3 @@ def _refuse_open_quotes(path: Path, rows: Rows, sep: str, start: int) -> None:
                 'it, or write it as "" inside a quoted cell.'
             )
         start = end + 1
-
-
-def _frame(path: Path, rows: Rows, *, has_header: bool) -> pd.DataFrame:
-    if len(rows) <= has_header:
-        raise ValueError(f"{path} needs {'a header and ' * has_header}at least one row of data.")
-    first, top = next(iter(rows.items()))
-    width, body = len(top), {line: row for line, row in rows.items() if line >= first + has_header}
-    ragged = [line for line, row in body.items() if any(row[width:]) or any(top[len(row) :])]
-    if ragged:
-        if len(ragged) == len(body) and {len(row) for row in body.values()} == {width + 1}:
-            advice = f" If each row starts with its own name, begin line {first} with a separator."
-        else:
-            advice = f" {len(ragged):,} rows do not fit." if len(ragged) > 1 else ""
-        if len(ragged) > len(body) / 2:
-            advice += " See --skip-rows, --sep and --decimal."
-        raise ValueError(
-            f"{path}, line {ragged[0]} has {len(body[ragged[0]])} cells, but "
-            f"{'the header on ' * has_header}line {first} has {width}.{advice}"
-        )
-    names = top if has_header else [f"column{index + 1}" for index in range(width)]
-    cells = [(row + [""] * width)[:width] for row in body.values()]
-    frame = pd.DataFrame(cells, index=list(body), columns=names, dtype=str)
-    used = (frame != "").any().to_numpy()
-    if has_header:
-        return frame.loc[:, used | (frame.columns != "")]
-    return frame.iloc[:, : used.nonzero()[0][-1] + 1]

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -24,22 +24,24 @@ class Table:
     Attributes:
         path: The file, for messages.
         cells: The rows that hold something, indexed by their line in the file.
-        separator: The character between cells.
+        separator: The character between cells, or `None` if the file is not text.
         decimal: The decimal mark, or `None` to tell it from the numbers.
         header: Whether the user said that the first row holds names; `None` if they did not say.
         empty_rows: The lines of rows that have cells, all of them empty.
         blank_lines: The lines between rows that have no cells at all.
         header_hint: Advice for messages, where the header seems to be further down.
+        thousands: The mark between groups of digits, or `"space"`, if there is one.
     """
 
     path: Path
     cells: pd.DataFrame
-    separator: str = ","
+    separator: str | None = ","
     decimal: str | None = None
     header: bool | None = None
     empty_rows: Sequence[int] = ()
     blank_lines: Sequence[int] = ()
     header_hint: str = ""
+    thousands: str | None = None
 
     @cached_property
     def names(self) -> list[str]:
@@ -47,7 +49,7 @@ class Table:
         return list(self.cells.columns)
 
     def find(self, names: Sequence[str]) -> list[str]:
-        """Spell names as the header does, which may use another Unicode form.
+        """Spell names as the header does, which may use another Unicode form or letter case.
 
         Args:
             names: The wanted columns.
@@ -56,19 +58,36 @@ class Table:
             The header's spelling of each name.
 
         Raises:
-            ValueError: Some columns are missing. The message names them all.
+            ValueError: Some columns are missing, or a name fits several. The message names them.
         """
         spellings = defaultdict(list)
-        for name in self.names:
-            spellings[_composed(name)].append(name)
-        if missing := [name for name in names if _composed(name) not in spellings]:
+        for name in dict.fromkeys(self.names):
+            spellings[_caseless(name)].append(name)
+        choices = {}
+        for name in names:
+            alike = spellings[_caseless(name)]
+            same_case = [other for other in alike if _composed(other) == _composed(name)]
+            choices[name] = [name] if name in alike else same_case[:1] or alike
+        # One column cannot stand for two names, such as t and T.
+        claims = Counter(column for found in choices.values() for column in found)
+        missing = [
+            name
+            for name, found in choices.items()
+            if not found or (claims[found[0]] > 1 and name not in found)
+        ]
+        if missing:
             near = checks.suggestion(missing[0], set(self.names) - set(names))
             raise ValueError(
                 f"{self.path} has no column {' or '.join(map(repr, missing))}.{near} "
                 f"{self.describe_header()}"
             )
-        choices = [spellings[_composed(name)] for name in names]
-        return [n if n in found else found[0] for n, found in zip(names, choices, strict=True)]
+        for name, found in choices.items():
+            if len(found) > 1:
+                raise ValueError(
+                    f"{self.path}: {name!r} could be column {' or '.join(map(repr, found))}, "
+                    "which differ only in letter case."
+                )
+        return [choices[name][0] for name in names]
 
     def columns(self, names: Sequence[str]) -> pd.DataFrame:
         """Select columns by name.
@@ -108,7 +127,7 @@ class Table:
                 f"which names the columns column1 to column{len(self.names)}."
             )
         else:
-            advice = "If those are wrong, see --skip-rows and --sep."
+            advice = "If those are wrong, see --skip-rows, --sep and --sheet."
         return f"Its columns are {self.names}. {advice}"
 
     def header_resembles_data(self) -> bool:
@@ -129,7 +148,12 @@ class Table:
         text = cells.iloc[0]
         what = repr(text[:40]) if text else "the cell"
         more = f" (the first of {len(cells):,})" if len(cells) > 1 else ""
-        return f"{self.path}, line {cells.index[0]}, column {cells.name!r}: {what}{more}"
+        line = "line" if self.separator else "row"
+        return f"{self.path}, {line} {cells.index[0]}, column {cells.name!r}: {what}{more}"
+
+
+def _caseless(text: str) -> str:
+    return _composed(text).casefold()
 
 
 def _composed(text: str) -> str:

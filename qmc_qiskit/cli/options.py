@@ -32,6 +32,12 @@ DryRun = Annotated[
 ]
 Sep = Annotated[str | None, Option(help="The separator, or 'tab'.", rich_help_panel=_TABLE)]
 Decimal = Annotated[str | None, Option(help="The decimal mark.", rich_help_panel=_TABLE)]
+Thousands = Annotated[
+    str | None, Option(help="The thousands separator, or 'space'.", rich_help_panel=_TABLE)
+]
+SheetName = Annotated[
+    str | None, Option(help="A workbook's sheet, if not the first.", rich_help_panel=_TABLE)
+]
 Encoding = Annotated[str | None, Option(help="If not UTF-8.", rich_help_panel=_TABLE)]
 SkipRows = Annotated[int | None, Option(help="Lines above the header.", rich_help_panel=_TABLE)]
 Header = Annotated[

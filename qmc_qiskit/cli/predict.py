@@ -31,6 +31,8 @@ def predict(
     dry_run: options.DryRun = False,
     sep: options.Sep = None,
     decimal: options.Decimal = None,
+    thousands: options.Thousands = None,
+    sheet: options.SheetName = None,
     encoding: options.Encoding = None,
     skip_rows: options.SkipRows = None,
     header: options.Header = None,
@@ -54,18 +56,18 @@ def predict(
 
         clf = images = ImageClassifier.load(model)
         files = image_files(data)
-        sheet = Sheet({"file": [path.relative_to(data).as_posix() for path in files]})
+        output = Sheet({"file": [path.relative_to(data).as_posix() for path in files]})
         X = read_images(files, images.image_size_)
     else:
         clf = QuantumClassifier.load(model)
         dialect = given(sep=sep, decimal=decimal, encoding=encoding, skip_rows=skip_rows)
-        table = read_table(data, header=header, **dialect)
+        table = read_table(data, header=header, thousands=thousands, sheet=sheet, **dialect)
         lines = (
             table.cells.index.tolist(),
             [*map(int, table.empty_rows)],
             [*map(int, table.blank_lines)],
         )
-        sheet = Sheet({}, lines)
+        output = Sheet({}, lines)
         if hasattr(clf, "feature_names_in_"):
             X = prediction_rows(table, list(clf.feature_names_in_), clf.n_features_in_)
         else:
@@ -78,7 +80,7 @@ def predict(
         return
     if no_wait:
         call_seed = PredictionSeeds().next(seed)
-        pending = submit(clf.fitted_model_, clf.execution, clf.encode(X), call_seed, False, sheet)
+        pending = submit(clf.fitted_model_, clf.execution, clf.encode(X), call_seed, False, output)
         print(pending.id)
         say(f"Submitted. For the labels: qmc-qiskit jobs --collect {pending.id}")
         return
@@ -86,4 +88,4 @@ def predict(
     result = clf.measure(X, confidence=confidence, counts=save is not None)
     if save is not None:
         result.save(save)
-    sheet.write(result)
+    output.write(result)

@@ -49,6 +49,8 @@ def train(
     dry_run: options.DryRun = False,
     sep: options.Sep = None,
     decimal: options.Decimal = None,
+    thousands: options.Thousands = None,
+    sheet: options.SheetName = None,
     encoding: options.Encoding = None,
     skip_rows: options.SkipRows = None,
     header: options.Header = None,
@@ -58,6 +60,7 @@ def train(
     from qmc_qiskit.config.schema import classifier_parameters
 
     table = given(sep=sep, decimal=decimal, encoding=encoding, skip_rows=skip_rows, header=header)
+    table |= given(thousands=thousands, sheet=sheet)
     columns = given(target=target, ignore=ignore, keep_counter=keep_counter)
     where = given(backend=backend, shots=shots, mitigation=mitigation, checkpoint=checkpoint)
     config = _config(

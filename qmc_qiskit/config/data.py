@@ -109,12 +109,21 @@ def _table(
     distinct_labels: bool = False,
     sep: str | None = None,
     decimal: str | None = None,
+    thousands: str | None = None,
+    sheet: str | None = None,
     encoding: str = "utf-8",
     skip_rows: int = 0,
     header: bool | None = None,
 ) -> tuple[Any, Array]:
     table = read_table(
-        path, sep=sep, decimal=decimal, encoding=encoding, skip_rows=skip_rows, header=header
+        path,
+        sep=sep,
+        decimal=decimal,
+        thousands=thousands,
+        sheet=sheet,
+        encoding=encoding,
+        skip_rows=skip_rows,
+        header=header,
     )
     return training_rows(
         table, target, ignore=ignore, keep_counter=keep_counter, distinct_labels=distinct_labels

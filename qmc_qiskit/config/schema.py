@@ -31,6 +31,8 @@ class DataConfig(Section):
     distinct_labels: bool | None = None
     sep: str | None = None
     decimal: str | None = None
+    thousands: str | None = None
+    sheet: str | None = None
     encoding: str | None = None
     skip_rows: int | None = None
     header: bool | None = None

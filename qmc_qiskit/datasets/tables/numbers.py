@@ -1,78 +1,78 @@
 """Columns of text as numbers, and the reason where a cell is none."""
 
 import re
-from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
+from qmc_qiskit.column_kinds import FLAGS
 from qmc_qiskit.datasets.tables.table import NUMBER, Table
 
-# Beyond this many faulty columns, a message only lists their names.
-MAX_EXPLAINED = 20
+THOUSANDS = {",": ",", ".": r"\.", "'": "['\u2019]", "space": "[ \u00a0\u2009\u202f]"}
 
-_FILL = "Fill the gaps, or remove their rows."
+INFINITE = "[-+]?(?:inf(?:inity)?|\u221e)"
+GROUPED = "[-+\u2212]?\\d{1,3}(?:[ \u00a0\u2009\u202f.,'\u2019]\\d{2,3})+(?:[.,]\\d+)?"
+ERROR_VALUE = r"#[\w/]+[!?]"
+WITH_UNIT = (
+    "[-+]?[$\u20ac\u00a3\u00a5].*\\d.*|[<>~\u2264\u2265]=? ?\\d[\\d.,]*|\\(\\d[\\d.,]*\\)"
+    "|[-+]?\\d[\\d., \u00a0\u202f]*[^\\d.,]{1,6}"
+)
+
 # The first pattern that matches a cell, in any letter case, says why it is no number.
 CAUSES = {
-    r"": f"is empty. {_FILL}",
-    r"#?n[./]?a\.?|<na>|nan|null|none|missing|[-?.\u2013\u2014]+": f"is a missing value. {_FILL}",
-    r"[-+]?(inf(inity)?|\u221e|[\d.,]+e\+?\d{3,})": "is not a finite number.",
-    r"true|false|yes|no": "is a true/false value. Write it as 1 or 0.",
-    r"#[\w/]+[!?]": "is a spreadsheet's error value.",
+    rf"{INFINITE}|[-+]?[\d.,]+e\+?\d{{3,}}": "is not a finite number.",
+    "|".join(FLAGS): "is a true/false value in a column of numbers. Write it as 1 or 0.",
+    ERROR_VALUE: "is a spreadsheet's error value.",
     r"\d{4}-\d\d-\d\d.*|\d\d?[-/.]\d\d?[-/.](\d\d|\d{4})( .*)?|\d+:\d\d.*": "is a date or a time.",
-    NUMBER: "does not fit the decimal mark {mark!r}. Use one mark throughout (see --decimal), and "
-    "no thousands separators.",
-    r"[-+]?\d{1,3}([\s\u00a0\u202f.,'\u2019]\d{2,3})+([.,]\d+)?": "has thousands separators. "
-    "Remove them.",
-    r"[-+]?[$\u20ac\u00a3\u00a5].*\d.*|[-+]?\d[\d.,]*[\s\u00a0]?[^\d.,]{1,6}": "has a unit or "
-    "another sign beside its number. Remove that.",
+    NUMBER: "does not fit the decimal mark {mark!r}. Use one mark throughout, or see --decimal "
+    "and --thousands.",
+    GROUPED: "has thousands separators. Say which mark they have with --thousands.",
+    WITH_UNIT: "has a unit or another sign beside its number. Remove that.",
 }
-_AMBIGUOUS = "may have a decimal mark or a thousands separator. Say which with --decimal."
+_AMBIGUOUS = (
+    "may have a decimal mark or a thousands separator. Say which with --decimal or --thousands."
+)
 _STRAY_TEXT = "is text in a column of numbers."
-_TEXT = "is text, and features must be numbers."
 
 
-def read_numbers(table: Table, names: Sequence[str], *, advice: str = "") -> pd.DataFrame:
-    """Read columns as finite numbers.
+def parse_numbers(table: Table, cells: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, list[str]]]:
+    """Read columns as finite numbers, with one decimal mark for them all.
 
     Args:
-        table: The table.
-        names: The columns.
-        advice: A last line for the error message.
+        table: The table that they come from.
+        cells: The columns, with missing values for their gaps.
 
     Returns:
-        A float64 frame with those names, whose rows count from 0.
-
-    Raises:
-        ValueError: Some cells are no numbers. The message has a line for each column and cause.
+        The sound columns as float64 with NaN for gaps, and for each other column one message for
+        each cause.
     """
-    cells = table.columns(names)
-    mark = table.decimal or _certain_decimal_mark(cells)
+    bare = {name: _ungrouped(column.dropna(), table.thousands) for name, column in cells.items()}
+    mark = table.decimal or _certain_decimal_mark(list(bare.values()))
     swap = str.maketrans(",.", ".," if mark == "," else ",.") | {0x2212: "-"}
-    texts = cells.apply(lambda column: column.str.translate(swap))
-    faulty = ~np.isfinite(texts.apply(pd.to_numeric, errors="coerce").astype(float))
     # Semicolons go with decimal commas, so there 1.234 is in doubt as well as 1,234.
-    doubtful = _matching(cells, _grouped("[.,]" if table.separator == ";" else ",")) & (not mark)
-    faulty |= doubtful
-    if not faulty.any(axis=None):
-        return texts.astype(float).reset_index(drop=True)
-
-    lines = faulty.index[faulty.any(axis="columns")]
-    if len(lines) == 1 and len(cells) > 1 and len(names) > 1 and faulty.loc[lines[0]].all():
-        advice = f"If line {lines[0]} holds units, a note or a second header, remove it."
-    bad = list(faulty.columns[faulty.any()])
-    messages = [
-        message
-        for name in bad[:MAX_EXPLAINED]
-        for message in _explain(table, cells[name], faulty[name], doubtful[name], mark or ".")
-    ]
-    if rest := bad[MAX_EXPLAINED:]:
-        messages.append(f"These columns also have cells that are no numbers: {rest}.")
-    raise ValueError("\n".join([*messages, table.header_hint or advice]).strip())
+    in_doubt = _grouped("[.,]" if table.separator == ";" else ",")
+    numbers, faults = {}, {}
+    for name, column in bare.items():
+        texts = column.str.translate(swap)
+        doubtful = column.str.fullmatch(in_doubt) & (not mark and not table.thousands)
+        faulty = doubtful | ~np.isfinite(pd.to_numeric(texts, errors="coerce").astype(float))
+        if faulty.any():
+            faults[name] = _explain(table, cells[name].dropna()[faulty], doubtful, mark or ".")
+        else:
+            # Python's own conversion is exact to the last bit, which that of pandas is not.
+            numbers[name] = texts.astype(object).astype(float)
+    return pd.DataFrame(numbers, index=cells.index), faults
 
 
-def _matching(cells: pd.DataFrame, pattern: str) -> pd.DataFrame:
-    return cells.apply(lambda column: column.str.fullmatch(pattern))
+def _ungrouped(column: pd.Series, thousands: str | None) -> pd.Series:
+    """Only a mark between whole groups of digits goes, so 1,5 does not become 15."""
+    if thousands is None:
+        return column
+    mark = THOUSANDS[thousands]
+    grouped = rf"[-+{chr(0x2212)}]?[1-9]\d{{0,2}}(?:{mark}\d{{2,3}})*{mark}\d{{3}}(?:[.,]\d+)?"
+    misplaced = rf".*{mark}(?:\d|\d\d|\d{{4,}})"
+    whole = column.str.fullmatch(grouped) & ~column.str.fullmatch(misplaced)
+    return column.mask(whole, column.str.replace(mark, "", regex=True))
 
 
 def _grouped(mark: str) -> str:
@@ -80,29 +80,24 @@ def _grouped(mark: str) -> str:
     return rf"[-+]?[1-9]\d{{0,2}}{mark}\d{{3}}"
 
 
-def _certain_decimal_mark(cells: pd.DataFrame) -> str | None:
+def _certain_decimal_mark(columns: list[pd.Series]) -> str | None:
     """The mark of a number that can be read in one way only. 1,234 alone does not say."""
     for mark in ".,":
         escaped = re.escape(mark)
-        fractions = _matching(cells, rf"[-+\u2212]?\d*{escaped}\d+([eE][-+]?\d+)?")
-        if (fractions & ~_matching(cells, _grouped(escaped))).any(axis=None):
-            return mark
+        fraction = rf"[-+\u2212]?\d*{escaped}\d+([eE][-+]?\d+)?"
+        for column in columns:
+            if (column.str.fullmatch(fraction) & ~column.str.fullmatch(_grouped(escaped))).any():
+                return mark
     return None
 
 
-def _explain(
-    table: Table, column: pd.Series, faulty: pd.Series, doubtful: pd.Series, mark: str
-) -> list[str]:
+def _explain(table: Table, cells: pd.Series, doubtful: pd.Series, mark: str) -> list[str]:
     """One message for each cause among a column's faulty cells."""
-    otherwise = _TEXT if faulty.all() else _STRAY_TEXT
 
     def cause(cell: str) -> str:
         known = (why for pattern, why in CAUSES.items() if re.fullmatch(pattern, cell, re.I))
-        return next(known, otherwise).format(mark=mark)
+        return next(known, _STRAY_TEXT).format(mark=mark)
 
-    cells = column[faulty]
     causes = cells.map({cell: cause(cell) for cell in cells.unique()})
-    causes = causes.mask(doubtful[faulty], _AMBIGUOUS)
-    if (causes == _TEXT).mean() > 0.5:
-        causes[:] = _TEXT  # Among categories, "none" and "no" are only more of them.
+    causes = causes.mask(doubtful[cells.index], _AMBIGUOUS)
     return [f"{table.quote(group)} {why}" for why, group in cells.groupby(causes, sort=False)]

@@ -1,14 +1,16 @@
 """Choosing a table's features and labels, for training and for a trained model."""
 
+import shlex
 from collections.abc import Sequence
 
 import pandas as pd
 
 from qmc_qiskit.checks import Array
+from qmc_qiskit.column_kinds import GAP
 from qmc_qiskit.datasets.labels import merge_unicode_forms, refuse_lookalikes
 from qmc_qiskit.datasets.tables.counters import counts_rows, index_columns
-from qmc_qiskit.datasets.tables.numbers import read_numbers
-from qmc_qiskit.datasets.tables.table import Table
+from qmc_qiskit.datasets.tables.features import Features, read_features
+from qmc_qiskit.datasets.tables.table import NUMBER, Table
 
 
 def training_rows(
@@ -26,14 +28,15 @@ def training_rows(
         target: The column of labels.
         ignore: Columns that are no features.
         keep_counter: Columns that are features although they look like row counters.
-        distinct_labels: Whether labels that look alike are different classes.
+        distinct_labels: Whether labels that look alike, or like a gap, are classes as they stand.
 
     Returns:
-        The features as numbers, and the labels as text.
+        The features, as float64, `"boolean"` or `"category"` with their gaps, and the labels as
+        text.
 
     Raises:
-        ValueError: The header is missing, the labels are no classes, or a feature is not numeric
-            or counts the rows.
+        ValueError: The header is missing, the labels are no classes, or a feature has
+            faulty cells, is no number, true/false value or category, or counts the rows.
     """
     if target is None:
         raise ValueError(
@@ -52,38 +55,53 @@ def training_rows(
         y = _labels(table, target, distinct_labels)
     except ValueError as error:
         faults.append(str(error))
-    try:
-        X = read_numbers(table, features, advice="--ignore NAME leaves a column out of training.")
-        faults += [
-            f"{table.path}: column {name!r} numbers the rows, so a model could learn their order "
-            f"and score too well. Leave it out with --ignore {name!r} or, if it is a measurement, "
-            f"use --keep-counter {name!r}. A config's [data] takes lists, ignore and keep_counter."
-            for name in features
-            if name not in kept and counts_rows(name, X[name].to_numpy())
-        ]
-    except ValueError as error:
-        faults.append(str(error))
+    read = read_features(table, features, None)
+    counters = [
+        name
+        for name, values in read.values.select_dtypes(float).items()
+        if name not in kept and counts_rows(name, values.dropna().to_numpy())
+    ]
+    faults += read.explanation()
+    faults += [
+        f"{table.path}: column {name!r} numbers the rows, so a model could learn their order and "
+        f"score too well. If it is a measurement, use --keep-counter {shlex.quote(name)}."
+        for name in counters
+    ]
+    if read.faults and (hint := table.header_hint or _stray_row_hint(table, read)):
+        faults.append(hint)
+    elif to_ignore := [name for name in features if name in counters + read.unusable]:
+        faults.append(
+            f"Leave {'them' if len(to_ignore) > 1 else 'it'} out with "
+            f"{' '.join(f'--ignore {shlex.quote(name)}' for name in to_ignore)} (in a config, "
+            f"ignore = {to_ignore})."
+        )
+    elif read.faults:
+        faults.append("--ignore NAME leaves a column out of training.")
     if faults:
         raise ValueError("\n".join(faults))
-    return X, y
+    return read.values, y
 
 
-def prediction_rows(table: Table, names: Sequence[str] | None, n_features: int) -> pd.DataFrame:
+def prediction_rows(
+    table: Table, names: Sequence[str] | None, n_features: int, kinds: Sequence[str] | None = None
+) -> pd.DataFrame:
     """Read a model's features, by name or, where either side has no names, by position.
 
     Args:
         table: The table.
         names: The model's feature names, if it has any.
         n_features: How many features it takes.
+        kinds: The model's `column_kinds_`. By default every feature is a number.
 
     Returns:
         The features in the model's order, under its names if it has any.
 
     Raises:
-        ValueError: The columns do not fit the model, or are not numeric.
+        ValueError: The columns do not fit the model, or some cells do not fit their column.
     """
+    kinds = kinds or ["number"] * n_features
     if names is not None and (table.header is not False or set(names) <= set(table.names)):
-        return read_numbers(table, names)
+        return _sound_features(table, names, kinds)
     if table.header_resembles_data():
         raise ValueError(f"{table.path} begins with a row of numbers. {table.describe_header()}")
     indices = index_columns(table) if len(table.names) > n_features else set()
@@ -94,7 +112,26 @@ def prediction_rows(table: Table, names: Sequence[str] | None, n_features: int) 
             f"{table.path} has {len(columns)} columns. {why}, so the file must hold exactly the "
             f"model's {n_features} features, in order. {table.header_hint}".strip()
         )
-    return read_numbers(table, columns).set_axis(names or columns, axis="columns")
+    return _sound_features(table, columns, kinds).set_axis(names or columns, axis="columns")
+
+
+def _sound_features(table: Table, names: Sequence[str], kinds: Sequence[str]) -> pd.DataFrame:
+    read = read_features(table, names, kinds)
+    if read.faults:
+        hint = table.header_hint or _stray_row_hint(table, read)
+        raise ValueError("\n".join([*read.explanation(), hint]).strip())
+    return read.values
+
+
+def _stray_row_hint(table: Table, read: Features) -> str:
+    """Advice, if several columns of numbers have their only text on the same line."""
+    cells = table.columns(list(read.faults))
+    words = ~cells.apply(lambda column: column.str.fullmatch(f"{NUMBER}|{GAP}", case=False))
+    lone = words.loc[:, words.sum() == 1]
+    lines = lone.index[lone.any(axis="columns")]
+    if len(lines) == 1 and lone.shape[1] > 1 and len(cells) > 1:
+        return f"If line {lines[0]} holds units, a note or a second header, remove it."
+    return ""
 
 
 def _refuse_missing_header(table: Table, target: str) -> None:
@@ -123,5 +160,19 @@ def _labels(table: Table, target: str, distinct_labels: bool) -> Array:
             "classes, not measurements or identifiers."
         )
     if not distinct_labels:
+        _refuse_gaps_as_a_class(table, cells)
         refuse_lookalikes(y, where, cells.index)
     return y
+
+
+def _refuse_gaps_as_a_class(table: Table, labels: pd.Series) -> None:
+    """NA can be North America, but not if it is rare or much rarer than the other classes."""
+    is_gap = labels.str.fullmatch(GAP, case=False)
+    if (labels == "+").any():
+        is_gap &= labels != "-"
+    usual = labels[~is_gap].value_counts().median()
+    if is_gap.any() and (is_gap.mean() < 0.1 or 2 * is_gap.sum() <= usual):
+        raise ValueError(
+            f"{table.quote(labels[is_gap])} looks like a missing label. Remove those rows or, if "
+            "it is a class, say so with --distinct-labels (in a config, distinct_labels = true)."
+        )

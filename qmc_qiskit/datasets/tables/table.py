@@ -11,6 +11,7 @@ from pathlib import Path
 import pandas as pd
 
 from qmc_qiskit import checks
+from qmc_qiskit.column_kinds import GAP
 
 NUMBER = r"[-+\u2212]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?"
 # No name, or the one that pandas or R's readr gives to a column that had none.
@@ -139,7 +140,9 @@ class Table:
         over_numbers = [
             name
             for name, cells in self.cells.head(100).items()
-            if name and cells.str.fullmatch(NUMBER).all()
+            if not re.fullmatch(GAP, name, re.I)
+            and cells.str.fullmatch(NUMBER).any()
+            and cells.str.fullmatch(f"{NUMBER}|{GAP}", case=False).all()
         ]
         return bool(over_numbers) and all(re.fullmatch(NUMBER, name) for name in over_numbers)
 

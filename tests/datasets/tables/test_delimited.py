@@ -1,4 +1,3 @@
-import gzip
 from pathlib import Path
 
 import pytest
@@ -85,13 +84,3 @@ def test_a_missing_header_is_named_and_no_row_is_lost(text):
 )
 def test_numbers_can_be_names(header, target, options):
     assert read(f"{header}\n{BODY}", target, **options) == RIGHT
-
-
-@pytest.mark.parametrize(
-    ("name", "kind"), [("d.XLSX", "Excel"), ("d.parquet", "Parquet"), ("d.csv.gz", "gzip")]
-)
-def test_other_formats_are_named(name, kind):
-    Path(name).write_bytes(gzip.compress(CLEAN.encode()))
-    with pytest.raises(ValueError, match=f"is an? {kind}") as refusal:
-        read_table(name)
-    assert "--encoding" not in str(refusal.value)

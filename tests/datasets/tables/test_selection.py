@@ -83,8 +83,8 @@ def test_real_tables_keep_every_feature(load):
 
 
 def test_faults_in_labels_and_features_come_together():
-    Path("d.csv").write_text("a,kind\nNA,x\n1,X\n2,y\n")
-    with pytest.raises(ValueError, match=r"(?s)several ways.*missing value"):
+    Path("d.csv").write_text("a,kind\ninf,x\n1,X\n2,y\n")
+    with pytest.raises(ValueError, match=r"(?s)several ways.*not a finite"):
         training_rows(read_table("d.csv"), "kind")
 
 
@@ -112,3 +112,46 @@ def test_all_missing_columns_are_named():
 def test_a_model_without_names_skips_an_index():
     pd.DataFrame([[5, 6], [7, 8]]).to_csv("d.csv")
     assert prediction_rows(read_table("d.csv"), None, 2).to_numpy().tolist() == [[5, 6], [7, 8]]
+
+
+def test_names_match_in_any_letter_case_unless_that_is_ambiguous():
+    Path("d.csv").write_text("MASS,ph,PH\n1,2,3\n")
+    table = read_table("d.csv")
+    assert prediction_rows(table, ["mass", "PH"], 2).to_dict("list") == {"mass": [1], "PH": [3]}
+    with pytest.raises(ValueError, match="'pH' could be column 'ph' or 'PH'"):
+        table.find(["pH"])
+    with pytest.raises(ValueError, match="no column 'mass'"):
+        table.find(["MASS", "mass"])
+
+
+def test_a_row_of_units_is_named():
+    Path("d.csv").write_text("a,b,kind\ncm,kg,\n1,2,x\n3,NA,y\n5,6,y\n")
+    with pytest.raises(ValueError, match="If line 2 holds units"):
+        training_rows(read_table("d.csv"), "kind")
+
+
+def test_a_few_missing_labels_are_no_class(flowers):
+    flowers = flowers.astype({"kind": str})
+    flowers.loc[[4, 90], "kind"] = "NA"
+    with pytest.raises(ValueError, match=r"line 6, column 'kind': 'NA' .* a missing label"):
+        features(flowers)
+    assert features(flowers, distinct_labels=True) == "abcd"
+
+
+def test_all_the_columns_to_leave_out_are_named_at_once():
+    rows = range(120)
+    passengers = pd.DataFrame(
+        {
+            "PassengerId": [row + 1 if row != 7 else None for row in rows],
+            "kind": [row % 2 for row in rows],
+            "Full name": [f"Brown{row}, Mr. Owen" for row in rows],
+            "Sex": ["male", "female"] * 60,
+            "Age": [22, None, 0.5] * 40,
+            "Ticket": [f"PC {row}" if row % 4 == 0 else str(113803 + row**2) for row in rows],
+            "Cabin": [f"C{row}" if row % 5 == 0 else None for row in rows],
+        }
+    )
+    advice = "--ignore PassengerId --ignore 'Full name' --ignore Ticket --ignore Cabin "
+    with pytest.raises(ValueError, match=advice):
+        features(passengers)
+    assert features(passengers, ignore=["passengerid", "Full name", "Ticket", "Cabin"]) == "SexAge"

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -364,16 +365,18 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
         n_rows = len(self.encode(X))
         return predicting.estimate(self.fitted_model_, self.execution, n_rows, confidence)
 
-    def save(self, path: PathLike) -> None:
+    def save(self, path: PathLike, *, target: str | None = None) -> None:
         """Write the model to `path` as JSON and arrays, without backend or account.
 
         Args:
             path: The file.
+            target: The name of the label column, by which `qmc-qiskit predict` scores itself.
 
         Raises:
             OSError: If it cannot be written. A file that was there stays as it was.
         """
-        trained.save(path, self._fitted, Settings.of(self), self.data_kind)
+        named = self._fitted if target is None else replace(self._fitted, target=target)
+        trained.save(path, named, Settings.of(self), self.data_kind)
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
@@ -460,6 +463,11 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
         if (names := self._fitted.model.feature_names) is None:
             raise AttributeError("The classifier was fitted without feature names.")
         return names
+
+    @property
+    def target_(self) -> str | None:
+        """The name of the label column, if the model was loaded from a file that has one."""
+        return self._fitted.target
 
     @property
     def interrupted_(self) -> bool:

@@ -25,6 +25,7 @@ class Trained:
         resolved: What the automatic ones among them, and an automatic temperature, came to.
         interrupted: Whether Ctrl-C ended the fit.
         seeds: For the shots of its predictions.
+        target: The name of the label column, if the model file gave one.
     """
 
     model: FittedModel
@@ -33,6 +34,7 @@ class Trained:
     resolved: dict[str, Any]
     interrupted: bool = False
     seeds: PredictionSeeds = field(default_factory=PredictionSeeds)
+    target: str | None = None
 
     def model_under(self, settings: Settings) -> FittedModel:
         """The model, at the present temperature unless it is calibrated.
@@ -69,7 +71,9 @@ def lasting(resolved: dict[str, Any]) -> dict[str, Any]:
 def save(path: PathLike, trained: Trained, settings: Settings, data_kind: Tables) -> None:
     own_circuit, (state, arrays) = settings["circuit"] is not None, trained.state.to_stored()
     resolved = trained.resolved_under(settings)
-    provenance = file.Provenance(_to_json(settings), resolved, own_circuit, state, arrays)
+    provenance = file.Provenance(
+        _to_json(settings), resolved, own_circuit, state, arrays, trained.target
+    )
     file.write(path, data_kind.file_kind, trained.model_under(settings), provenance)
 
 
@@ -81,7 +85,9 @@ def load(path: PathLike, defaults: Settings, data_kind: Tables) -> tuple[Setting
         root_seed(settings["random_state"])
         state = TrainingState.from_stored(stored.state, stored.arrays)
         resolved = lasting(stored.resolved)
-        return settings, Trained(model, state, settings.structural_hashes(), resolved)
+        return settings, Trained(
+            model, state, settings.structural_hashes(), resolved, target=stored.target
+        )
 
 
 def _to_json(settings: Settings) -> dict[str, Any]:

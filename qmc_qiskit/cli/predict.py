@@ -14,6 +14,12 @@ from qmc_qiskit.cli.reporting import say
 def predict(
     model: Annotated[Path, Argument(help="A saved model.")],
     data: Annotated[Path, Argument(help="A table with the model's columns, or an image folder.")],
+    keep: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="A column to copy into the output.")
+    ] = None,
+    target: Annotated[
+        str | None, Option(help="The column of labels to score against, if not the model's own.")
+    ] = None,
     confidence: Annotated[
         float | None, Option(help="Stop each row once shot noise is this unlikely to change it.")
     ] = None,
@@ -39,7 +45,8 @@ def predict(
 ) -> None:
     """Label each row. Writes CSV to standard output."""
     from qmc_qiskit.classifier import QuantumClassifier
-    from qmc_qiskit.datasets.tables import prediction_rows, read_table
+    from qmc_qiskit.cli.inputs import table_inputs
+    from qmc_qiskit.datasets.tables import read_table
     from qmc_qiskit.model.pending import submit
     from qmc_qiskit.model.randomness import PredictionSeeds
 
@@ -54,6 +61,8 @@ def predict(
         from qmc_qiskit.datasets.images import image_files, read_images
         from qmc_qiskit.interop import ImageClassifier
 
+        if keep or target is not None:
+            raise ValueError(f"--keep and --target name columns, and {data} is a folder.")
         clf = images = ImageClassifier.load(model)
         files = image_files(data)
         output = Sheet({"file": [path.relative_to(data).as_posix() for path in files]})
@@ -62,16 +71,7 @@ def predict(
         clf = QuantumClassifier.load(model)
         dialect = given(sep=sep, decimal=decimal, encoding=encoding, skip_rows=skip_rows)
         table = read_table(data, header=header, thousands=thousands, sheet=sheet, **dialect)
-        lines = (
-            table.cells.index.tolist(),
-            [*map(int, table.empty_rows)],
-            [*map(int, table.blank_lines)],
-        )
-        output = Sheet({}, lines)
-        if hasattr(clf, "feature_names_in_"):
-            X = prediction_rows(table, list(clf.feature_names_in_), clf.n_features_in_)
-        else:
-            X = prediction_rows(table, None, clf.n_features_in_).to_numpy()
+        X, output = table_inputs(table, clf, keep or (), target)
     clf.set_params(random_state=seed, **given(backend=backend, shots=shots, mitigation=mitigation))
     placed = options.with_placing(clf.backend, copies, layout)
     clf.set_params(backend=options.with_repeat(placed, repeat))

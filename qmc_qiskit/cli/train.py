@@ -13,8 +13,6 @@ from qmc_qiskit.cli.options import given
 from qmc_qiskit.cli.reporting import say
 
 if TYPE_CHECKING:
-    from qmc_qiskit.classifier import QuantumClassifier
-    from qmc_qiskit.config.data import Data
     from qmc_qiskit.config.schema import TrainConfig
 
 
@@ -37,6 +35,12 @@ def train(
     ] = None,
     epochs: Annotated[int | None, Option(help="Passes over the rows.")] = None,
     test_size: Annotated[float | None, Option(help="The share held out; 0.25.")] = None,
+    folds: Annotated[
+        int | None, Option(help="Score every row, in so many folds, and train on all rows.")
+    ] = None,
+    search: Annotated[
+        bool, Option("--search", help="Choose the settings that are not given by cross-validation.")
+    ] = False,
     seed: Annotated[int | None, Option(help="For the split, weights and shots; 0.")] = None,
     checkpoint: Annotated[str | None, Option(help="A file to resume a killed fit from.")] = None,
     plots: Annotated[Path | None, Option(help="A folder for the plots.")] = None,
@@ -56,16 +60,20 @@ def train(
     header: options.Header = None,
 ) -> None:
     """Train a classifier, save it, and report how it does on held-out rows."""
+    from qmc_qiskit.cli import summary
+    from qmc_qiskit.cli.fitting import Fitter
     from qmc_qiskit.config.data import load_data
     from qmc_qiskit.config.schema import classifier_parameters
 
+    if folds is not None and test_size is not None:
+        raise ValueError("--folds scores every row, so it cannot go with --test-size.")
     table = given(sep=sep, decimal=decimal, encoding=encoding, skip_rows=skip_rows, header=header)
     table |= given(thousands=thousands, sheet=sheet)
     columns = given(target=target, ignore=ignore, keep_counter=keep_counter)
     where = given(backend=backend, shots=shots, mitigation=mitigation, checkpoint=checkpoint)
     config = _config(
         source,
-        table | columns | given(distinct_labels=distinct_labels, test_size=test_size),
+        table | columns | given(distinct_labels=distinct_labels, test_size=test_size, folds=folds),
         where | given(observables=observables, epochs=epochs, random_state=seed),
     )
     data = load_data(config.data)
@@ -75,28 +83,37 @@ def train(
     placed = options.with_placing(clf.backend, copies, layout)
     clf.set_params(backend=options.with_repeat(placed, repeat))
     data.check_for(clf)
-    rows, held_out = data.split(config.data.test_size, clf.random_state)
+    fitter, folded = Fitter(clf, search), config.data.folds is not None
+    fitter.check(folds=folded)
+    splits = data.splits(config.data, clf.random_state)
+    rows = data if folded else splits[0].train
     if dry_run:
-        print(clf.estimate(*rows, then_predict=len(held_out.y)))
+        print(fitter.estimate(rows, splits, folds=folded))
         return
     out = _checked_output(out)
     if plots is not None:
         plots.mkdir(parents=True, exist_ok=True)
     try:
-        clf.fit(*rows)
+        clf, chosen = fitter.fit(rows)
     except KeyboardInterrupt:
         if getattr(clf, "interrupted_", False):
-            clf.save(spare := out.with_suffix(".interrupted.qmc"))
+            clf.save(spare := out.with_suffix(".interrupted.qmc"), target=config.data.target)
             say(f"Saved the weights reached as {spare}.")
         raise typer.Exit(130) from None
-    clf.save(out)
+    clf.save(out, target=config.data.target)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # The report holds the user's names and labels, which the terminal may not have.
         sys.stdout.reconfigure(errors="backslashreplace")
-    _describe(clf, out, len(rows.y))
-    predicted = _report(clf, rows, held_out) if len(held_out.y) else None
+    summary.describe(clf, out, len(rows.y))
+    if search:
+        summary.print_chosen(chosen)
+    labels = None
+    if folded:
+        labels = summary.print_scores(splits, fitter.out_of_fold(splits))
+    elif len(splits[0].test.y):
+        labels = summary.print_scores(splits, [clf.measure(splits[0].test.X)])
     if plots is not None:
-        _write_plots(plots, clf, rows, held_out, predicted)
+        summary.write_plots(plots, clf, rows, labels)
 
 
 def _config(source: Path, data: dict[str, Any], model: dict[str, Any]) -> "TrainConfig":
@@ -106,7 +123,8 @@ def _config(source: Path, data: dict[str, Any], model: dict[str, Any]) -> "Train
 
     if source.suffix.lower() == ".toml":
         config = validated(TrainConfig, read_toml(source), source)
-        data = config.data.beside(source).model_dump(exclude_none=True) | data
+        replaced = {"folds"} if "test_size" in data else None
+        data = config.data.beside(source).model_dump(exclude_none=True, exclude=replaced) | data
         model = config.model.model_dump(exclude_none=True) | model
     else:
         data["name" if str(source) in NAMED_DATA and not source.exists() else "path"] = str(source)
@@ -123,50 +141,3 @@ def _checked_output(out: Path | None) -> Path:
     if out.exists() and out.stat().st_size and not kind.endswith("model"):
         raise ValueError(f"{out} exists and is no model file, so it is not overwritten.")
     return out
-
-
-def _describe(clf: "QuantumClassifier", out: Path, n_rows: int) -> None:
-    print(
-        f"Saved {out}: {n_rows} rows, {clf.n_features_in_} features, {len(clf.classes_)} "
-        f"classes, {clf.n_qubits_} qubits, {clf.encoding_} encoding."
-    )
-    if hasattr(clf, "feature_names_in_"):
-        print(f"Features used: {', '.join(clf.feature_names_in_)}")
-    print(f"Qubits that reach an observable: {', '.join(map(str, clf.active_qubits_))}")
-
-
-def _report(clf: "QuantumClassifier", rows: "Data", held_out: "Data") -> Any:
-    import pandas as pd
-    from sklearn import metrics
-
-    from qmc_qiskit.config.data import baseline_f1
-
-    result = clf.measure(held_out.X)
-    f1 = metrics.f1_score(held_out.y, result.labels, average="macro")
-    accuracy = metrics.accuracy_score(held_out.y, result.labels)
-    counts = metrics.confusion_matrix(held_out.y, result.labels, labels=clf.classes_)
-    print(f"Held out: {len(held_out.y)} rows, on {result.backend}")
-    print(f"  macro F1 {f1:.3f}, accuracy {accuracy:.3f}")
-    print(f"  classical baseline (SVC): macro F1 {baseline_f1(rows, held_out):.3f}")
-    print("Confusion matrix (true in rows, predicted in columns):")
-    print(pd.DataFrame(counts, clf.classes_, clf.classes_).to_string())
-    return result.labels
-
-
-def _write_plots(
-    folder: Path, clf: "QuantumClassifier", rows: "Data", held_out: "Data", predicted: Any
-) -> None:
-    from matplotlib.figure import Figure
-
-    from qmc_qiskit import plots
-
-    drawings = {"training": lambda ax: plots.training_curves(clf, ax=ax)}
-    if predicted is not None:
-        drawings["confusion"] = lambda ax: plots.confusion_matrix(held_out.y, predicted, ax)
-    if clf.n_features_in_ == 2:
-        drawings["regions"] = lambda ax: plots.decision_regions(clf, *rows, ax=ax)
-    for name, draw in drawings.items():
-        figure = Figure((5.5, 4.2), layout="constrained")
-        draw(figure.subplots())
-        figure.savefig(folder / f"{name}.png", dpi=130)
-    say(f"Wrote {len(drawings)} plots to {folder}.")

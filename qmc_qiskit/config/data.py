@@ -6,11 +6,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from sklearn import datasets as bundled
-from sklearn.metrics import f1_score
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
-from sklearn.svm import SVC
 
 from qmc_qiskit import checks, datasets
 from qmc_qiskit.checks import Array
@@ -19,10 +16,7 @@ from qmc_qiskit.classifier import QuantumClassifier
 from qmc_qiskit.config.schema import DataConfig
 from qmc_qiskit.datasets.labels import refuse_lookalikes
 from qmc_qiskit.datasets.tables import read_table, training_rows
-from qmc_qiskit.training.splitting import held_out_counts, held_out_mask
-
-# The baseline's time grows with the square of the rows.
-MAX_BASELINE_ROWS = 10_000
+from qmc_qiskit.training.splitting import fold_numbers, held_out_counts, held_out_mask
 
 
 class Data(NamedTuple):
@@ -31,12 +25,29 @@ class Data(NamedTuple):
     X: Any
     y: Array
 
-    def split(self, test_size: float, seed: int) -> tuple["Data", "Data"]:
+    @property
+    def is_numeric(self) -> bool:
+        """Whether every feature is a number in every row."""
+        if not isinstance(self.X, pd.DataFrame):
+            return True
+        return self.X.select_dtypes("number").dropna().shape == self.X.shape
+
+    def splits(self, config: DataConfig, seed: int) -> list["Split"]:
+        """A split for each of the config's folds or, without folds, the one of its test size."""
+        if config.folds is None:
+            return [self.split(config.test_size, seed)]
+        numbers = fold_numbers(self.y, config.folds, np.random.default_rng(seed))
+        return [self._holding_out(numbers == number) for number in range(config.folds)]
+
+    def split(self, test_size: float, seed: int) -> "Split":
         """Training and test rows, class by class. Every class keeps a row to train on."""
         rng = np.random.default_rng(seed)
         counts = held_out_counts(self.y, test_size, lambda exact: np.floor(exact + 0.5))
         held = held_out_mask(self.y, counts, lambda rows, count: rng.permutation(rows)[:count])
-        return Data(self.X[~held], self.y[~held]), Data(self.X[held], self.y[held])
+        return self._holding_out(held)
+
+    def _holding_out(self, held: Array) -> "Split":
+        return Split(Data(self.X[~held], self.y[~held]), Data(self.X[held], self.y[held]))
 
     def classifier(self, parameters: dict[str, Any]) -> QuantumClassifier:
         if self.X.ndim == 3:
@@ -47,16 +58,15 @@ class Data(NamedTuple):
 
     def check_for(self, clf: QuantumClassifier) -> None:
         """Refuse a row before a split gives it another number, or holds it out of a paid fit."""
-        if clf.encoding == "amplitude" and self.X.ndim == 2:
+        if clf.encoding == "amplitude" and self.X.ndim == 2 and self.is_numeric:
             refuse_zero_rows(np.asarray(self.X))
 
 
-def baseline_f1(train: Data, test: Data) -> float:
-    """The held-out macro F1 of a standardised `SVC` with its defaults."""
-    X, X_test = (np.reshape(np.asarray(part.X), (len(part.y), -1)) for part in (train, test))
-    rows = np.random.default_rng(0).permutation(len(X))[:MAX_BASELINE_ROWS]
-    model = make_pipeline(StandardScaler(), SVC()).fit(X[rows], train.y[rows])
-    return float(f1_score(test.y, model.predict(X_test), average="macro"))
+class Split(NamedTuple):
+    """Rows to train on, and others to score."""
+
+    train: Data
+    test: Data
 
 
 def _bundled(load: Callable[..., Any]) -> Callable[[], tuple[Any, Array]]:
@@ -79,7 +89,7 @@ NAMED_DATA: dict[str, Callable[..., tuple[Any, Array]]] = {
 
 
 def load_data(config: DataConfig) -> Data:
-    options = config.model_dump(exclude_none=True, exclude={"name", "test_size"})
+    options = config.model_dump(exclude_none=True, exclude={"name", "test_size", "folds"})
     if (config.name is None) == (config.path is None):
         raise ValueError("data needs either a name or a path.")
     read: Callable[..., Any]

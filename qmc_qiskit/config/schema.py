@@ -25,6 +25,7 @@ class DataConfig(Section):
     name: str | None = None
     path: str | None = None
     test_size: float = pydantic.Field(0.25, ge=0, lt=1)
+    folds: int | None = pydantic.Field(None, ge=2)
     target: str | None = None
     ignore: list[str] | None = None
     keep_counter: list[str] | None = None

@@ -35,6 +35,7 @@ class Provenance(NamedTuple):
         own_circuit: Whether the circuit was one of the settings.
         state: The header of the training state.
         arrays: The arrays of the training state.
+        target: The name of the column that held the labels.
     """
 
     settings: dict[str, Any]
@@ -42,6 +43,7 @@ class Provenance(NamedTuple):
     own_circuit: bool
     state: dict[str, Any]
     arrays: dict[str, Array]
+    target: str | None
 
 
 class _Encoder(storage.Header):
@@ -84,6 +86,7 @@ class _Header(storage.Header):
     circuit: _Circuit
     state: dict[str, Any]
     calibration: _Calibration | None = None
+    target: str | None = None
 
 
 def write(path: storage.PathLike, kind: str, model: FittedModel, provenance: Provenance) -> None:
@@ -106,6 +109,7 @@ def write(path: storage.PathLike, kind: str, model: FittedModel, provenance: Pro
         observables=model.observables.to_json(),
         circuit=_Circuit(**circuit),
         state=provenance.state,
+        target=provenance.target,
         calibration=_Calibration(**vars(model.rule)) if model.rule.offsets else None,
     )
     storage.write_archive(path, kind, FORMAT, header.model_dump(), arrays)
@@ -138,7 +142,12 @@ def reading(
         yield (
             FittedModel(classes, names, scaling, encoder, circuit, observables, rule, parameters),
             Provenance(
-                header.settings, header.resolved, header.circuit.given, header.state, arrays
+                header.settings,
+                header.resolved,
+                header.circuit.given,
+                header.state,
+                arrays,
+                header.target,
             ),
             header.format,
         )

@@ -14,7 +14,7 @@ from qmc_qiskit.checks import Array
 from qmc_qiskit.classifier import QuantumClassifier
 from qmc_qiskit.model import Execution, FittedModel
 from qmc_qiskit.shots.resampling import NoReferenceError, Resampler, exact_winners
-from qmc_qiskit.training.metrics import macro_f1
+from qmc_qiskit.training.intervals import macro_f1_score, share_score
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -37,7 +37,7 @@ def shot_curves(
     Simulators and fake devices are resampled from their exact outcome probabilities, or
     by the normal approximation where there are too many outcomes to list. An IBM device, or any
     backend that has no exact values, is measured once at the largest count, and the smaller
-    counts are drawn from those shots; the repeats then share them, so the ranges narrow there.
+    counts are drawn from those shots; the repeats then share them.
 
     Args:
         classifiers: One, or several by name.
@@ -50,7 +50,8 @@ def shot_curves(
     Returns:
         A row per model and count: `model`, `backend`, `simulator`, `total_shots`, `shots` per
         basis, and the mean `agreement` with the noiseless prediction, `accuracy` and `macro_f1`.
-        Each has `_low` and `_high`, between which 95% of runs fall. `plots.shot_curves` draws it.
+        Each has `_low` and `_high`, the ends of a 95% interval that counts the finite number of
+        rows as well as the shots. `plots.shot_curves` draws it.
 
     Raises:
         ValueError: If `y` holds an unknown label, or no count gives each basis a shot.
@@ -84,7 +85,7 @@ def shot_curves(
         for shots in counts:
             place = {"model": name, "backend": resampler.backend, "simulator": resampler.simulator}
             predicted = resampler.winners(shots, repeats, rng)
-            figures = _figures(predicted, reference, truth, len(model.classes))
+            figures = _figures(predicted, reference, truth)
             rows.append(place | {"total_shots": shots * n_bases, "shots": shots} | figures)
     return pd.DataFrame(rows)
 
@@ -105,17 +106,23 @@ def _indices(classes: Array, y: ArrayLike, n_rows: int) -> Array:
     return checks.class_indices(np.searchsorted(classes, labels), n_rows, len(classes))
 
 
-def _figures(
-    predicted: Array, reference: Array | None, truth: Array | None, n_classes: int
-) -> dict[str, Any]:
-    runs: dict[str, Any] = {
-        "agreement": np.nan if reference is None else (predicted == reference).mean(axis=1)
-    }
+def _figures(predicted: Array, reference: Array | None, truth: Array | None) -> dict[str, Any]:
+    """The means over the runs, with the intervals of one run.
+
+    In one run a fresh row is right or wrong, by the luck of the row and of its shots together. So
+    the binomial interval over the rows holds both, and more repeats do not narrow it.
+    """
+    n_rows, scores = predicted.shape[1], {}
+    scores["agreement"] = (
+        np.full(3, np.nan)
+        if reference is None
+        else np.array(share_score(np.mean(predicted == reference), n_rows))
+    )
     if truth is not None:
-        runs["accuracy"] = (predicted == truth).mean(axis=1)
-        runs["macro_f1"] = [macro_f1(truth, run, n_classes) for run in predicted]
-    figures: dict[str, Any] = {}
-    for name, sample in runs.items():
-        low, high = np.percentile(sample, [2.5, 97.5])
-        figures |= {name: np.mean(sample), f"{name}_low": low, f"{name}_high": high}
-    return figures
+        scores["accuracy"] = np.array(share_score(np.mean(predicted == truth), n_rows))
+        scores["macro_f1"] = np.mean([macro_f1_score(truth, run) for run in predicted], axis=0)
+    return {
+        name + suffix: figure
+        for name, score in scores.items()
+        for suffix, figure in zip(("", "_low", "_high"), score, strict=True)
+    }

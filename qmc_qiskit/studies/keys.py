@@ -7,6 +7,8 @@ spelled as in a fit's key, and an option that came later counts only once it is 
 import dataclasses
 from typing import Any
 
+import numpy as np
+
 from qmc_qiskit.backends import resolve_backend
 from qmc_qiskit.classifier.settings import plain
 from qmc_qiskit.config.data import Data
@@ -34,6 +36,14 @@ _RELEASED_TASK_OPTIONS: dict[str, Any] = {
 }
 
 
+def data_key(data: Data) -> str:
+    """A hash of the rows. Numbers count by their bytes, and any other table by its text."""
+    if data.is_numeric:
+        return digest(np.asarray(data.X), data.y)
+    cells = data.X.astype(object).where(data.X.notna(), None)
+    return digest(repr(cells.to_numpy().tolist()), data.y)
+
+
 def cell_key(numerics: int, cell: Cell, data: Data, data_hash: str) -> str:
     """A hash of all that the cell's figures depend on."""
     parameters = cell.settings(data).spelled()
@@ -45,6 +55,9 @@ def cell_key(numerics: int, cell: Cell, data: Data, data_hash: str) -> str:
         spelled = _spelled_backend(described_backend(device, "device"))
         is_plain = spelled == _spelled_backend(resolve_backend(device["name"]))
         task["device"] = device["name"] if is_plain else spelled
+    if folds := cell.config.data.folds:
+        # Each fold resolves the automatic settings anew, so it matters which ones were given.
+        task |= {"folds": folds, "given": sorted(cell.config.model.model_dump(exclude_none=True))}
     content = plain(parameters), task, cell.config.data.test_size, data_hash, cell.seed
     return digest(numerics, *content)[:32]
 

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import joblib
-import numpy as np
 import pandas as pd
 from rich.console import Console
 from rich.progress import track
@@ -19,6 +18,7 @@ from qmc_qiskit.datasets.tables import write_csv
 from qmc_qiskit.encoding import OutOfRangeWarning
 from qmc_qiskit.studies.figures import draw
 from qmc_qiskit.studies.grid import Cell, cells, read_study
+from qmc_qiskit.studies.keys import data_key
 from qmc_qiskit.studies.store import CellStore
 from qmc_qiskit.studies.tasks import TASKS, TableRow, check_task
 
@@ -80,7 +80,7 @@ def run_study(
     # The configs hold lists, so their JSON serves as the key.
     sources = {_source(cell): cell.config.data for cell in grid}
     data = {source: load_data(section) for source, section in sources.items()}
-    hashes = {source: storage.digest(np.asarray(X), y) for source, (X, y) in data.items()}
+    hashes = {source: data_key(rows) for source, rows in data.items()}
 
     store = CellStore(folder / "cells")
     store.folder.mkdir(parents=True, exist_ok=True)
@@ -120,7 +120,10 @@ def _source(cell: Cell) -> str:
 
 def _check(cell: Cell, *, on_cluster: bool) -> None:
     check_task(cell.config)
-    if any(backend.billed for backend in cell.config.backends()) and on_cluster:
+    billed = any(backend.billed for backend in cell.config.backends())
+    if billed and cell.config.data.folds:
+        raise ValueError("Folds multiply a cell's cost, so they refuse IBM backends.")
+    if billed and on_cluster:
         raise ValueError(
             "A cluster study refuses IBM backends: the budget is kept on this machine."
         )

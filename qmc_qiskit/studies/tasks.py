@@ -1,5 +1,6 @@
 """What a cell does. A task turns config, data and a seed into rows of figures."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -7,8 +8,10 @@ import numpy as np
 from sklearn.metrics import f1_score
 
 from qmc_qiskit import checks
+from qmc_qiskit.checks import Array
 from qmc_qiskit.classifier import QuantumClassifier
-from qmc_qiskit.config.data import Data, baseline_f1
+from qmc_qiskit.config.baselines import baseline_labels
+from qmc_qiskit.config.data import Data, Split
 from qmc_qiskit.config.schema import described_backend
 from qmc_qiskit.diagnostics import neural_collapse, plateau_scan
 from qmc_qiskit.encoding import Scaling
@@ -17,15 +20,25 @@ from qmc_qiskit.shots import shot_curves
 from qmc_qiskit.studies.grid import Cell, CellConfig
 
 TableRow = dict[str, Any]
+# Each split of a cell, with the classifier that was fitted on its training rows.
+Fits = list[tuple[QuantumClassifier, Split]]
 
 
-def _scores(clf: QuantumClassifier, data: Data, prefix: str) -> TableRow:
+def _outcomes(clf: QuantumClassifier, data: Data) -> tuple[Array, Array, Array]:
+    """Each row's label, prediction and loss."""
     result = clf.measure(data.X)
     loss = resolve_loss(clf.loss, clf.temperature_, clf.penalty)
+    return data.y, result.labels, loss(result.values, np.searchsorted(clf.classes_, data.y))[0]
+
+
+def _scores(parts: list[tuple[QuantumClassifier, Data]], prefix: str) -> TableRow:
+    """Over the rows of all parts together."""
+    outcomes = [_outcomes(clf, data) for clf, data in parts]
+    y, predicted, losses = map(np.concatenate, zip(*outcomes, strict=True))
     return {
-        f"{prefix}_f1": f1_score(data.y, result.labels, average="macro"),
-        f"{prefix}_accuracy": np.mean(result.labels == data.y),
-        f"{prefix}_loss": loss(result.values, np.searchsorted(clf.classes_, data.y))[0].mean(),
+        f"{prefix}_f1": f1_score(y, predicted, average="macro"),
+        f"{prefix}_accuracy": np.mean(predicted == y),
+        f"{prefix}_loss": losses.mean(),
     }
 
 
@@ -35,28 +48,49 @@ def _exactly(clf: QuantumClassifier) -> QuantumClassifier:
     return clf
 
 
-def _collapse(clf: QuantumClassifier, train: Data, test: Data) -> TableRow:
-    collapse = neural_collapse(_exactly(clf).states(train.X), train.y)
-    return {"intra": collapse.intra, "inter": collapse.inter, "welch_gap": collapse.welch_gap}
+def _collapse(fits: Fits) -> TableRow:
+    found = [neural_collapse(_exactly(clf).states(train.X), train.y) for clf, (train, _) in fits]
+    names = ("intra", "inter", "welch_gap")
+    return {name: np.mean([getattr(one, name) for one in found]) for name in names}
 
 
-MEASURES: dict[str, Callable[[QuantumClassifier, Data, Data], TableRow]] = {
-    "baseline": lambda _, train, test: {"baseline_f1": baseline_f1(train, test)},
+def _baseline(name: str, column: str, fits: Fits) -> TableRow:
+    splits = [split for _, split in fits]
+    y = np.concatenate([test.y for _, test in splits])
+    return {column: f1_score(y, baseline_labels(name, splits), average="macro")}
+
+
+def _exact(fits: Fits) -> TableRow:
+    return _scores([(_exactly(clf), split.test) for clf, split in fits], "exact_test")
+
+
+MEASURES: dict[str, Callable[[Fits], TableRow]] = {
+    "baseline": functools.partial(_baseline, "SVC", "baseline_f1"),
+    "linear": functools.partial(_baseline, "linear", "linear_f1"),
     "collapse": _collapse,
-    "exact": lambda clf, _, test: _scores(_exactly(clf), test, "exact_test"),
+    "exact": _exact,
 }
 
 
-def _fitted(cell: Cell, data: Data) -> tuple[QuantumClassifier, Data, Data]:
-    train, test = data.split(cell.config.data.test_size, cell.seed)
-    clf = data.classifier(cell.parameters() | {"random_state": cell.seed})
-    data.check_for(clf)
-    return clf.fit(*train), train, test
+def _fits(cell: Cell, data: Data) -> Fits:
+    fits = []
+    for split in data.splits(cell.config.data, cell.seed):
+        clf = data.classifier(cell.parameters() | {"random_state": cell.seed})
+        data.check_for(clf)
+        fits.append((clf.fit(*split.train), split))
+    return fits
 
 
 def _curves(cell: Cell, data: Data) -> list[TableRow]:
+    return [
+        ({"fold": number} if cell.config.data.folds else {}) | row
+        for number, (clf, split) in enumerate(_fits(cell, data), 1)
+        for row in _curves_of(cell, clf, split.test)
+    ]
+
+
+def _curves_of(cell: Cell, clf: QuantumClassifier, test: Data) -> list[TableRow]:
     """Shot curves on the test rows, on the training backend and then on `device`."""
-    clf, _, test = _fitted(cell, data)
     backends, rows = {"ideal": clf.backend}, []
     if cell.config.device is not None:
         backends["device noise"] = described_backend(cell.config.device, "device")
@@ -69,15 +103,19 @@ def _curves(cell: Cell, data: Data) -> list[TableRow]:
 
 
 def _train(cell: Cell, data: Data) -> list[TableRow]:
-    clf, train, test = _fitted(cell, data)
-    figures = _scores(clf, train, "train") | _scores(clf, test, "test")
-    figures["total_shots"] = int(clf.history_["total_shots"].iloc[-1])
+    fits = _fits(cell, data)
+    figures = _scores([(clf, split.train) for clf, split in fits], "train")
+    figures |= _scores([(clf, split.test) for clf, split in fits], "test")
+    figures["total_shots"] = sum(int(c.history_["total_shots"].iloc[-1]) for c, _ in fits)
+    figures["total_shots"] //= len(fits)
     for name in cell.config.measure:
-        figures |= MEASURES[name](clf, train, test)
+        figures |= MEASURES[name](fits)
     return [figures]
 
 
 def _plateau(cell: Cell, data: Data) -> list[TableRow]:
+    if not data.is_numeric:
+        raise ValueError("The task 'plateau' needs a table of numbers without gaps.")
     settings, X = cell.settings(data), np.asarray(data.X, dtype=float)
     table = plateau_scan(
         Scaling.fit(X, settings["angle_range"], settings["feature_range"], standardise=False)(X),
@@ -117,6 +155,7 @@ def check_task(config: CellConfig) -> None:
     ]
     if task == "plateau":
         unused += sorted(set(config.model.model_dump(exclude_none=True)) - _PLATEAU_KEYS)
+        unused += ["folds"] if config.data.folds else []
     if unused:
         raise ValueError(f"The task {task!r} does not use {', '.join(unused)}.")
 

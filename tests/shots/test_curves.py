@@ -36,3 +36,15 @@ def test_curves_keep_the_correlation_between_paulis():
     )
     # Half the shots are a three-way tie. Independent draws would give 0.583.
     assert curves["agreement"][0] == pytest.approx(0.5 + 0.5 / 3, abs=0.015)
+
+
+def test_intervals_count_the_rows_where_shots_change_nothing():
+    clf = quick(epochs=60, learning_rate=0.2).fit([[0.0], [1.0]], [0, 1])
+    X, y = [[0.0], [1.0]] * 20, [1, 0] + [0, 1] * 19
+    row = shot_curves(clf, X, y, total_shots=[10**6]).iloc[0]
+    ends = {
+        name: row[[f"{name}_low", f"{name}_high"]].tolist() for name in ("accuracy", "agreement")
+    }
+    assert ends["accuracy"] == pytest.approx([0.835, 0.986], abs=1e-3)
+    assert ends["agreement"] == pytest.approx([0.912, 1], abs=1e-3)
+    assert 0.8 < row["macro_f1_low"] < 0.86 < row["macro_f1"] < row["macro_f1_high"] < 1

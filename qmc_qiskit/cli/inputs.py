@@ -1,0 +1,56 @@
+"""What `predict` takes from a table: features, columns to keep, and labels to score against."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+from qmc_qiskit.classifier import QuantumClassifier
+from qmc_qiskit.cli.output import Sheet
+from qmc_qiskit.cli.reporting import say
+from qmc_qiskit.datasets.tables import prediction_rows
+from qmc_qiskit.datasets.tables.table import Table
+
+
+def table_inputs(
+    table: Table, clf: QuantumClassifier, keep: Sequence[str], target: str | None
+) -> tuple[Any, Sheet]:
+    """The model's features, and what the output takes from the table.
+
+    Raises:
+        ValueError: A feature or a column to keep is missing or cannot be read.
+    """
+    names = list(clf.feature_names_in_) if hasattr(clf, "feature_names_in_") else None
+    by_position = names is None or (table.header is False and not set(names) <= set(table.names))
+    kept = table.columns(list(dict.fromkeys(table.find(keep))))
+    n_spare = len(table.names) - clf.n_features_in_
+    if target is None and (n_spare > 0 or not by_position):
+        target = _if_present(table, clf.target_)
+    labels = None if target is None else _labels(table, target)
+    lines = (
+        table.cells.index.tolist(),
+        [*map(int, table.empty_rows)],
+        [*map(int, table.blank_lines)],
+    )
+    sheet = Sheet({name: cells.tolist() for name, cells in kept.items()}, lines, labels)
+    if by_position:
+        others = [name for name in (_if_present(table, target), *kept) if name is not None]
+        spare = list(dict.fromkeys(others))[: max(n_spare, 0)]
+        table = dataclasses.replace(table, cells=table.cells.drop(columns=spare))
+    X = prediction_rows(table, names, clf.n_features_in_)
+    return (X.to_numpy() if names is None else X), sheet
+
+
+def _if_present(table: Table, name: str | None) -> str | None:
+    try:
+        return None if name is None else table.find([name])[0]
+    except ValueError:
+        return None
+
+
+def _labels(table: Table, target: str) -> list[str] | None:
+    """A fault in the label column costs the score, and never the predictions."""
+    try:
+        return list(table.columns([target])[target])
+    except ValueError as error:
+        say(f"Warning: there will be no score. {error}")
+        return None

@@ -1,0 +1,47 @@
+"""Scores as the commands print them."""
+
+import unicodedata
+from collections.abc import Sequence
+
+import numpy as np
+
+from qmc_qiskit.checks import Array
+from qmc_qiskit.training.intervals import macro_f1_score, share_score
+
+
+def score_line(y: Array, predicted: Array) -> str:
+    """Macro F1 and accuracy, each with its interval."""
+    accuracy = share_score(np.mean(y == predicted), len(y))
+    return f"macro F1 {macro_f1_score(y, predicted)}, accuracy {accuracy}"
+
+
+def against_cells(cells: Sequence[str], predicted: Array, classes: Array) -> str:
+    """Score predictions against the cells of a label column, as text. Empty cells are left out."""
+    y, filled = _texts(cells), np.array(cells) != ""
+    known = np.isin(y, _texts(classes))
+    if not filled.any():
+        return "No score: the label column is empty."
+    if not known.any():
+        return (
+            f"No score: the label column holds {_some(y[filled])}, and the model's classes are "
+            f"{_some(_texts(classes))}."
+        )
+    lines = [
+        f"Scored {filled.sum()} of {len(y)} rows, with 95% intervals: "
+        + score_line(y[filled], _texts(predicted)[filled])
+    ]
+    if (unknown := filled & ~known).any():
+        lines.append(
+            f"Labels that the model does not know count as wrong: {_some(y[unknown])}, in "
+            f"{unknown.sum()} of the rows."
+        )
+    return "\n".join(lines)
+
+
+def _texts(labels: Sequence[str] | Array) -> Array:
+    return np.array([unicodedata.normalize("NFC", str(label)) for label in labels], dtype=object)
+
+
+def _some(labels: Array) -> str:
+    distinct = sorted(set(labels))
+    return ", ".join(repr(label[:40]) for label in distinct[:5]) + ", ..." * (len(distinct) > 5)

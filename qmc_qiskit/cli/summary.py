@@ -1,0 +1,68 @@
+"""What `train` tells of a model: its shape, its scores and its plots."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn import metrics
+
+from qmc_qiskit.checks import Array
+from qmc_qiskit.classifier import QuantumClassifier
+from qmc_qiskit.cli.reporting import say
+from qmc_qiskit.cli.scores import score_line
+from qmc_qiskit.config.baselines import BASELINES, baseline_labels
+from qmc_qiskit.config.data import Data, Split
+from qmc_qiskit.model import Measurement
+
+
+def describe(clf: QuantumClassifier, out: Path, n_rows: int) -> None:
+    print(
+        f"Saved {out}: {n_rows} rows, {clf.n_features_in_} features, {len(clf.classes_)} "
+        f"classes, {clf.n_qubits_} qubits, {clf.encoding_} encoding."
+    )
+    if hasattr(clf, "feature_names_in_"):
+        print(f"Features used: {', '.join(clf.feature_names_in_)}")
+    print(f"Qubits that reach an observable: {', '.join(map(str, clf.active_qubits_))}")
+
+
+def print_chosen(settings: dict[str, Any]) -> None:
+    """The settings that a search chose, as Python takes them."""
+    listed = ", ".join(f"{name}={value!r}" for name, value in settings.items())
+    print(f"Chosen by the search: {listed or 'the settings as given'}")
+
+
+def print_scores(splits: Sequence[Split], results: Sequence[Measurement]) -> tuple[Array, Array]:
+    """Score the test rows of all splits together. Returns their true and predicted labels."""
+    y = np.concatenate([test.y for _, test in splits])
+    predicted, classes = np.concatenate([result.labels for result in results]), results[0].classes
+    title = "Held out" if len(splits) == 1 else f"Over {len(splits)} folds"
+    print(f"{title}: {len(y)} rows, on {results[0].backend}, with 95% intervals")
+    print(f"  {'circuit':<17}{score_line(y, predicted)}")
+    for name in BASELINES:
+        print(f"  {name + ' baseline':<17}{score_line(y, baseline_labels(name, splits))}")
+    counts = metrics.confusion_matrix(y, predicted, labels=classes)
+    print("Confusion matrix (true in rows, predicted in columns):")
+    print(pd.DataFrame(counts, classes, classes).to_string())
+    return y, predicted
+
+
+def write_plots(
+    folder: Path, clf: QuantumClassifier, rows: Data, labels: tuple[Array, Array] | None
+) -> None:
+    """Draw the training, any confusion of true and predicted `labels`, and a plane's regions."""
+    from matplotlib.figure import Figure
+
+    from qmc_qiskit import plots
+
+    drawings = {"training": lambda ax: plots.training_curves(clf, ax=ax)}
+    if labels is not None:
+        drawings["confusion"] = lambda ax: plots.confusion_matrix(*labels, ax)
+    if clf.n_features_in_ == 2 and rows.is_numeric:
+        drawings["regions"] = lambda ax: plots.decision_regions(clf, *rows, ax=ax)
+    for name, draw in drawings.items():
+        figure = Figure((5.5, 4.2), layout="constrained")
+        draw(figure.subplots())
+        figure.savefig(folder / f"{name}.png", dpi=130)
+    say(f"Wrote {len(drawings)} plots to {folder}.")

@@ -1,0 +1,72 @@
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from sklearn.metrics import f1_score
+from support import cli, quick
+
+import qmc_qiskit
+from qmc_qiskit import QuantumClassifier
+from qmc_qiskit.config.data import load_data
+from qmc_qiskit.config.schema import DataConfig
+
+TRAIN = ("train", "iris", "--out", "m.qmc", "--epochs", 3)
+NATIVE = (*TRAIN, "--backend", "native")
+
+
+def test_folds_score_each_row_once_and_the_model_sees_all():
+    report = cli(*NATIVE, "--folds", 3).stdout
+    data = load_data(config := DataConfig(name="iris", folds=3))
+    splits, clf = data.splits(config, 0), quick(n_layers=5, epochs=3)
+    assert sorted(row for _, test in splits for row in test.X.index) == list(range(150))
+    assert not any(set(train.X.index) & set(test.X.index) for train, test in splits)
+    predicted = np.concatenate([clf.fit(*train).predict(test.X) for train, test in splits])
+    f1 = f1_score(np.concatenate([test.y for _, test in splits]), predicted, average="macro")
+    assert "Over 3 folds: 150 rows" in report
+    assert re.search(rf"circuit +macro F1 {f1:.3f} \[", report)
+    assert all(f"{name} baseline" in report for name in ("SVC", "linear"))
+    assert np.array_equal(QuantumClassifier.load("m.qmc").weights_, clf.fit(*data).weights_)
+
+
+def test_each_fold_resumes_from_a_checkpoint_of_its_own():
+    plain = cli(*NATIVE, "--folds", 2).stdout
+    for _ in range(2):
+        assert cli(*NATIVE, "--folds", 2, "--checkpoint", "c").stdout == plain
+    assert sorted(path.name for path in Path().glob("c*")) == ["c", "c.fold1", "c.fold2"]
+
+
+def test_a_dry_run_counts_the_folds():
+    """SPSA takes 3 circuits per row and epoch. A row is in 5 of the 6 fits, and is scored once."""
+    priced = cli(*TRAIN, "--shots", 8, "--folds", 5, "--dry-run").stdout
+    assert f"circuits        {150 * (5 * 3 * 3 + 1):,}\n" in priced
+
+
+@pytest.mark.parametrize("option", [("--folds", 3), ("--search",)])
+def test_many_fits_are_refused_on_a_billed_backend(ibm, option):
+    refused = cli(*TRAIN, "--backend", "ibm_manila", *option)
+    assert (refused.exit_code, Path("m.qmc").exists()) == (1, False)
+    assert f"{option[0]} trains many models" in refused.stderr
+
+
+def test_a_test_size_overrides_the_folds_of_a_config_but_not_the_option():
+    Path("c.toml").write_text("[data]\nname = 'iris'\nfolds = 2")
+    assert "Over 2 folds" in cli("train", "c.toml", *NATIVE[2:]).stdout
+    assert "Held out: 30 rows" in cli("train", "c.toml", *NATIVE[2:], "--test-size", 0.2).stdout
+    assert "cannot go with" in cli(*NATIVE, "--folds", 2, "--test-size", 0.2).stderr
+
+
+def test_a_search_runs_inside_each_fold_for_the_shots_and_device(monkeypatch):
+    searches, fit = [], qmc_qiskit.QuantumClassifierCV.fit
+
+    def recorded(self, X, y):
+        searches.append((self, len(y)))
+        return fit(self.set_params(param_grid={"n_layers": [2, 3]}), X, y)
+
+    monkeypatch.setattr(qmc_qiskit.QuantumClassifierCV, "fit", recorded)
+    report = cli(*TRAIN, "--search", "--folds", 2, "--backend", "fake_manila", "--shots", 64).stdout
+    assert [(s.shots, s.device.name, n_rows) for s, n_rows in searches] == [
+        (64, "fake_manila", n_rows) for n_rows in (150, 75, 75)
+    ]
+    assert f"search: n_layers={QuantumClassifier.load('m.qmc').n_layers}\n" in report
+    assert "150 rows, on fake_manila" in report

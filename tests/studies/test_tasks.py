@@ -1,0 +1,52 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import cli
+
+from qmc_qiskit.studies import run_study
+
+CONFIG = "[model]\nbackend = 'native'\nepochs = 3\n[data]\nname = 'iris'\n"
+
+
+def study(text):
+    Path("s.toml").write_text(text)
+    return run_study("s.toml", "out", jobs=1)
+
+
+def test_folds_give_the_scores_of_train_under_keys_of_their_own():
+    measure = "measure = ['baseline', 'linear', 'exact', 'collapse']\n"
+    for folds in ("", "folds = 2", "folds = 3"):
+        result = study(measure + CONFIG + folds)
+        assert result.n_reused == 0
+    Path("t.toml").write_text(CONFIG + "folds = 3")
+    report, row = cli("train", "t.toml", "--out", "m.qmc").stdout, result.table.iloc[0]
+    columns = {"circuit": "test_f1", "SVC baseline": "baseline_f1", "linear baseline": "linear_f1"}
+    for name, column in columns.items():
+        assert f"{name:<17}macro F1 {row[column]:.3f}" in report
+
+
+def test_each_fold_has_its_curve():
+    curves = "task = 'curves'\n[curves]\ntotal_shots = [6]\nrepeats = 2\n"
+    assert study(curves + CONFIG + "folds = 3").table["fold"].tolist() == [1, 2, 3]
+
+
+def test_folds_are_refused_where_they_are_billed_or_idle(ibm):
+    with pytest.raises(ValueError, match="refuse IBM"):
+        study(CONFIG.replace("native", "ibm_manila") + "folds = 2")
+    with pytest.raises(ValueError, match="does not use folds"):
+        study("task = 'plateau'\n[data]\nname = 'iris'\nfolds = 2")
+
+
+def test_a_table_with_gaps_and_categories_is_keyed_by_its_cells(iris):
+    table = pd.DataFrame(iris[0], columns=list("abcd")).assign(e=["x", "y"] * 75, kind=iris[1])
+    table.loc[0, "a"] = np.nan
+    text = "measure = ['baseline']\n" + CONFIG.replace(
+        "name = 'iris'", "path = 'd.csv'\ntarget = 'kind'\nfolds = 2"
+    )
+    for cell, n_reused in (("x", 0), ("x", 1), ("y", 0)):
+        table.loc[2, "e"] = cell
+        table.to_csv("d.csv", index=False)
+        result = study(text)
+        assert (result.failures, result.n_reused) == ([], n_reused)

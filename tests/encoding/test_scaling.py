@@ -57,7 +57,9 @@ def test_minmax_and_explicit_ranges_are_never_robust(standardise):
 @pytest.mark.parametrize("encoding", ["angle", "linear"])
 def test_one_wild_row_costs_iris_nothing(encoding):
     X, X_test, y, y_test = train_test_split(IRIS, SPECIES, test_size=0.4, random_state=0)
-    clf = QuantumClassifier(backend="native", encoding=encoding, random_state=0)
+    clf = QuantumClassifier(
+        backend="native", encoding=encoding, entanglement="ring", random_state=0
+    )
     clean = clf.fit(X, y).score(X_test, y_test)
     with pytest.warns(OutOfRangeWarning, match="1 of 91 rows"):
         clf.fit(np.vstack([X, [999] * 4]), [*y, 2])

@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 from qmc_qiskit import checks
 from qmc_qiskit.checks import Array
 from qmc_qiskit.circuits import ModelCircuit
+from qmc_qiskit.classifier.rows import first_codes
 from qmc_qiskit.classifier.settings import Settings
 from qmc_qiskit.encoding import ENCODERS, AmplitudeEncoder, Encoder, Scaling
 
@@ -19,19 +20,28 @@ def takes_amplitudes(settings: Settings) -> bool:
 
 
 class Tables:
-    """Rows of numeric features. Another kind of data, such as images, is a subclass.
+    """Rows of a table. Another kind of data, such as images, is a subclass.
 
     Attributes:
         file_kind: What its model files are called in their header.
         encoders: Those that it may use, by name.
+        fills_gaps: Whether a missing value is filled, or refused.
     """
 
     file_kind: ClassVar[str] = "model"
     encoders: ClassVar[dict[str, type[Encoder]]] = ENCODERS
+    fills_gaps: ClassVar[bool] = True
 
     def as_rows(self, X: Any) -> Any:
         """The user's data in two dimensions."""
         return X
+
+    def features(self, X: Any) -> Array:
+        """The numeric features that a first fit makes of the user's data."""
+        columns, codes = first_codes(None, self.as_rows(X))
+        if self.fills_gaps:
+            columns = columns.with_fills(codes, range(codes.shape[1]))
+        return columns.features(codes)
 
     def encoder_kind(self, settings: Settings, n_features: int) -> type[Encoder]:
         """`"auto"` is angles where each feature can have a qubit, and else the linear map."""

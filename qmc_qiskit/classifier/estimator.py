@@ -9,12 +9,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from qiskit.quantum_info import SparsePauliOp
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
 from qmc_qiskit.backends import Estimate
 from qmc_qiskit.checks import Array
 from qmc_qiskit.circuits import Entanglement, ModelCircuit
-from qmc_qiskit.classifier import trained
+from qmc_qiskit.classifier import rows, trained
 from qmc_qiskit.classifier.data_kind import Tables, takes_amplitudes
 from qmc_qiskit.classifier.examples import calibration_indices, checked_examples
 from qmc_qiskit.classifier.fitting import Fit, FitCall, prepare_fit
@@ -160,7 +161,7 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
         """Train the model.
 
         Args:
-            X: Features, shape (N, m).
+            X: Features, shape (N, m). They may have gaps, categories and true/false columns.
             y: Labels, shape (N,).
             sample_weight: How much each row counts, shape (N,).
 
@@ -224,7 +225,7 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
         Raises:
             ValueError: If a label is unknown or a class has no row. Nothing is measured then.
         """
-        indices = calibration_indices(self.classes_, y, len(self._features(X)))
+        indices = calibration_indices(self.classes_, y, len(rows.codes(self, X)))
         self._trained = self._fitted.calibrated(calibrated_rule(self.expectations(X), indices))
         return self
 
@@ -237,7 +238,7 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
         Returns:
             The labels, shape (N,).
         """
-        return self.measure(X).labels
+        return self._warned(self.measure(X)).labels
 
     def predict_proba(self, X: ArrayLike) -> Array:
         """Give each class a probability.
@@ -248,7 +249,7 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
         Returns:
             The softmax of the values, shape (N, K). `calibrate` makes it honest.
         """
-        return self.measure(X).probabilities
+        return self._warned(self.measure(X)).probabilities
 
     def decision_function(self, X: ArrayLike) -> Array:
         """Score the classes as scikit-learn expects.
@@ -270,7 +271,7 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
         Returns:
             Their values, shape (N, K).
         """
-        return self.measure(X).values
+        return self._warned(self.measure(X)).values
 
     def states(self, X: ArrayLike) -> Array:
         """Simulate the circuit.
@@ -295,7 +296,9 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
         Returns:
             The circuit's (N, D) inputs, as `model_` takes them.
         """
-        return self.fitted_model_.encode(self._features(X))
+        inputs, repairs = rows.encoded(self, X)
+        repairs.warn()
+        return inputs
 
     def measure(
         self, X: ArrayLike, *, confidence: float | None = None, counts: bool = False
@@ -316,9 +319,9 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
         Raises:
             ValueError: If `confidence` is given without shots, or with mitigation.
         """
-        model = self.fitted_model_
-        inputs, seed = model.encode(self._features(X)), self._fitted.seeds.next(self.random_state)
-        return predicting.measure(model, self.execution, inputs, seed, confidence, counts)
+        (inputs, repairs), seed = rows.encoded(self, X), self._fitted.seeds.next(self.random_state)
+        call = self.fitted_model_, self.execution, inputs, seed, confidence, counts
+        return replace(predicting.measure(*call), repairs=repairs)
 
     def submit(self, X: ArrayLike, *, counts: bool = False) -> Pending:
         """Put all jobs of `measure(X)` into IBM's queue, and return without waiting.
@@ -337,9 +340,8 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
             BudgetError: If the budget cannot hold the time limits of all jobs. None is sent then.
             ValueError: If the backend is in session mode.
         """
-        model = self.fitted_model_
-        inputs, seed = model.encode(self._features(X)), self._fitted.seeds.next(self.random_state)
-        return submit(model, self.execution, inputs, seed, counts)
+        (inputs, repairs), seed = rows.encoded(self, X), self._fitted.seeds.next(self.random_state)
+        return submit(self.fitted_model_, self.execution, inputs, seed, counts, repairs=repairs)
 
     def estimate(
         self,
@@ -362,7 +364,7 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
         """
         if y is not None:
             return self._prepare(X, y, None, None, partial=False).estimate(then_predict)
-        n_rows = len(self.encode(X))
+        n_rows = len(rows.encoded(self, X)[0])
         return predicting.estimate(self.fitted_model_, self.execution, n_rows, confidence)
 
     def save(self, path: PathLike, *, target: str | None = None) -> None:
@@ -454,8 +456,13 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
 
     @property
     def n_features_in_(self) -> int:
-        """The number of features."""
-        return self._fitted.model.encoder.n_features
+        """The number of columns."""
+        return len(self.column_kinds_)
+
+    @property
+    def column_kinds_(self) -> list[str]:
+        """`"number"`, `"flag"` or `"category"` for each column."""
+        return list(self._fitted.model.columns.kinds)
 
     @property
     def feature_names_in_(self) -> Array:
@@ -488,15 +495,16 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
         assert self._trained is not None
         return self._trained
 
-    def _features(self, X: Any) -> Array:
-        return validate_data(self, self.data_kind.as_rows(X), reset=False, dtype=np.float64)
+    @staticmethod
+    def _warned(result: Measurement) -> Measurement:
+        result.repairs.warn()
+        return result
 
     def _prepare(self, X: Any, y: Any, sample_weight: Any, classes: Any, *, partial: bool) -> Fit:
         previous = self._trained if partial or self.warm_start else None
-        rows = self.data_kind.as_rows(X)
-        examples = checked_examples(self, rows, y, sample_weight, classes, partial=partial)
-        if previous is not None:
-            validate_data(self, rows, reset=False, skip_check_array=True)
+        examples = checked_examples(
+            self, X, y, sample_weight, classes, partial=partial, goes_on=previous is not None
+        )
         return prepare_fit(FitCall(Settings.of(self), self.data_kind, examples, previous, partial))
 
     def _run(self, fit: Fit) -> Self:
@@ -520,6 +528,11 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
 
     def __getstate__(self) -> dict[str, Any]:
         return {**super().__getstate__(), "backend": storable(self.backend)}
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self.data_kind.fills_gaps
+        return tags
 
     def __sklearn_is_fitted__(self) -> bool:
         return self._trained is not None

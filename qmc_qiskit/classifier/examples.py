@@ -4,20 +4,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_X_y, validate_data
+from sklearn.utils.validation import check_X_y
 
 from qmc_qiskit import checks
 from qmc_qiskit.checks import Array
+from qmc_qiskit.classifier import rows
+from qmc_qiskit.encoding import Columns
 
 
 class Examples(NamedTuple):
-    """Features (N, m), labels (N,) and positive weights (N,).
+    """Numeric features (N, M), labels (N,) and positive weights (N,).
 
     Attributes:
-        feature_names: Shape (m,), if the features had them.
+        feature_names: Shape (m,), if the user's columns had them.
         classes: All labels, or `None` where this is a batch that need not hold them all.
+        columns: What made the features from those columns.
     """
 
     X: Array
@@ -25,6 +27,7 @@ class Examples(NamedTuple):
     weight: Array
     feature_names: Array | None
     classes: Array | None
+    columns: Columns
 
     def class_indices(self, known: Array) -> Array:
         """Each row's place in `known`, the classes of the model that is trained."""
@@ -40,21 +43,39 @@ class Examples(NamedTuple):
 
 
 def checked_examples(
-    estimator: BaseEstimator, X: Any, y: Any, sample_weight: Any, classes: Any, *, partial: bool
+    estimator: Any,
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    classes: Any,
+    *,
+    partial: bool,
+    goes_on: bool,
 ) -> Examples:
-    """Check a fit's arguments. `estimator` is only named in errors, and is not changed."""
+    """Check a fit's arguments. If it `goes_on`, the columns are those of the fitted `estimator`."""
     _refuse_one_hot(y)
-    rows, y = check_X_y(X, y, dtype=np.float64, estimator=estimator)
+    table = estimator.data_kind.as_rows(X)
+    if goes_on:
+        columns, codes = estimator.fitted_model_.columns, rows.codes(estimator, X)
+    else:
+        columns, codes = rows.first_codes(estimator, table, declared=partial)
+    finite = "allow-nan" if estimator.data_kind.fills_gaps else True
+    codes, y = check_X_y(codes, y, ensure_all_finite=finite, estimator=estimator)
     check_classification_targets(y)
-    # scikit-learn reads feature names only into an estimator.
-    validate_data(blank := BaseEstimator(), X, skip_check_array=True)
-    weight = np.ones(len(y))
+    weight, names = np.ones(len(y)), rows.feature_names(table)
     if sample_weight is not None:
         weight = checks.row_weights(sample_weight, len(y))
-        rows, y, weight = rows[weight > 0], y[weight > 0], weight[weight > 0]
+        used = weight > 0
+        if not goes_on and not columns.are_numbers and not used.all():
+            columns, codes = rows.first_codes(estimator, table, used, declared=partial)
+        codes, y, weight = codes[used], y[used], weight[used]
+    if goes_on:
+        columns.repairs(codes, estimator.fitted_model_.column_names)._replace(filled=()).warn()
+    elif estimator.data_kind.fills_gaps:
+        columns = columns.with_fills(codes, range(codes.shape[1]) if names is None else list(names))
     if classes is not None or not partial:
         classes = np.unique(y if classes is None else classes)
-    return Examples(rows, y, weight, getattr(blank, "feature_names_in_", None), classes)
+    return Examples(columns.features(codes), y, weight, names, classes, columns)
 
 
 def calibration_indices(classes: Array, y: Any, n_rows: int) -> Array:

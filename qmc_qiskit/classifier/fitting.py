@@ -79,7 +79,7 @@ class Fit:
 
     def __init__(self, call: FitCall, overrides: dict[str, Any]):
         self.call, self.partial = call, call.partial
-        X, _, sample_weight, names, classes = call.examples
+        X, _, sample_weight, names, classes, columns = call.examples
         overrides = automatic.for_rows(call.settings, len(X)) | overrides
         if call.previous is None:
             assert classes is not None
@@ -87,7 +87,7 @@ class Fit:
             overrides = overrides | chosen
             self._resolved = overrides | call.data_kind.resolve(call.settings | overrides, X)
             self.settings = settings = call.settings | self._resolved
-            self.model = build_model(settings, call.data_kind, X, names, classes)
+            self.model = build_model(settings, call.data_kind, X, names, classes, columns)
         else:
             self._resolved = overrides | call.previous.resolved_under(call.settings)
             self.settings = settings = call.settings | self._resolved

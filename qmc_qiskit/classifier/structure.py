@@ -6,7 +6,7 @@ from qmc_qiskit.circuits import ModelCircuit, reuploading_circuit
 from qmc_qiskit.circuits.amplitude import BUILT_IN_NAME, amplitude_circuit, amplitude_qubits
 from qmc_qiskit.classifier.data_kind import Tables
 from qmc_qiskit.classifier.settings import Settings
-from qmc_qiskit.encoding import AmplitudeEncoder, Encoder
+from qmc_qiskit.encoding import AmplitudeEncoder, Columns, Encoder
 from qmc_qiskit.model import FittedModel, Parameters
 from qmc_qiskit.model.reach import Reach
 from qmc_qiskit.observables import circuit_width, named_set
@@ -15,7 +15,12 @@ LINEAR_QUBITS = 4
 
 
 def build_model(
-    settings: Settings, data_kind: Tables, X: Array, feature_names: Array | None, classes: Array
+    settings: Settings,
+    data_kind: Tables,
+    X: Array,
+    feature_names: Array | None,
+    classes: Array,
+    columns: Columns,
 ) -> FittedModel:
     """All that a first fit freezes, with parameters of zero."""
     if len(classes) < 2:
@@ -27,19 +32,18 @@ def build_model(
         circuit, encoder = _own(settings, kind, X.shape[1])
     observables = named_set(settings["observables"], len(classes), circuit.n_qubits)
     input_scale = checks.positive("input_scale", settings["input_scale"])
-    scaling = data_kind.scaling(settings, X).times(input_scale)
+    ranged = settings | {"feature_range": columns.feature_range(settings["feature_range"])}
+    scaling = data_kind.scaling(ranged, X).times(input_scale)
     zeros = Parameters.zeros(circuit, encoder, observables)
-    return FittedModel(
-        classes, feature_names, scaling, encoder, circuit, observables, settings.rule(), zeros
-    )
+    parts = columns, scaling, encoder, circuit, observables
+    return FittedModel(classes, feature_names, *parts, settings.rule(), zeros)
 
 
 def check_reach(model: FittedModel) -> None:
     """Refuse a model with a feature, or half its weights, that no observable can see."""
     reach, n_weights = Reach.of(model), model.circuit.n_weights
     if reach.unseen_features:
-        names = model.feature_names
-        listed = [i if names is None else names[i] for i in reach.unseen_features]
+        listed = [model.column_names[i] for i in reach.unseen_features]
         raise ValueError(
             f"Feature {', '.join(map(repr, listed))} lies outside the light cone of every "
             f"observable and could never affect a prediction. {_remedy(model)} "

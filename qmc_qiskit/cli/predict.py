@@ -45,6 +45,7 @@ def predict(
 ) -> None:
     """Label each row. Writes CSV to standard output."""
     from qmc_qiskit.classifier import QuantumClassifier
+    from qmc_qiskit.classifier.rows import encoded
     from qmc_qiskit.cli.inputs import table_inputs
     from qmc_qiskit.datasets.tables import read_table
     from qmc_qiskit.model.pending import submit
@@ -80,7 +81,9 @@ def predict(
         return
     if no_wait:
         call_seed = PredictionSeeds().next(seed)
-        pending = submit(clf.fitted_model_, clf.execution, clf.encode(X), call_seed, False, output)
+        inputs, repairs = encoded(clf, X)
+        call = clf.fitted_model_, clf.execution, inputs, call_seed, False, output
+        pending = submit(*call, repairs=repairs)
         print(pending.id)
         say(f"Submitted. For the labels: qmc-qiskit jobs --collect {pending.id}")
         return

@@ -1,6 +1,18 @@
-"""From a table's features to a circuit's inputs: a frozen scaling, then a map that may train."""
+"""From a table to a circuit's inputs: numeric features, a frozen scaling, a map that may train."""
 
+from qmc_qiskit.encoding.columns import Columns
 from qmc_qiskit.encoding.encoders import ENCODERS, AmplitudeEncoder, Encoder, PullBack
+from qmc_qiskit.encoding.repairs import IncompleteRowWarning, Repairs
 from qmc_qiskit.encoding.scaling import OutOfRangeWarning, Scaling
 
-__all__ = ["ENCODERS", "AmplitudeEncoder", "Encoder", "OutOfRangeWarning", "PullBack", "Scaling"]
+__all__ = [
+    "ENCODERS",
+    "AmplitudeEncoder",
+    "Columns",
+    "Encoder",
+    "IncompleteRowWarning",
+    "OutOfRangeWarning",
+    "PullBack",
+    "Repairs",
+    "Scaling",
+]

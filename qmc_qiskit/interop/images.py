@@ -66,6 +66,7 @@ class Images(Tables):
     """Square grey images, each a row of pixels."""
 
     file_kind = "image_model"
+    fills_gaps = False
     encoders: ClassVar[dict[str, type[Encoder]]] = {"cnn": ConvolutionalEncoder}
 
     def as_rows(self, X: Any) -> Array:

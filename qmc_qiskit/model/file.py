@@ -1,7 +1,7 @@
 """The model file: a fitted model, with the settings and the training state that made it.
 
-Format 2 adds `resolved` and `calibration`. In format 1 the settings are spelled as the first
-release spelled them, and a user's own circuit means what it meant there.
+Format 2 adds `resolved`, `calibration` and `columns`. In format 1 the settings are spelled as the
+first release spelled them, and a user's own circuit means what it meant there.
 """
 
 import contextlib
@@ -17,7 +17,7 @@ from qiskit import QuantumCircuit, qpy
 from qmc_qiskit import checks, storage
 from qmc_qiskit.checks import Array
 from qmc_qiskit.circuits import ModelCircuit, as_released, reuploading_circuit
-from qmc_qiskit.encoding import Encoder, Scaling
+from qmc_qiskit.encoding import Columns, Encoder, Scaling
 from qmc_qiskit.model.decision import DecisionRule
 from qmc_qiskit.model.fitted import FittedModel, Parameters
 from qmc_qiskit.model.labels import StoredLabels
@@ -75,6 +75,13 @@ class _Calibration(storage.Header):
     offsets: tuple[FiniteFloat, ...]
 
 
+class _Columns(storage.Header):
+    """A model without them takes only numbers, and no gaps."""
+
+    kinds: tuple[Literal["number", "flag", "category"], ...]
+    categories: tuple[tuple[str, ...], ...]
+
+
 class _Header(storage.Header):
     format: int = FORMAT
     settings: dict[str, Any]
@@ -87,12 +94,17 @@ class _Header(storage.Header):
     state: dict[str, Any]
     calibration: _Calibration | None = None
     target: str | None = None
+    columns: _Columns | None = None
 
 
 def write(path: storage.PathLike, kind: str, model: FittedModel, provenance: Provenance) -> None:
     """Write a model as a file of the given kind."""
     arrays = provenance.arrays | {"parameters": model.parameters.to_vector()}
     arrays |= model.scaling.to_arrays()
+    columns: dict[str, Any] | None = None
+    if model.columns.fills is not None:
+        columns = {"kinds": model.columns.kinds, "categories": model.columns.categories}
+        arrays["column_fills"] = model.columns.fills
     circuit: dict[str, Any] = {"recipe": model.circuit.recipe, "given": provenance.own_circuit}
     if model.circuit.recipe is None:
         content = io.BytesIO()
@@ -111,6 +123,7 @@ def write(path: storage.PathLike, kind: str, model: FittedModel, provenance: Pro
         state=provenance.state,
         target=provenance.target,
         calibration=_Calibration(**vars(model.rule)) if model.rule.offsets else None,
+        columns=None if columns is None else _Columns(**columns),
     )
     storage.write_archive(path, kind, FORMAT, header.model_dump(), arrays)
 
@@ -129,18 +142,22 @@ def reading(
         if encoder.n_inputs != circuit.n_inputs or encoder.layer_width < 1:
             raise ValueError("the encoder does not fit the circuit")
         scaling, names = Scaling.from_arrays(arrays, encoder.n_features), None
+        columns = Columns.numeric(encoder.n_features)
+        if header.columns is not None:
+            columns = Columns(**dict(header.columns), fills=arrays["column_fills"])
+            columns.check(encoder.n_features)
         if header.feature_names is not None:
             distinct = list(dict.fromkeys(header.feature_names))
-            names = np.array(distinct, dtype=object).reshape(encoder.n_features)
+            names = np.array(distinct, dtype=object).reshape(len(columns.kinds))
         rule = DecisionRule((header.settings | header.resolved)["temperature"])
         if header.calibration is not None:
             rule = DecisionRule(**dict(header.calibration))
             checks.finite_array("offsets", header.calibration.offsets, classes.shape)
         zeros = Parameters.zeros(circuit, encoder, observables)
         vector = checks.finite_array("parameters", arrays["parameters"], zeros.to_vector().shape)
-        parameters = zeros.from_vector(vector)
+        parts = columns, scaling, encoder, circuit, observables
         yield (
-            FittedModel(classes, names, scaling, encoder, circuit, observables, rule, parameters),
+            FittedModel(classes, names, *parts, rule, zeros.from_vector(vector)),
             Provenance(
                 header.settings,
                 header.resolved,

@@ -1,5 +1,6 @@
 """The frozen result of a fit."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from qmc_qiskit.checks import Array
 from qmc_qiskit.circuits import ModelCircuit
-from qmc_qiskit.encoding import AmplitudeEncoder, Encoder, Scaling
+from qmc_qiskit.encoding import AmplitudeEncoder, Columns, Encoder, Scaling
 from qmc_qiskit.model.decision import DecisionRule
 from qmc_qiskit.model.evaluator import Evaluator, EvaluatorCache
 from qmc_qiskit.model.execution import Execution
@@ -39,11 +40,12 @@ class Parameters(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class FittedModel:
-    """All that leads from a row of features to a label. It does not say where circuits run.
+    """All that leads from a row of a table to a label. It does not say where circuits run.
 
     Attributes:
         classes: Shape (K,). The labels, in the order of the observables.
         feature_names: Shape (m,), if the training data had them.
+        columns: From those m columns to M numeric features.
         scaling: From features to scaled features.
         encoder: From those to the circuit's inputs.
         circuit: From those to a state.
@@ -54,6 +56,7 @@ class FittedModel:
 
     classes: Array
     feature_names: Array | None
+    columns: Columns
     scaling: Scaling
     encoder: Encoder
     circuit: ModelCircuit
@@ -61,6 +64,12 @@ class FittedModel:
     rule: DecisionRule
     parameters: Parameters
     _cache: EvaluatorCache = field(default_factory=EvaluatorCache, repr=False)
+
+    @property
+    def column_names(self) -> Sequence[str | int]:
+        """What messages call the user's columns: their names, or else their indices."""
+        names = self.feature_names
+        return range(len(self.columns.kinds)) if names is None else names.tolist()
 
     def with_vector(self, vector: Array) -> "FittedModel":
         """Replace the parameters.
@@ -79,23 +88,24 @@ class FittedModel:
         """Apply the frozen scaling.
 
         Args:
-            X: Features, shape (N, m).
+            X: Features, shape (N, M).
 
         Returns:
-            The (N, m) features as the encoder takes them.
+            The (N, M) features as the encoder takes them.
 
         Raises:
             ValueError: If a row that is to be loaded as amplitudes is all zero.
         """
         if isinstance(self.encoder, AmplitudeEncoder):
             self.circuit.check_amplitudes(self.encoder(X, self.parameters.encoder)[0])
-        return self.scaling(X, None if self.feature_names is None else list(self.feature_names))
+        names = self.column_names
+        return self.scaling(X, [names[column] for column in self.columns.sources.tolist()])
 
     def encode(self, X: Array) -> Array:
         """Scale and encode rows.
 
         Args:
-            X: Features, shape (N, m).
+            X: Features, shape (N, M).
 
         Returns:
             The circuit's inputs, shape (N, D).

@@ -1,6 +1,6 @@
 """The result of measuring rows, and its file."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from pydantic import FiniteFloat, PositiveFloat
@@ -9,6 +9,7 @@ from qmc_qiskit import storage
 from qmc_qiskit.backends import Outcomes, provenance
 from qmc_qiskit.backends.provenance import Provenance
 from qmc_qiskit.checks import Array
+from qmc_qiskit.encoding.repairs import Cells, Repairs, by_row
 from qmc_qiskit.model.copies import Copy
 from qmc_qiskit.model.decision import DecisionRule
 from qmc_qiskit.model.labels import StoredLabels
@@ -38,6 +39,7 @@ class _Fields(storage.Header):
     copies: list[tuple[tuple[int, ...], float, bool]] = []  # noqa: RUF012
     provenance: dict[str, Any] | None = None
     offsets: tuple[FiniteFloat, ...] | None = None
+    repairs: tuple[Cells, Cells] = ((), ())
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -62,6 +64,7 @@ class Measurement:
         copies: On a device, each copy of the circuit with its qubits and its own values.
         provenance: When and how it ran, and what it cost. A file of format 1 has none.
         offsets: What `calibrate` adds to each class's value before they are compared.
+        repairs: What `filled` and `unseen` say, by column.
     """
 
     classes: Array
@@ -82,6 +85,7 @@ class Measurement:
     copies: tuple[Copy, ...] = ()
     provenance: Provenance | None = None
     offsets: tuple[float, ...] | None = None
+    repairs: Repairs = field(default_factory=Repairs)
 
     @property
     def rule(self) -> DecisionRule:
@@ -98,15 +102,26 @@ class Measurement:
         """Shape (N, K). `softmax((values + offsets) / temperature)`."""
         return self.rule.probabilities(self.values)
 
+    @property
+    def filled(self) -> Array:
+        """Shape (N,). For each row, a tuple of the columns in which a gap was filled."""
+        return by_row(self.repairs.filled, len(self.values))
+
+    @property
+    def unseen(self) -> Array:
+        """Shape (N,). For each row, a tuple of the columns whose category the fit did not see."""
+        return by_row(self.repairs.unseen, len(self.values))
+
     def to_frame(self) -> "pd.DataFrame":
         """Make a table of the results.
 
         Returns:
-            One row per input row, with its prediction, probabilities and values.
+            One row per input row, with its prediction, probabilities and values. `filled` and
+            `unseen` are there, as text, only if some row has one.
         """
         import pandas as pd
 
-        columns: dict[str, Array] = {"prediction": self.labels}
+        columns: dict[str, Any] = {"prediction": self.labels}
         tables = {"probability": self.probabilities, "value": self.values}
         if self.total_shots.any():
             tables["error"] = self.standard_errors
@@ -116,6 +131,9 @@ class Measurement:
             columns["total_shots"] = self.total_shots
         if self.decided is not None:
             columns["decided"] = self.decided
+        for cause, cells in self.repairs._asdict().items():
+            if cells:
+                columns[cause] = [", ".join(map(str, n)) for n in by_row(cells, len(self.values))]
         return pd.DataFrame(columns)
 
     def save(self, path: storage.PathLike) -> None:
@@ -191,6 +209,10 @@ def from_stored(header: dict[str, Any], arrays: dict[str, Array]) -> Measurement
     n_rows, n_bases = len(arrays["values"]), len(stored.bases) if stored.counts else 0
     entries = [[arrays[f"{key}{i}"] for key in _ENTRIES] for i in range(n_bases)]
     fields["classes"] = stored.classes.to_array()
+    fields["repairs"] = repairs = Repairs(*stored.repairs)
+    measured = range(len(arrays["total_shots"]))
+    if any(row not in measured for cells in repairs for _, rows in cells for row in rows):
+        raise ValueError("a filled or unseen cell lies in no row")
     fields["observables"] = set_from_json(stored.observables)
     fields["copies"] = tuple(
         Copy(qubits, success, arrays[f"copy{index}"], disagrees)

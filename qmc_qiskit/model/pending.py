@@ -1,5 +1,6 @@
 """Predictions that are submitted now and collected later."""
 
+from dataclasses import replace
 from typing import Any
 
 from qmc_qiskit import checks
@@ -7,6 +8,7 @@ from qmc_qiskit.backends import Journal, Work
 from qmc_qiskit.backends.ibm.runner import RuntimeRunner
 from qmc_qiskit.backends.ibm.tickets import Contents, Ticket, keep
 from qmc_qiskit.checks import Array
+from qmc_qiskit.encoding import Repairs
 from qmc_qiskit.model import predicting
 from qmc_qiskit.model.execution import Execution
 from qmc_qiskit.model.fitted import FittedModel
@@ -91,27 +93,31 @@ def submit(
     seed: int,
     counts: bool,
     notes: Any = None,
+    *,
+    repairs: Repairs,
 ) -> Pending:
     """Queue encoded rows, as `QuantumClassifier.submit` describes it.
 
-    `notes` is any JSON that the ticket's header shall keep for whoever collects.
+    `notes` is any JSON that the ticket's header shall keep for whoever collects. `repairs` are
+    those of the rows.
     """
     evaluator, weights = model.evaluator(execution), model.parameters.circuit
     if not isinstance(evaluator.runner, RuntimeRunner):
         journal = Journal()
-        fields, arrays = to_stored(predicting.measure(model, execution, inputs, seed, None, counts))
+        result = predicting.measure(model, execution, inputs, seed, None, counts)
+        fields, arrays = to_stored(replace(result, repairs=repairs))
         return Pending(keep(journal, Contents({"fields": fields, "notes": notes}, arrays)))
     request = evaluator.request(outcomes=counts)
     identity = predicting.call_identity(evaluator, inputs, weights, None)
     work = [Work(len(inputs), request)]
     with evaluator.runner.queue(evaluator.key(identity), work, seed) as queue:
         blank = predicting.blank(model, evaluator, len(inputs), request)
-        fields, arrays = to_stored(blank)
+        fields, arrays = to_stored(replace(blank, repairs=repairs))
         header = {"fields": fields, "notes": notes, "seed": queue.call.seed, "counts": counts}
         ticket = queue.send(
             lambda: evaluator.gate_angles(inputs, weights, request),
             request,
-            (fields["classes"], fields["temperature"], fields["offsets"], counts, notes),
+            (fields["classes"], fields["temperature"], fields["offsets"], counts, notes, repairs),
             Contents(header, arrays),
         )
     return Pending(ticket)

@@ -13,7 +13,7 @@ class Reach:
 
     Attributes:
         active_qubits: The qubits with an input or a weight that reaches an observable.
-        unseen_features: The columns that reach none.
+        unseen_features: The user's columns with a feature that reaches none.
         idle_weights: The weights of the circuit that reach none.
         idle_qubits: The qubits of those weights, less any that also hold a weight that trains,
             unless all of them do.
@@ -37,9 +37,10 @@ class Reach:
                 active.update(gate.qubits)
             if lowered.angles.weighted[gate.slot]:
                 (training if is_live else idle).update(gate.qubits)
+        sources = model.columns.sources.tolist()
         return cls(
             sorted(active),
-            sorted(set(range(model.encoder.n_features)) - seen_features),
+            sorted({column for i, column in enumerate(sources) if i not in seen_features}),
             sorted(column - n_inputs for column in unseen if column >= n_inputs),
             sorted(idle - training or idle),
         )

@@ -13,6 +13,8 @@ from numpy.typing import ArrayLike
 from scipy import stats
 from sklearn import metrics
 
+from qmc_qiskit.classifier import rows
+from qmc_qiskit.encoding.columns import UNSEEN
 from qmc_qiskit.model.predicting import exact_winners
 
 if TYPE_CHECKING:
@@ -164,7 +166,9 @@ def decision_regions(
 ) -> Axes:
     """The predicted class over two features, with the others at their median.
 
-    The regions are computed exactly on `"native"`, whatever the classifier's backend.
+    The regions are computed exactly on `"native"`, whatever the classifier's backend. Other
+    categories and flags are at their most frequent value in training. A row with a gap or an
+    unseen category in one of the two features is not drawn.
 
     Args:
         clf: A fitted classifier.
@@ -177,21 +181,33 @@ def decision_regions(
     Returns:
         The axes that were drawn on.
     """
-    ax, frame = _axes(ax), pd.DataFrame(X)
-    shown = frame.iloc[:, list(features)].to_numpy()
-    margin = 0.03 * np.ptp(shown, axis=0)
+    model, codes, chosen = clf.fitted_model_, rows.codes(clf, X), list(features)
+    columns = model.columns
+    is_number = np.array(columns.kinds) == "number"
+    codes = np.where(~is_number & (codes == UNSEEN), np.nan, codes)
+    drawn = ~np.isnan(codes[:, chosen]).any(axis=1)
+    if not drawn.any():
+        raise ValueError(f"No row has a value in both of the features {chosen}.")
+    ax, shown = _axes(ax), codes[drawn][:, chosen]
+    margin = np.where(is_number[chosen], 0.03 * np.ptp(shown, axis=0), 0.49)
     ends = shown.min(axis=0) - margin, shown.max(axis=0) + margin
     grid = np.meshgrid(*np.linspace(*ends, resolution).T)
-    points = np.tile(frame.median().to_numpy(), (resolution**2, 1))
-    points[:, list(features)] = np.reshape(grid, (2, -1)).T
-    rows = pd.DataFrame(points, columns=frame.columns) if isinstance(X, pd.DataFrame) else points
-    regions = exact_winners(clf.fitted_model_, clf.encode(rows))
+    typical = np.where(is_number, pd.DataFrame(codes).median(), np.nan)  # The model fills the rest.
+    points = np.tile(typical, (resolution**2, 1))
+    points[:, chosen] = np.reshape(grid, (2, -1)).T
+    points[:, ~is_number] = points[:, ~is_number].round()
+    regions = exact_winners(model, model.encode(columns.features(points)))
     styles = _styles([None] * len(clf.classes_))
     colours = ListedColormap([style["color"] for style in styles])
     limits: dict[str, Any] = {"vmin": -0.5, "vmax": len(styles) - 0.5}
     ax.pcolormesh(*grid, regions.reshape(grid[0].shape), cmap=colours, alpha=0.2, **limits)
-    scatter(shown, y, ax, classes=clf.classes_)
-    names = [n if isinstance(n, str) else f"Feature {n}" for n in frame.columns[list(features)]]
+    scatter(shown, np.asarray(y)[drawn], ax, classes=clf.classes_)
+    for axis, column in zip((ax.xaxis, ax.yaxis), chosen, strict=True):
+        if not is_number[column]:
+            ticks = columns.categories[column] or ("false", "true")
+            axis.set_ticks(range(len(ticks)), [literal(tick) for tick in ticks])
+    titles = pd.DataFrame(X).columns[chosen]
+    names = [n if isinstance(n, str) else f"Feature {n}" for n in titles]
     ax.set(xlabel=literal(names[0]), ylabel=literal(names[1]))
     return ax
 

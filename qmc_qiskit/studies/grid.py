@@ -117,7 +117,7 @@ class Cell(NamedTuple):
             else:
                 used, rows = settings, data.split(self.config.data.test_size, self.seed)[0].X
             settings |= automatic.for_rows(settings, len(rows))
-            settings |= clf.data_kind.resolve(used, np.asarray(clf.data_kind.as_rows(rows), float))
+            settings |= clf.data_kind.resolve(used, clf.data_kind.features(rows))
         return settings
 
 

@@ -12,6 +12,7 @@ from qmc_qiskit import ModelCircuit, PauliSet, QuantumClassifier
 from qmc_qiskit.classifier.data_kind import Tables
 from qmc_qiskit.classifier.settings import Settings
 from qmc_qiskit.classifier.structure import build_model, check_reach
+from qmc_qiskit.encoding import Columns
 from qmc_qiskit.model.reach import Reach
 
 
@@ -45,7 +46,9 @@ def test_the_default_entanglement_hides_nothing(observables, n_layers):
     for n_features, n_classes in itertools.product(range(1, 9), range(2, 21)):
         X, tables = np.eye(2, n_features), Tables()
         resolved = settings | tables.resolve(settings, X)
-        model = build_model(resolved, tables, X, None, np.arange(n_classes))
+        model = build_model(
+            resolved, tables, X, None, np.arange(n_classes), Columns.numeric(X.shape[1])
+        )
         check_reach(model)
         assert Reach.of(model).active_qubits == list(range(model.circuit.n_qubits))
 

@@ -1,0 +1,109 @@
+"""The user's rows, checked and read as the codes of `Columns`. Plain arrays need no pandas."""
+
+import sys
+from collections import Counter
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_array, validate_data
+
+from qmc_qiskit.checks import Array
+from qmc_qiskit.encoding import Columns, Repairs
+from qmc_qiskit.model import FittedModel
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_AS_THEY_ARE: dict[str, Any] = {"dtype": None, "ensure_all_finite": False}
+
+
+def first_codes(
+    estimator: BaseEstimator | None, X: Any, used: Any = slice(None), *, declared: bool = False
+) -> tuple[Columns, Array]:
+    """The columns of a first fit, without fills, and the codes of all rows.
+
+    Args:
+        estimator: It is only named in errors.
+        X: The rows.
+        used: Which of them the kinds and categories are taken from.
+        declared: Take all categories that a dtype lists, though no row may have them.
+    """
+    if _has_only_numbers(X):
+        numbers = _floats(estimator, X, gaps=True)
+        return Columns.numeric(numbers.shape[1]), numbers
+    frame = _frame(X)
+    columns = Columns.of_frame(frame.iloc[used], declared=declared)
+    return columns, columns.codes(frame)
+
+
+def codes(estimator: Any, X: Any) -> Array:
+    """The codes of rows for a fitted classifier."""
+    model: FittedModel = estimator.fitted_model_
+    X, columns = _named_as(model.feature_names, estimator.data_kind.as_rows(X)), model.columns
+    gaps = columns.fills is not None
+    if columns.are_numbers and _has_only_numbers(X):
+        finite = "allow-nan" if gaps else True
+        return validate_data(estimator, X, reset=False, dtype=np.float64, ensure_all_finite=finite)
+    frame = _frame(X)
+    validate_data(estimator, X, reset=False, skip_check_array=True)
+    return _floats(estimator, columns.codes(frame), gaps=gaps)
+
+
+def encoded(estimator: Any, X: Any) -> tuple[Array, Repairs]:
+    """A fitted classifier's circuit inputs for the rows, and the cells that it made up for."""
+    model, cells = estimator.fitted_model_, codes(estimator, X)
+    repairs = model.columns.repairs(cells, model.column_names)
+    return model.encode(model.columns.features(cells)), repairs
+
+
+def feature_names(X: Any) -> Array | None:
+    """The names of the columns, if all are text."""
+    # scikit-learn reads feature names only into an estimator.
+    validate_data(blank := BaseEstimator(), X, skip_check_array=True)
+    return getattr(blank, "feature_names_in_", None)
+
+
+def _floats(estimator: BaseEstimator | None, X: Any, *, gaps: bool) -> Array:
+    finite = "allow-nan" if gaps else True
+    return check_array(
+        X, dtype=np.float64, ensure_all_finite=finite, estimator=estimator, input_name="X"
+    )
+
+
+def _is_frame(X: Any) -> bool:
+    return isinstance(X, getattr(sys.modules.get("pandas"), "DataFrame", ()))
+
+
+def _has_only_numbers(X: Any) -> bool:
+    """Whether there is no text, flag or category. What is no table at all is left to be refused."""
+    if _is_frame(X):
+        return all(dtype.kind in "fiuc" for dtype in X.dtypes)
+    cells = np.asarray(X)
+    if cells.ndim != 2 or cells.dtype.kind not in "OU":
+        return True
+    missing = getattr(sys.modules.get("pandas"), "NA", "")
+    return not any(isinstance(cell, str) or cell is missing for cell in cells.flat)
+
+
+def _frame(X: Any) -> "pd.DataFrame":
+    import pandas as pd
+
+    if not _is_frame(X):
+        # As objects, the numbers in a list of mixed rows do not turn into text.
+        cells = np.array(X, dtype=object) if isinstance(X, list | tuple) else X
+        return pd.DataFrame(check_array(cells, **_AS_THEY_ARE), columns=feature_names(X))
+    check_array(np.empty(X.shape, dtype=bool), **_AS_THEY_ARE)  # Refuses an empty table.
+    return X
+
+
+def _named_as(names: Array | None, X: Any) -> Any:
+    """A frame with its columns spelled as in the fit, where only their letter case differs."""
+    if names is None or not _is_frame(X) or list(X.columns) == list(names):
+        return X
+    strangers = [c for c in X.columns if isinstance(c, str) and c not in names]
+    absent = [name for name in names if name not in X.columns]
+    given, wanted = (Counter(name.casefold() for name in group) for group in (strangers, absent))
+    spelling = {name.casefold(): name for name in absent}
+    clear = [c for c in strangers if given[c.casefold()] == wanted[c.casefold()] == 1]
+    return X.rename(columns={c: spelling[c.casefold()] for c in clear})

@@ -1,0 +1,209 @@
+"""From a table's columns to numeric features: gaps are filled, and categories one-hot encoded.
+
+A table first becomes *codes*, with one float per cell: a number as it is, a flag as 1 or 0, a
+category as its place among those of the fit or as `UNSEEN`, and a gap as NaN.
+"""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from qmc_qiskit import checks
+from qmc_qiskit.checks import Array
+from qmc_qiskit.encoding.repairs import Repairs
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+UNSEEN = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Columns:
+    """What a first fit learns about the user's m columns, which become M features.
+
+    Attributes:
+        kinds: `"number"`, `"flag"` or `"category"` for each column.
+        categories: The sorted values of each category column, and nothing for the others.
+        fills: Shape (m,). The code that takes the place of a gap. Without them gaps are refused.
+    """
+
+    kinds: tuple[str, ...]
+    categories: tuple[tuple[str, ...], ...]
+    fills: Array | None = None
+
+    @classmethod
+    def numeric(cls, n_columns: int) -> Self:
+        """So many columns of numbers."""
+        return cls(("number",) * n_columns, ((),) * n_columns)
+
+    @classmethod
+    def of_frame(cls, frame: "pd.DataFrame", *, declared: bool) -> Self:
+        """Find the kinds and the categories.
+
+        Args:
+            frame: The training rows.
+            declared: Take all categories that a dtype lists, though no row may have them.
+
+        Returns:
+            The columns, as yet without fills.
+
+        Raises:
+            ValueError: If a column holds identifiers, free text or dates.
+        """
+        from sklearn.preprocessing import OneHotEncoder
+
+        from qmc_qiskit.encoding import cells
+
+        kinds, categories = [], []
+        for _, column in frame.items():
+            kinds.append(kind := cells.kind_of(column))
+            names = cells.category_names(column, declared=declared) if kind == "category" else []
+            if names:
+                names = OneHotEncoder().fit(np.array(names, object)[:, None]).categories_[0]
+            categories.append(tuple(names))
+        return cls(tuple(kinds), tuple(categories))
+
+    def with_fills(self, codes: Array, names: Sequence[Any]) -> Self:
+        """Learn each number's median, and the most frequent value of each other column.
+
+        Args:
+            codes: Of the training rows, shape (N, m).
+            names: What errors call the columns.
+
+        Returns:
+            Columns that can fill gaps.
+
+        Raises:
+            ValueError: If a column has no values at all.
+        """
+        gaps = np.isnan(codes)
+        if empty := [names[j] for j in np.flatnonzero(gaps.all(axis=0))]:
+            raise ValueError(f"Column {', '.join(map(repr, empty))} has no values at all. Drop it.")
+        if self.are_numbers and not gaps.any():
+            # Halves cannot overflow when the two middle values are added.
+            return replace(self, fills=2 * np.median(codes / 2, axis=0, overwrite_input=True))
+        from sklearn.impute import SimpleImputer
+
+        fills, is_number = np.empty(len(self.kinds)), np.array(self.kinds) == "number"
+        for strategy, chosen in ("median", is_number), ("most_frequent", ~is_number):
+            if chosen.any():
+                fills[chosen] = SimpleImputer(strategy=strategy).fit(codes[:, chosen]).statistics_
+        return replace(self, fills=fills)
+
+    def check(self, n_features: int) -> None:
+        """Refuse stored columns that contradict themselves, or do not make `n_features`.
+
+        Args:
+            n_features: M, the features that the model takes.
+
+        Raises:
+            ValueError: If they are not valid.
+        """
+        fills = checks.finite_array("column_fills", self.fills, (len(self.kinds),))
+        for kind, names, fill in zip(self.kinds, self.categories, fills, strict=True):
+            n_codes = 2 if kind == "flag" else len(set(names))
+            consistent = (kind == "category") == bool(names) and len(set(names)) == len(names)
+            if not consistent or (kind != "number" and fill not in range(n_codes)):
+                raise ValueError("the columns are not valid")
+        if len(self.sources) != n_features:
+            raise ValueError("the columns do not fit the encoder")
+
+    @functools.cached_property
+    def are_numbers(self) -> bool:
+        """Whether all columns are numbers."""
+        return set(self.kinds) == {"number"}
+
+    @functools.cached_property
+    def sources(self) -> Array:
+        """Shape (M,). The column that each feature comes from. Two categories need only one."""
+        widths = [len(names) if len(names) > 2 else 1 for names in self.categories]
+        return np.repeat(np.arange(len(widths)), widths)
+
+    def codes(self, frame: "pd.DataFrame") -> Array:
+        """Read a table whose columns are these, in order.
+
+        Args:
+            frame: N rows.
+
+        Returns:
+            The codes, shape (N, m).
+
+        Raises:
+            ValueError: If a cell does not suit its column. The message names the cell.
+        """
+        from qmc_qiskit.encoding import cells
+
+        codes = np.empty(frame.shape, order="F")  # As a frame of floats is, so sums round alike.
+        for j, (_, column) in enumerate(frame.items()):
+            if self.kinds[j] == "category":
+                codes[:, j] = cells.category_codes(column, self.categories[j], UNSEEN)
+            else:
+                codes[:, j] = (cells.flags if self.kinds[j] == "flag" else cells.numbers)(column)
+        return codes
+
+    def features(self, codes: Array) -> Array:
+        """Fill the gaps and spread the categories out.
+
+        An unseen category is none of the known ones. Where two share a feature, it lies halfway.
+
+        Args:
+            codes: Shape (N, m).
+
+        Returns:
+            The features, shape (N, M).
+        """
+        if self.fills is not None and (gaps := np.isnan(codes)).any():
+            codes = np.where(gaps, self.fills, codes)
+        if "category" not in self.kinds:
+            return codes
+        parts = []
+        for column, names in zip(codes.T[:, :, None], self.categories, strict=True):
+            if len(names) == 2:
+                parts.append(np.where(column == UNSEEN, 0.5, column))
+            else:
+                parts.append(column == np.arange(len(names)) if names else column)
+        return np.hstack(parts, dtype=float)
+
+    def repairs(self, codes: Array, names: Sequence[Any]) -> Repairs:
+        """Find the cells that `features` has to make up for.
+
+        Args:
+            codes: Shape (N, m).
+            names: What to call the columns.
+
+        Returns:
+            The gaps and the unseen categories.
+        """
+        gaps = np.isnan(codes)
+        if self.are_numbers and not gaps.any():
+            return Repairs()
+        return Repairs.of(gaps, (codes == UNSEEN) & (np.array(self.kinds) == "category"), names)
+
+    def feature_range(self, setting: Any) -> Any:
+        """Translate the user's `feature_range` from columns to features.
+
+        Args:
+            setting: Its value. What a (low, high) pair says about a category is ignored.
+
+        Returns:
+            The same for the features, where those of a category range from 0 to 1.
+
+        Raises:
+            ValueError: If a pair does not have one number, or one for each column.
+        """
+        if "category" not in self.kinds or isinstance(setting, str | None):
+            return setting
+        try:
+            low, high = (np.broadcast_to(np.asarray(b, float), len(self.kinds)) for b in setting)
+        except (TypeError, ValueError):
+            raise ValueError(
+                f"feature_range must be (low, high), each a number or {len(self.kinds)} numbers, "
+                f"got {setting!r}."
+            ) from None
+        is_category = np.array(self.kinds) == "category"
+        low, high = np.where(is_category, 0, low), np.where(is_category, 1, high)
+        return low[self.sources], high[self.sources]

@@ -1,0 +1,57 @@
+"""The record of which rows had a gap filled, or a category that the fit did not see."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from qmc_qiskit.checks import Array
+
+# Pairs of a column's name, or else its index, and the positions of the rows concerned.
+Cells = tuple[tuple[str | int, tuple[int, ...]], ...]
+MAX_LISTED = 5
+
+
+class IncompleteRowWarning(UserWarning):
+    """A row had a gap that was filled, or a category that the model was not trained on."""
+
+
+class Repairs(NamedTuple):
+    """The cells of some rows that the model could not take as they were."""
+
+    filled: Cells = ()
+    unseen: Cells = ()
+
+    @classmethod
+    def of(cls, filled: Array, unseen: Array, names: Sequence[Any]) -> "Repairs":
+        """Record the cells that two (N, m) masks mark, in columns of these `names`."""
+
+        def cells(mask: Array) -> Cells:
+            columns = np.flatnonzero(mask.any(axis=0))
+            return tuple((names[j], tuple(np.flatnonzero(mask[:, j]).tolist())) for j in columns)
+
+        return cls(cells(filled), cells(unseen))
+
+    def warn(self) -> None:
+        """Give one warning for all of them, if there are any."""
+        causes = {"a gap filled": self.filled, "a category not seen in training": self.unseen}
+        if found := [_sentence(cells, cause) for cause, cells in causes.items() if cells]:
+            message = f"{' '.join(found)} measure(X) says which, in `filled` and `unseen`."
+            warnings.warn(message, IncompleteRowWarning, stacklevel=4)
+
+
+def by_row(cells: Cells, n_rows: int) -> Array:
+    """Shape (N,). For each row, a tuple of the columns in which it has one of the cells."""
+    columns = np.empty(n_rows, dtype=object)
+    columns.fill(())
+    for name, rows in cells:
+        for row in rows:
+            columns[row] += (name,)
+    return columns
+
+
+def _sentence(cells: Cells, cause: str) -> str:
+    n_rows = len({row for _, rows in cells for row in rows})
+    names = [repr(name) for name, _ in cells[:MAX_LISTED]] + ["..."] * (len(cells) > MAX_LISTED)
+    return f"{n_rows} row{'s' * (n_rows > 1)} had {cause}, in column {', '.join(names)}."

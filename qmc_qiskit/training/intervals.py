@@ -46,7 +46,10 @@ def macro_f1_score(y: Array, predicted: Array) -> Score:
     f1, sizes = _f1_by_class(smoothed)
     slopes = (np.diag(2 / sizes) - np.add.outer(f1 / sizes, f1 / sizes)) / k
     variance = np.sum(smoothed * slopes**2) * smoothed.sum() / len(y)
-    return share_score(_f1_by_class(counts)[0].mean(), f1.mean() * (1 - f1.mean()) / variance)
+    score = share_score(_f1_by_class(counts)[0].mean(), f1.mean() * (1 - f1.mean()) / variance)
+    # The F1 of a class with few rows comes out too low on average, by about this much.
+    bias = np.mean(f1 * (1 - f1) / sizes)
+    return score._replace(high=min(1.0, float(score.high + bias)))
 
 
 def _f1_by_class(counts: Array) -> tuple[Array, Array]:

@@ -30,6 +30,7 @@ def test_macro_f1_is_scikit_learns_and_its_interval_never_closes(y, predicted):
         ([0.5, 0.5], 0.6, 100),
         ([0.9, 0.1], 0.9, 80),
         ([0.1] * 10, 0.8, 300),
+        ([0.01] * 100, 0.95, 500),
     ],
 )
 def test_the_interval_of_macro_f1_covers_the_truth_95_times_in_100(shares, right, n_rows):

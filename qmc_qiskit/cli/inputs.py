@@ -36,7 +36,7 @@ def table_inputs(
         others = [name for name in (_if_present(table, target), *kept) if name is not None]
         spare = list(dict.fromkeys(others))[: max(n_spare, 0)]
         table = dataclasses.replace(table, cells=table.cells.drop(columns=spare))
-    X = prediction_rows(table, names, clf.n_features_in_)
+    X = prediction_rows(table, names, clf.n_features_in_, clf.column_kinds_)
     return (X.to_numpy() if names is None else X), sheet
 
 

@@ -59,7 +59,7 @@ def write_plots(
     drawings = {"training": lambda ax: plots.training_curves(clf, ax=ax)}
     if labels is not None:
         drawings["confusion"] = lambda ax: plots.confusion_matrix(*labels, ax)
-    if clf.n_features_in_ == 2 and rows.is_numeric:
+    if clf.n_features_in_ == 2:
         drawings["regions"] = lambda ax: plots.decision_regions(clf, *rows, ax=ax)
     for name, draw in drawings.items():
         figure = Figure((5.5, 4.2), layout="constrained")

@@ -27,13 +27,16 @@ def merge_unicode_forms(labels: Array) -> Array:
     return np.array([merged.get(label, label) for label in labels.tolist()]) if merged else labels
 
 
-def refuse_lookalikes(labels: Array, where: str, lines: Sequence[int] | None = None) -> None:
+def refuse_lookalikes(
+    labels: Array, where: str, lines: Sequence[int] | None = None, noun: str = "class"
+) -> None:
     """Stop at labels that differ only in case, accents, punctuation or the writing of a number.
 
     Args:
         labels: An array of text.
         where: The file and column, or the folder, for the message.
         lines: The line of each label, for the message.
+        noun: What a label stands for, for the message.
 
     Raises:
         ValueError: Some labels look alike. The message gives every spelling.
@@ -44,8 +47,8 @@ def refuse_lookalikes(labels: Array, where: str, lines: Sequence[int] | None = N
         spellings[_essence(str(label))].append(f"{str(label)!r} ({count:,} of the rows{place})")
     if alike := [" and ".join(group) for group in spellings.values() if len(group) > 1]:
         raise ValueError(
-            f"{where} seems to spell one class in several ways: {'; '.join(alike)}. Make them the "
-            "same or, if they are different classes, say so with --distinct-labels (in a config, "
+            f"{where} seems to spell one {noun} in several ways: {'; '.join(alike)}. Make them the "
+            "same or, if they really differ, say so with --distinct-labels (in a config, "
             "distinct_labels = true)."
         )
 

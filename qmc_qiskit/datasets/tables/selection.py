@@ -12,6 +12,12 @@ from qmc_qiskit.datasets.tables.counters import counts_rows, index_columns
 from qmc_qiskit.datasets.tables.features import Features, read_features
 from qmc_qiskit.datasets.tables.table import NUMBER, Table
 
+_TOTALS = r"(?:(?:grand |sub)?totals?|sum|mean|average):?"
+_REMOVE_OR_KEEP = (
+    "Remove such rows or, if it is a class, say so with --distinct-labels (in a config, "
+    "distinct_labels = true)."
+)
+
 
 def training_rows(
     table: Table,
@@ -28,7 +34,8 @@ def training_rows(
         target: The column of labels.
         ignore: Columns that are no features.
         keep_counter: Columns that are features although they look like row counters.
-        distinct_labels: Whether labels that look alike, or like a gap, are classes as they stand.
+        distinct_labels: Whether labels and categories that look alike differ, and labels that look
+            like gaps or totals are classes.
 
     Returns:
         The features, as float64, `"boolean"` or `"category"` with their gaps, and the labels as
@@ -62,6 +69,11 @@ def training_rows(
         if name not in kept and counts_rows(name, values.dropna().to_numpy())
     ]
     faults += read.explanation()
+    for name, categories in read.values.select_dtypes("category").items():
+        try:
+            read.values[name] = _spelled_once(table, categories, distinct_labels)
+        except ValueError as error:
+            faults.append(str(error))
     faults += [
         f"{table.path}: column {name!r} numbers the rows, so a model could learn their order and "
         f"score too well. If it is a measurement, use --keep-counter {shlex.quote(name)}."
@@ -123,6 +135,16 @@ def _sound_features(table: Table, names: Sequence[str], kinds: Sequence[str]) ->
     return read.values
 
 
+def _spelled_once(table: Table, categories: pd.Series, distinct_labels: bool) -> pd.Series:
+    """Male and male would be two features, of which the rarer one could learn nothing."""
+    present = categories.dropna()
+    texts = merge_unicode_forms(present.to_numpy(dtype=str))
+    if not distinct_labels:
+        where = f"{table.path}: column {categories.name!r}"
+        refuse_lookalikes(texts, where, table.cells.index[present.index], "category")
+    return pd.Series(texts, present.index).reindex(categories.index).astype("category")
+
+
 def _stray_row_hint(table: Table, read: Features) -> str:
     """Advice, if several columns of numbers have their only text on the same line."""
     cells = table.columns(list(read.faults))
@@ -161,8 +183,16 @@ def _labels(table: Table, target: str, distinct_labels: bool) -> Array:
         )
     if not distinct_labels:
         _refuse_gaps_as_a_class(table, cells)
+        _refuse_totals_as_a_class(table, cells)
         refuse_lookalikes(y, where, cells.index)
     return y
+
+
+def _refuse_totals_as_a_class(table: Table, labels: pd.Series) -> None:
+    lone = labels.drop_duplicates(keep=False)
+    totals = lone[lone.str.fullmatch(_TOTALS, case=False) & lone.index.isin(labels.index[-3:])]
+    if len(totals):
+        raise ValueError(f"{table.quote(totals)} looks like a row of totals. {_REMOVE_OR_KEEP}")
 
 
 def _refuse_gaps_as_a_class(table: Table, labels: pd.Series) -> None:
@@ -173,6 +203,5 @@ def _refuse_gaps_as_a_class(table: Table, labels: pd.Series) -> None:
     usual = labels[~is_gap].value_counts().median()
     if is_gap.any() and (is_gap.mean() < 0.1 or 2 * is_gap.sum() <= usual):
         raise ValueError(
-            f"{table.quote(labels[is_gap])} looks like a missing label. Remove those rows or, if "
-            "it is a class, say so with --distinct-labels (in a config, distinct_labels = true)."
+            f"{table.quote(labels[is_gap])} looks like a missing label. {_REMOVE_OR_KEEP}"
         )

@@ -114,5 +114,5 @@ def test_a_prediction_reads_each_column_as_the_model_knows_it():
     assert X.dtypes.astype(str).tolist() == ["category", "category", "boolean", "float64"]
     assert X[list("abc")].to_numpy().tolist() == [["03", "no", True], ["4", "no", False]]
     assert X["d"].isna().all()
-    with pytest.raises(ValueError, match="line 2, column 'a': '03' .* is not true, false"):
+    with pytest.raises(ValueError, match=r"line 2, column 'a': '03' .* is not true, false"):
         prediction_rows(read_table("d.csv"), ["a"], 1, ["flag"])

@@ -155,3 +155,20 @@ def test_all_the_columns_to_leave_out_are_named_at_once():
     with pytest.raises(ValueError, match=advice):
         features(passengers)
     assert features(passengers, ignore=["passengerid", "Full name", "Ticket", "Cabin"]) == "SexAge"
+
+
+def test_a_row_of_totals_is_no_class(flowers):
+    flowers = flowers.astype({"kind": str})
+    flowers.loc[150] = [*flowers[list("abcd")].sum(), "Total"]
+    with pytest.raises(ValueError, match="line 152, column 'kind': 'Total' looks like a row of"):
+        features(flowers)
+
+
+def test_a_category_has_one_spelling():
+    rows = ["\u00e9t\u00e9,x", "NA,y", "e\u0301te\u0301,x", "male,y", "MALE,x", "male,y"]
+    Path("d.csv").write_text("\n".join(["a,kind", *rows]), "utf-8")
+    with pytest.raises(ValueError, match=r"one category in several ways: 'MALE' .* line 6"):
+        training_rows(read_table("d.csv"), "kind")
+    X, _ = training_rows(read_table("d.csv"), "kind", distinct_labels=True)
+    assert X["a"].cat.categories.tolist() == ["MALE", "male", "\u00e9t\u00e9"]
+    assert X["a"].cat.codes.tolist() == [2, -1, 2, 1, 0, 1]

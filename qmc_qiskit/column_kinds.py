@@ -9,6 +9,17 @@ if TYPE_CHECKING:
 GAP = "(?:|#?n[./]?a[.]?|<na>|nan|null|missing|[-?.\u2013\u2014]+)"
 FLAGS = {"true": True, "false": False, "yes": True, "no": False}
 
+# The ways in which people write a number, though only the first can be read as it stands.
+NUMBER = r"[-+\u2212]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?"
+INFINITE = "[-+]?(?:inf(?:inity)?|\u221e)"
+GROUPED = "[-+\u2212]?\\d{1,3}(?:[ \u00a0\u2009\u202f.,'\u2019]\\d{2,3})+(?:[.,]\\d+)?"
+WITH_UNIT = (
+    "[-+]?[$\u20ac\u00a3\u00a5].*\\d.*|[<>~\u2264\u2265]=? ?\\d[\\d.,]*|\\(\\d[\\d.,]*\\)"
+    "|[-+]?\\d[\\d., \u00a0\u202f]*[^\\d.,]{1,6}"
+)
+
+# With more words than this among its numbers, a column may hold codes such as "A/5 21171".
+STRAY_SHARE = 0.2
 MAX_CATEGORIES = 100
 # Up to this many values, a small table may have a row or two for each.
 FEW_CATEGORIES = 10
@@ -16,6 +27,35 @@ FEWEST_IDENTIFIERS = 5
 WORDS_OF_FREE_TEXT = 6
 
 _DATE = r"\d{4}[-/]\d\d[-/]\d\d.*|\d\d?[-/.]\d\d?[-/.](?:\d\d|\d{4})(?: .*)?|\d+:\d\d(?::\d\d)?"
+
+
+def text_kind(cells: "pd.Series") -> tuple[str, str | None]:
+    """Tell what a column of text holds.
+
+    Numbers with stray words or units among them count as numbers, so that a reader names those
+    cells and does not make categories of them.
+
+    Args:
+        cells: The column, stripped. Its gaps, as words or as missing values, are left out.
+
+    Returns:
+        `"number"`, `"flag"` or `"category"`, and the `refusal` if the column is no feature.
+    """
+    counts = cells.dropna().astype(str).value_counts()
+    counts = counts[~counts.index.str.fullmatch(GAP, case=False)]
+    values = counts.index
+    if counts.empty:
+        return "number", None
+    if values.str.lower().isin(FLAGS).all():
+        return "flag", None
+    is_word = ~values.str.fullmatch(f"{NUMBER}|{INFINITE}|{GROUPED}|{WITH_UNIT}", case=False)
+    is_word |= values.str.fullmatch(rf"{_DATE}|\d+(?:st|nd|rd|th)", case=False)
+    # 1A and 2B are codes, whereas 1g and 2g have a unit.
+    lettered = values.str.fullmatch(r"\d+[A-Za-z]")
+    if values[lettered].str[-1].nunique() > 1:
+        is_word |= lettered
+    share = min(counts[is_word].sum() / counts.sum(), is_word.mean())
+    return "number" if share <= 0.5 else "category", refusal(cells) if share > STRAY_SHARE else None
 
 
 def refusal(cells: "pd.Series") -> str | None:

@@ -2,17 +2,13 @@
 
 import contextlib
 import re
-from collections import Counter
 from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
 
 from qmc_qiskit.checks import Array
-from qmc_qiskit.column_kinds import FLAGS, GAP, refusal
-
-# With more words than this among its numbers, a column may hold codes such as "A/5 21171".
-STRAY_SHARE = 0.2
+from qmc_qiskit.column_kinds import FLAGS, GAP, text_kind
 
 _GAP = re.compile(GAP, re.IGNORECASE)
 _AS_CATEGORY = "If the column is a category, give it the dtype 'category'."
@@ -26,21 +22,10 @@ def kind_of(cells: pd.Series) -> str:
         return "flag" if cells.dtype.kind == "b" else "number"
     _refuse_dates(cells)
     places, texts = _distinct(cells)
-    counts = np.bincount(places[places >= 0], minlength=len(texts))
-    present: Counter[str] = Counter()
-    for text, count in zip(texts, counts, strict=True):
-        if not _GAP.fullmatch(text):
-            present[text] += count
-    if present and all(text.lower() in FLAGS for text in present):
-        return "flag"
-    words = {text: n for text, n in present.items() if _number(text) is None}
-    if not words:
-        return "number"
-    share = sum(words.values()) / sum(present.values())
-    distinct_share = len(words) / len(present)
-    if min(share, distinct_share) > STRAY_SHARE and (why := refusal(cells)):
+    kind, why = text_kind(pd.Series(texts, dtype=object).take(places[places >= 0]))
+    if why:
         raise ValueError(f"Column {cells.name!r} {why}. Drop it, or make features from it.")
-    return "number" if min(share, distinct_share) <= 0.5 else "category"
+    return kind
 
 
 def numbers(cells: pd.Series) -> Array:

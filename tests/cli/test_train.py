@@ -19,7 +19,7 @@ def test_a_counter_stops_training_and_the_report_lists_the_features(flowers):
     train = ("train", "d.csv", "--target", "kind", *FAST)
     refused = cli(*train)
     assert (refused.exit_code, Path("m.qmc").exists()) == (1, False)
-    assert "--ignore 'Id'" in refused.stderr
+    assert "--ignore Id" in refused.stderr
     assert "Features used: a, b, c, d\n" in cli(*train, "--ignore", "Id").stdout
     assert "Features used: a, b, c, d, Id\n" in cli(*train, "--keep-counter", "Id").stdout
 

@@ -5,7 +5,8 @@ import re
 import numpy as np
 
 from qmc_qiskit.checks import Array
-from qmc_qiskit.datasets.tables.table import NUMBER, UNNAMED, Table
+from qmc_qiskit.column_kinds import NUMBER
+from qmc_qiskit.datasets.tables.table import UNNAMED, Table
 
 # In fewer rows, whole measurements can differ and lie close together by chance.
 MIN_ROWS_IN_SEQUENCE, MIN_ROWS_IN_ANY_ORDER = 8, 30

@@ -6,15 +6,12 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from qmc_qiskit.column_kinds import FLAGS, GAP, refusal
+from qmc_qiskit.column_kinds import FLAGS, GAP, text_kind
 from qmc_qiskit.datasets.tables import numbers
-from qmc_qiskit.datasets.tables.table import NUMBER, Table
+from qmc_qiskit.datasets.tables.table import Table
 
 # Beyond this many faulty columns, a message only lists their names.
 MAX_EXPLAINED = 20
-
-_MEANT_AS_NUMBER = "|".join([NUMBER, numbers.INFINITE, numbers.GROUPED, numbers.WITH_UNIT])
-_ORDINAL = r"\d+(?:st|nd|rd|th)"
 
 
 class Features(NamedTuple):
@@ -57,9 +54,12 @@ def read_features(table: Table, names: Sequence[str], kinds: Sequence[str] | Non
     cells = cells.mask(cells.apply(lambda column: column.str.fullmatch(GAP, case=False)))
     unusable = {}
     if kinds is None:
-        kinds = [_kind(cells[name].dropna()) for name in names]
-        reasons = zip(names, map(_why_unusable, (cells[n] for n in names), kinds), strict=True)
-        unusable = {name: [f"{table.path}: column {name!r} {why}."] for name, why in reasons if why}
+        kinds = []
+        for name, column in cells.items():
+            kind, why = text_kind(column)
+            kinds.append(kind)
+            if why or column.isna().all():
+                unusable[name] = [f"{table.path}: column {name!r} {why or 'has no values'}."]
     kind_of = {name: kind for name, kind in zip(names, kinds, strict=True) if name not in unusable}
 
     numeric = [name for name, kind in kind_of.items() if kind == "number"]
@@ -75,34 +75,6 @@ def read_features(table: Table, names: Sequence[str], kinds: Sequence[str] | Non
     frame = pd.DataFrame({name: values[name] for name in names if name in values})
     ordered = {name: faults[name] for name in names if name in faults}
     return Features(frame.reset_index(drop=True), ordered, list(unusable))
-
-
-def _kind(cells: pd.Series) -> str:
-    """Numbers with stray words or units among them are numbers, so that those cells are named."""
-    counts = cells.value_counts()
-    values = counts.index.to_series()
-    if len(values) and values.str.lower().isin(FLAGS).all():
-        return "flag"
-    meant = values.str.fullmatch(_MEANT_AS_NUMBER, case=False)
-    meant &= ~values.str.fullmatch(_ORDINAL, case=False)
-    # 1A and 2B are codes, whereas 1g and 2g have a unit.
-    lettered = values.str.fullmatch(r"\d+[A-Za-z]")
-    if values[lettered].str[-1].nunique() > 1:
-        meant &= ~lettered
-    return "number" if 2 * counts[meant].sum() >= len(cells) else "category"
-
-
-def _why_unusable(cells: pd.Series, kind: str) -> str | None:
-    cells = cells.dropna()
-    if cells.empty:
-        return "has no values"
-    if kind == "number":
-        # Tickets such as 113803 and "PC 17599" are identifiers, not numbers with stray words.
-        words = cells[~cells.str.fullmatch(_MEANT_AS_NUMBER, case=False)]
-        if words.nunique() > max(10, len(cells) / 20):
-            return refusal(cells)
-        return "holds dates or times" if cells.str.fullmatch(r"\d\d\.\d\d\.\d\d").all() else None
-    return refusal(cells) if kind == "category" else None
 
 
 def _flags(table: Table, cells: pd.Series) -> pd.Series:

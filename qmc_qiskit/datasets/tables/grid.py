@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from qmc_qiskit.datasets.tables.table import NUMBER
+from qmc_qiskit.column_kinds import NUMBER
 
 SEPARATORS = ",;\t|"
 

@@ -5,18 +5,12 @@ import re
 import numpy as np
 import pandas as pd
 
-from qmc_qiskit.column_kinds import FLAGS
-from qmc_qiskit.datasets.tables.table import NUMBER, Table
+from qmc_qiskit.column_kinds import FLAGS, GROUPED, INFINITE, NUMBER, WITH_UNIT
+from qmc_qiskit.datasets.tables.table import Table
 
 THOUSANDS = {",": ",", ".": r"\.", "'": "['\u2019]", "space": "[ \u00a0\u2009\u202f]"}
 
-INFINITE = "[-+]?(?:inf(?:inity)?|\u221e)"
-GROUPED = "[-+\u2212]?\\d{1,3}(?:[ \u00a0\u2009\u202f.,'\u2019]\\d{2,3})+(?:[.,]\\d+)?"
 ERROR_VALUE = r"#[\w/]+[!?]"
-WITH_UNIT = (
-    "[-+]?[$\u20ac\u00a3\u00a5].*\\d.*|[<>~\u2264\u2265]=? ?\\d[\\d.,]*|\\(\\d[\\d.,]*\\)"
-    "|[-+]?\\d[\\d., \u00a0\u202f]*[^\\d.,]{1,6}"
-)
 
 # The first pattern that matches a cell, in any letter case, says why it is no number.
 CAUSES = {

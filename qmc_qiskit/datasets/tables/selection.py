@@ -6,11 +6,11 @@ from collections.abc import Sequence
 import pandas as pd
 
 from qmc_qiskit.checks import Array
-from qmc_qiskit.column_kinds import GAP
+from qmc_qiskit.column_kinds import GAP, NUMBER
 from qmc_qiskit.datasets.labels import merge_unicode_forms, refuse_lookalikes
 from qmc_qiskit.datasets.tables.counters import counts_rows, index_columns
 from qmc_qiskit.datasets.tables.features import Features, read_features
-from qmc_qiskit.datasets.tables.table import NUMBER, Table
+from qmc_qiskit.datasets.tables.table import Table
 
 _TOTALS = r"(?:(?:grand |sub)?totals?|sum|mean|average):?"
 _REMOVE_OR_KEEP = (

@@ -11,9 +11,8 @@ from pathlib import Path
 import pandas as pd
 
 from qmc_qiskit import checks
-from qmc_qiskit.column_kinds import GAP
+from qmc_qiskit.column_kinds import GAP, NUMBER
 
-NUMBER = r"[-+\u2212]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?"
 # No name, or the one that pandas or R's readr gives to a column that had none.
 UNNAMED = r"|Unnamed: \d+(?:\.\d+)*|\.\.\.\d+"
 

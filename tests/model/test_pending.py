@@ -42,6 +42,14 @@ def test_all_blocks_are_queued_at_once_and_collected_without_an_account(ibm, mon
     assert pending.id not in cli("jobs").stdout
 
 
+def test_a_filled_gap_is_collected_with_its_row(ibm):
+    rows = np.array(ROWS, dtype=float)
+    rows[2, 0] = np.nan
+    result = collect(fitted(shots=2).submit(rows).id)
+    assert len(ibm.jobs) == 1
+    assert {row: names for row, names in enumerate(result.filled) if names} == {2: (0,)}
+
+
 def test_copies_and_mitigation_are_collected_with_their_record(ibm):
     clf = fitted(IBMRuntime("ibm_heron", copies=2), mitigation="readout", shots=1024)
     pending = clf.submit(ROWS)

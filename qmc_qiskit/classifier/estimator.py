@@ -225,7 +225,8 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
         Raises:
             ValueError: If a label is unknown or a class has no row. Nothing is measured then.
         """
-        indices = calibration_indices(self.classes_, y, len(rows.codes(self, X)))
+        n_rows = len(rows.codes(self, self.fitted_model_, X))
+        indices = calibration_indices(self.classes_, y, n_rows)
         self._trained = self._fitted.calibrated(calibrated_rule(self.expectations(X), indices))
         return self
 
@@ -296,7 +297,7 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
         Returns:
             The circuit's (N, D) inputs, as `model_` takes them.
         """
-        inputs, repairs = rows.encoded(self, X)
+        inputs, repairs = rows.encoded(self, self.fitted_model_, X)
         repairs.warn()
         return inputs
 
@@ -319,9 +320,11 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
         Raises:
             ValueError: If `confidence` is given without shots, or with mitigation.
         """
-        (inputs, repairs), seed = rows.encoded(self, X), self._fitted.seeds.next(self.random_state)
-        call = self.fitted_model_, self.execution, inputs, seed, confidence, counts
-        return replace(predicting.measure(*call), repairs=repairs)
+        model = self.fitted_model_
+        inputs, repairs = rows.encoded(self, model, X)
+        seed = self._fitted.seeds.next(self.random_state)
+        result = predicting.measure(model, self.execution, inputs, seed, confidence, counts)
+        return replace(result, repairs=repairs)
 
     def submit(self, X: ArrayLike, *, counts: bool = False) -> Pending:
         """Put all jobs of `measure(X)` into IBM's queue, and return without waiting.
@@ -340,8 +343,10 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
             BudgetError: If the budget cannot hold the time limits of all jobs. None is sent then.
             ValueError: If the backend is in session mode.
         """
-        (inputs, repairs), seed = rows.encoded(self, X), self._fitted.seeds.next(self.random_state)
-        return submit(self.fitted_model_, self.execution, inputs, seed, counts, repairs=repairs)
+        model = self.fitted_model_
+        inputs, repairs = rows.encoded(self, model, X)
+        seed = self._fitted.seeds.next(self.random_state)
+        return submit(model, self.execution, inputs, seed, counts, repairs=repairs)
 
     def estimate(
         self,
@@ -364,7 +369,7 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
         """
         if y is not None:
             return self._prepare(X, y, None, None, partial=False).estimate(then_predict)
-        n_rows = len(rows.encoded(self, X)[0])
+        n_rows = len(rows.encoded(self, self.fitted_model_, X)[0])
         return predicting.estimate(self.fitted_model_, self.execution, n_rows, confidence)
 
     def save(self, path: PathLike, *, target: str | None = None) -> None:

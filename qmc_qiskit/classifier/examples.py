@@ -56,7 +56,8 @@ def checked_examples(
     _refuse_one_hot(y)
     table = estimator.data_kind.as_rows(X)
     if goes_on:
-        columns, codes = estimator.fitted_model_.columns, rows.codes(estimator, X)
+        model = estimator.fitted_model_
+        columns, codes = model.columns, rows.codes(estimator, model, X)
     else:
         columns, codes = rows.first_codes(estimator, table, declared=partial)
     finite = "allow-nan" if estimator.data_kind.fills_gaps else True
@@ -70,7 +71,7 @@ def checked_examples(
             columns, codes = rows.first_codes(estimator, table, used, declared=partial)
         codes, y, weight = codes[used], y[used], weight[used]
     if goes_on:
-        columns.repairs(codes, estimator.fitted_model_.column_names)._replace(filled=()).warn()
+        columns.repairs(codes, model.column_names)._replace(filled=()).warn()
     elif estimator.data_kind.fills_gaps:
         columns = columns.with_fills(codes, range(codes.shape[1]) if names is None else list(names))
     if classes is not None or not partial:

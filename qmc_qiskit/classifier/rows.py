@@ -15,6 +15,7 @@ from qmc_qiskit.model import FittedModel
 if TYPE_CHECKING:
     import pandas as pd
 
+_NUMBERS_AS_OBJECTS = ("floating", "integer", "mixed-integer-float")
 _AS_THEY_ARE: dict[str, Any] = {"dtype": None, "ensure_all_finite": False}
 
 
@@ -37,9 +38,8 @@ def first_codes(
     return columns, columns.codes(frame)
 
 
-def codes(estimator: Any, X: Any) -> Array:
-    """The codes of rows for a fitted classifier."""
-    model: FittedModel = estimator.fitted_model_
+def codes(estimator: Any, model: FittedModel, X: Any) -> Array:
+    """The codes of rows for a fitted classifier, whose `fitted_model_` is `model`."""
     X, columns = _named_as(model.feature_names, estimator.data_kind.as_rows(X)), model.columns
     gaps = columns.fills is not None
     if columns.are_numbers and _has_only_numbers(X):
@@ -50,9 +50,9 @@ def codes(estimator: Any, X: Any) -> Array:
     return _floats(estimator, columns.codes(frame), gaps=gaps)
 
 
-def encoded(estimator: Any, X: Any) -> tuple[Array, Repairs]:
+def encoded(estimator: Any, model: FittedModel, X: Any) -> tuple[Array, Repairs]:
     """A fitted classifier's circuit inputs for the rows, and the cells that it made up for."""
-    model, cells = estimator.fitted_model_, codes(estimator, X)
+    cells = codes(estimator, model, X)
     repairs = model.columns.repairs(cells, model.column_names)
     return model.encode(model.columns.features(cells)), repairs
 
@@ -78,7 +78,9 @@ def _is_frame(X: Any) -> bool:
 def _has_only_numbers(X: Any) -> bool:
     """Whether there is no text, flag or category. What is no table at all is left to be refused."""
     if _is_frame(X):
-        return all(dtype.kind in "fiuc" for dtype in X.dtypes)
+        others = [j for j, dtype in enumerate(X.dtypes) if dtype.kind not in "fiuc"]
+        infer = sys.modules["pandas"].api.types.infer_dtype
+        return all(infer(X.iloc[:, j], skipna=False) in _NUMBERS_AS_OBJECTS for j in others)
     cells = np.asarray(X)
     if cells.ndim != 2 or cells.dtype.kind not in "OU":
         return True

@@ -81,7 +81,7 @@ def predict(
         return
     if no_wait:
         call_seed = PredictionSeeds().next(seed)
-        inputs, repairs = encoded(clf, X)
+        inputs, repairs = encoded(clf, clf.fitted_model_, X)
         call = clf.fitted_model_, clf.execution, inputs, call_seed, False, output
         pending = submit(*call, repairs=repairs)
         print(pending.id)

@@ -81,7 +81,7 @@ class Columns:
             ValueError: If a column has no values at all.
         """
         gaps = np.isnan(codes)
-        if empty := [names[j] for j in np.flatnonzero(gaps.all(axis=0))]:
+        if empty := [names[j] for j in np.flatnonzero(gaps.all(axis=0)).tolist()]:
             raise ValueError(f"Column {', '.join(map(repr, empty))} has no values at all. Drop it.")
         if self.are_numbers and not gaps.any():
             # Halves cannot overflow when the two middle values are added.
@@ -103,7 +103,7 @@ class Columns:
         Raises:
             ValueError: If they are not valid.
         """
-        fills = checks.finite_array("column_fills", self.fills, (len(self.kinds),))
+        fills = checks.finite_array("column_fills", np.asarray(self.fills), (len(self.kinds),))
         for kind, names, fill in zip(self.kinds, self.categories, fills, strict=True):
             n_codes = 2 if kind == "flag" else len(set(names))
             consistent = (kind == "category") == bool(names) and len(set(names)) == len(names)

@@ -28,7 +28,7 @@ class Repairs(NamedTuple):
         """Record the cells that two (N, m) masks mark, in columns of these `names`."""
 
         def cells(mask: Array) -> Cells:
-            columns = np.flatnonzero(mask.any(axis=0))
+            columns = np.flatnonzero(mask.any(axis=0)).tolist()
             return tuple((names[j], tuple(np.flatnonzero(mask[:, j]).tolist())) for j in columns)
 
         return cls(cells(filled), cells(unseen))

@@ -181,8 +181,8 @@ def decision_regions(
     Returns:
         The axes that were drawn on.
     """
-    model, codes, chosen = clf.fitted_model_, rows.codes(clf, X), list(features)
-    columns = model.columns
+    model, chosen = clf.fitted_model_, list(features)
+    columns, codes = model.columns, rows.codes(clf, model, X)
     is_number = np.array(columns.kinds) == "number"
     codes = np.where(~is_number & (codes == UNSEEN), np.nan, codes)
     drawn = ~np.isnan(codes[:, chosen]).any(axis=1)

@@ -218,7 +218,7 @@ class _Accuracy:
         repeats = -(-SAMPLED_PREDICTIONS // len(y)) if self.shots else 1
         rows = np.tile(np.arange(len(y)), repeats)
         moved = copy.copy(clf).set_params(**vars(self))
-        return float(moved.score(_safe_indexing(X, rows), _safe_indexing(y, rows)))
+        return float(np.mean(moved.measure(_safe_indexing(X, rows)).labels == np.ravel(y)[rows]))
 
 
 class _OneByOne(GridSearchCV):

@@ -28,9 +28,10 @@ def for_classes(settings: Settings, data_kind: Tables, n_classes: int) -> dict[s
         "n_layers": LAYERS,
         "input_scale": 1.0,
     }
-    if n_classes > FEW_CLASSES and _shape_is_free(settings):
+    if n_classes > FEW_CLASSES and depth_is_free(settings):
         chosen["n_layers"] = max(LAYERS, math.ceil(math.sqrt(n_classes)))
-        if settings.is_auto("input_scale") and _may_be_linear(settings, data_kind):
+        is_linear = settings.equals("encoding", "linear") or encoding_is_free(settings, data_kind)
+        if is_linear and settings.is_auto("input_scale"):
             chosen |= {"encoding": "linear", "input_scale": crowding}
     return {name: value for name, value in chosen.items() if settings.is_auto(name)}
 
@@ -44,16 +45,19 @@ def for_rows(settings: Settings, n_rows: int) -> dict[str, Any]:
     return {"epochs": min(EPOCHS, math.ceil(STEPS / math.ceil(n_rows / size)))}
 
 
-def _shape_is_free(settings: Settings) -> bool:
-    """Given weights fix the shape, and a brickwork's cones must stay narrow."""
+def depth_is_free(settings: Settings) -> bool:
+    """Given weights or a given circuit fix the layers, and a brickwork's cones must stay narrow."""
     weights_are_drawn = isinstance(settings["initial_weights"], str | None)
     is_brickwork = settings.equals("entanglement", "brickwork")
     return settings["circuit"] is None and weights_are_drawn and not is_brickwork
 
 
-def _may_be_linear(settings: Settings, data_kind: Tables) -> bool:
-    """An `angle_range` of the user's asks for angles."""
-    if "linear" not in data_kind.encoders:
-        return False
-    is_open = settings.is_auto("encoding") and settings.is_default("angle_range")
-    return is_open or settings.equals("encoding", "linear")
+def encoding_is_free(settings: Settings, data_kind: Tables) -> bool:
+    """The linear map changes the width, which pairs of qubits fix, and ignores `angle_range`."""
+    return (
+        settings.is_auto("encoding")
+        and "linear" in data_kind.encoders
+        and depth_is_free(settings)
+        and isinstance(settings["entanglement"], str)
+        and settings.is_default("angle_range")
+    )

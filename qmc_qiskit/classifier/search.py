@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -9,7 +10,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
-from sklearn.model_selection import GridSearchCV, ParameterGrid, StratifiedKFold
+from sklearn.exceptions import FitFailedWarning
+from sklearn.model_selection import (
+    GridSearchCV,
+    ParameterGrid,
+    StratifiedGroupKFold,
+    StratifiedKFold,
+)
 from sklearn.utils import Tags, _safe_indexing
 from sklearn.utils.validation import check_is_fitted
 
@@ -99,12 +106,13 @@ class QuantumClassifierCV(ClassifierMixin, BaseEstimator):
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Score the candidates, and fit the best one on all rows.
 
         Args:
             X: Features, shape (N, m).
             y: Labels, shape (N,).
+            groups: Shape (N,). Rows of one group stay in one fold.
 
         Returns:
             The search itself.
@@ -131,10 +139,11 @@ class QuantumClassifierCV(ClassifierMixin, BaseEstimator):
             raise ValueError(f"A search trains on 'native' and cannot vary {sorted(fixed)}.")
         cv = self.cv
         if isinstance(cv, int):
-            cv = StratifiedKFold(cv, shuffle=True, random_state=seed)
+            folds = StratifiedKFold if groups is None else StratifiedGroupKFold
+            cv = folds(cv, shuffle=True, random_state=seed)
         search = _OneByOne(base, grid, scoring=score, cv=cv, n_jobs=self.n_jobs)
         search.shows_progress = self.verbose
-        search.fit(X, y)
+        search.fit(X, y, groups=groups)
         self.best_estimator_, self.best_params_ = search.best_estimator_, search.best_params_
         self.best_score_, self.cv_results_ = search.best_score_, search.cv_results_
         return self
@@ -181,6 +190,11 @@ class QuantumClassifierCV(ClassifierMixin, BaseEstimator):
     def n_features_in_(self) -> int:
         """The number of features."""
         return self._best.n_features_in_
+
+    @property
+    def feature_names_in_(self) -> Array:
+        """The features' names. It exists only if the training data had them."""
+        return self._best.feature_names_in_
 
     @property
     def _best(self) -> QuantumClassifier:
@@ -230,21 +244,32 @@ class _OneByOne(GridSearchCV):
         points = list(ParameterGrid(self.param_grid))
         with contextlib.ExitStack() as stack:
             bar = stack.enter_context(progress_bar(len(points), 0)) if self.shows_progress else None
+            best, failures = np.nan, []
             for point in points:
-                scores = evaluate_candidates([point])["mean_test_score"]
+                try:
+                    best = np.fmax.reduce(evaluate_candidates([point])["mean_test_score"])
+                except ValueError as error:  # No fold could be fitted.
+                    failures.append(point)
+                    if len(failures) == len(points):
+                        raise
+                    cause = str(error).strip().splitlines()[-1]
+                    warnings.warn(f"{point} is left out. {cause}", FitFailedWarning, stacklevel=2)
                 if bar:
-                    bar(f"candidates  best accuracy {np.fmax.reduce(scores):.3f}")
+                    bar(f"candidates  best accuracy {best:.3f}")
 
 
 def _default_grid(base: QuantumClassifier, probe: QuantumClassifier) -> list[dict[str, list[Any]]]:
     """The distinct `CANDIDATES` over the settings that are automatic, around their values."""
     settings = Settings.of(base)
     usual = automatic.for_classes(settings, base.data_kind, len(probe.classes_))
-    if settings["circuit"] is not None:
-        usual.pop("n_layers", None)
-    is_built_in = settings["circuit"] is None and not settings.equals("entanglement", "brickwork")
+    has_effect = {
+        "n_layers": automatic.depth_is_free(settings),
+        "temperature": settings.equals("loss", "cross_entropy"),
+        "input_scale": probe.encoding_ != "amplitude",
+    }
+    usual = {name: value for name, value in usual.items() if has_effect.get(name)}
     encodings = {"auto": probe.encoding_}
-    if is_built_in and settings.is_auto("encoding") and "linear" in base.data_kind.encoders:
+    if automatic.encoding_is_free(settings, base.data_kind):
         # Angles need a qubit for each feature, so they are tried only where they are the default.
         encodings |= {"linear": "linear", "angle": probe.encoding_}
     grid: list[dict[str, list[Any]]] = []

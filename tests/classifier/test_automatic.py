@@ -42,6 +42,7 @@ def test_many_classes_keep_their_choices_in_the_file_and_in_a_warm_start(tmp_pat
     [
         ({"encoding": "angle", "n_layers": 3}, 3),
         ({"angle_range": None}, 7),
+        ({"entanglement": [(q + 1, q) for q in range(4, -1, -1)]}, 7),
         ({"initial_weights": np.ones(3 * 6 * 5)}, 5),
     ],
 )

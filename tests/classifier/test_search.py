@@ -3,7 +3,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.datasets import load_iris
-from sklearn.model_selection import StratifiedKFold, cross_val_score
+from sklearn.exceptions import FitFailedWarning
+from sklearn.model_selection import LeaveOneGroupOut, StratifiedKFold, cross_val_score
 from support import quick
 
 from qmc_qiskit import Device, QuantumClassifier, QuantumClassifierCV
@@ -60,3 +61,30 @@ def test_nothing_is_ever_billed(ibm):
 def test_a_bad_setting_raises_its_own_error():
     with pytest.raises(ValueError, match=r"^learning_rate"):
         search(quick(learning_rate=-1)).fit(X, Y)
+
+
+def test_a_candidate_that_cannot_be_fitted_is_left_out():
+    grid = {"loss": ["fidelity", "cross_entropy"]}
+    with pytest.warns(FitFailedWarning, match="fidelity loss"):
+        found = search(quick(observables="trained"), param_grid=grid).fit(X, Y)
+    assert found.best_params_ == {"loss": "cross_entropy"}
+
+
+@pytest.mark.parametrize(
+    ("settings", "searched"),
+    [
+        ({"angle_range": (0, 3)}, "input_scale n_layers temperature"),
+        ({"entanglement": [(3, 2), (2, 1), (1, 0)]}, "input_scale n_layers temperature"),
+        ({"initial_weights": np.ones(60)}, "input_scale temperature"),
+        ({"encoding": "amplitude", "loss": "fidelity"}, "n_layers"),
+    ],
+)
+def test_only_what_is_free_and_has_an_effect_is_searched(settings, searched):
+    found = search(QuantumClassifier(epochs=1, **settings)).fit(X, Y)
+    assert sorted(found.best_params_) == searched.split()
+
+
+def test_groups_reach_the_splitter():
+    groups, cv = np.arange(150) % 5, LeaveOneGroupOut()
+    found = search(quick(), param_grid={}, cv=cv).fit(X, Y, groups)
+    assert_allclose(found.best_score_, cross_val_score(quick(), X, Y, groups=groups, cv=cv).mean())

@@ -507,10 +507,14 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
 
     def _prepare(self, X: Any, y: Any, sample_weight: Any, classes: Any, *, partial: bool) -> Fit:
         previous = self._trained if partial or self.warm_start else None
-        examples = checked_examples(
-            self, X, y, sample_weight, classes, partial=partial, goes_on=previous is not None
-        )
-        return prepare_fit(FitCall(Settings.of(self), self.data_kind, examples, previous, partial))
+
+        def call(rows: Any) -> FitCall:
+            examples = checked_examples(
+                self, rows, y, sample_weight, classes, partial=partial, goes_on=previous is not None
+            )
+            return FitCall(Settings.of(self), self.data_kind, examples, previous, partial)
+
+        return prepare_fit(call(X), lambda: call(X.astype(float)))
 
     def _run(self, fit: Fit) -> Self:
         before = self._trained

@@ -50,11 +50,12 @@ class FitCall:
     partial: bool
 
 
-def prepare_fit(call: FitCall) -> "Fit":
+def prepare_fit(call: FitCall, on_numbers: Callable[[], FitCall]) -> "Fit":
     """The fit that a call stands for.
 
     Work that was begun goes on as it was begun. So where a default has changed, and the same call
-    under the released defaults has left paid jobs or the checkpoint, that call is the one.
+    under the released defaults has left paid jobs or the checkpoint, that call is the one. The
+    first release also read every column as numbers, categories too, as `on_numbers` does.
     """
     fit = Fit(call, {})
     if fit.resumes():
@@ -63,6 +64,10 @@ def prepare_fit(call: FitCall) -> "Fit":
     if any(plain(fit.settings[n]) != plain(v) for n, v in released.items()):
         with contextlib.suppress(ValueError):  # What those defaults refuse was never begun.
             if (twin := Fit(call, released)).resumes():
+                return twin
+    if fit.has_key and call.previous is None and "category" in call.examples.columns.kinds:
+        with contextlib.suppress(ValueError, TypeError, AttributeError):  # They are no numbers.
+            if (twin := Fit(on_numbers(), released)).resumes():
                 return twin
     if call.previous is None:
         check_reach(fit.model)

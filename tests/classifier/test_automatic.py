@@ -1,6 +1,7 @@
 """Defaults that follow the numbers of classes and rows."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import load_iris, make_blobs
@@ -72,3 +73,12 @@ def test_the_input_scale_multiplies_the_angles():
     assert_allclose(scaled, 2.5 * plain)
     with pytest.raises(ValueError, match="input_scale"):
         native(input_scale=0).fit(X, Y)
+
+
+def test_a_released_fit_on_numbered_categories_goes_on_with_them_as_numbers(tmp_path):
+    frame = load_iris(as_frame=True).data.assign(site=pd.Categorical(np.arange(150) % 3))
+    old = RELEASED | {"entanglement": "ring", "feature_range": "minmax"}
+    native(**old | {"epochs": 2}, checkpoint=tmp_path / "fit.qmc").fit(frame.astype(float), Y)
+    resumed = native(checkpoint=tmp_path / "fit.qmc").fit(frame, Y)
+    whole = native(**old).fit(frame.astype(float), Y)
+    assert_array_equal(resumed.predict_proba(frame), whole.predict_proba(frame.astype(float)))

@@ -157,7 +157,7 @@ def test_structural_changes_need_a_new_fit(iris, trained):
         {"gradient": "magic"},
         {"optimizer": "sgd"},
         {"observables": "paulis"},
-        {"encoding": "amplitude"},
+        {"encoding": "basis"},
         {"entanglement": [(0, 9)]},
         {"angle_range": (1, 0)},
         {"feature_range": (1, 0)},

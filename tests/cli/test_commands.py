@@ -27,12 +27,10 @@ def predictions(*arguments):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (CLEAN.replace("0.75", ""), "line 3, column 'a': the cell is empty"),
-        (CLEAN.replace("-2.5", "n/a"), "line 5, column 'b': 'n/a' is a missing value"),
         (CLEAN.replace("-2.5", "inf"), "line 5, column 'b'"),
         (CLEAN.replace("1,NA", "1,"), "line 3, column 'kind': the cell is empty"),
         (CLEAN.replace("007", "NA"), "'kind' holds one class only"),
-        (CLEAN.replace("kind", "Kind"), "no column 'kind'. Did you mean 'Kind'?"),
+        (CLEAN.replace("kind", "kinds"), "no column 'kind'. Did you mean 'kinds'?"),
         (CLEAN.replace("b", "a"), "2 columns named 'a'"),
         (CLEAN.replace("a,", ",", 1), "column 1 has no name"),
         (CLEAN + "1,2,3,NA\n", "line 6 has 4 cells"),

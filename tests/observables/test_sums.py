@@ -46,7 +46,7 @@ def qiskit_sums(circuit, sums, inputs, weights):
     return np.real([[state.expectation_value(one) for one in sums] for state in states])
 
 
-@pytest.mark.parametrize("backend", EXACT, ids=str)
+@pytest.mark.parametrize("backend", EXACT, ids=["native", "aer", "device", "primitives"])
 def test_a_sum_after_one_rotation_has_its_closed_form(backend):
     circuit = QuantumCircuit(1)
     circuit.ry(angle := Parameter("x"), 0)
@@ -55,7 +55,7 @@ def test_a_sum_after_one_rotation_has_its_closed_form(backend):
     assert_allclose(model.expectations([[0.7]], []), 0.5 * np.cos(0.7) + 0.2 * np.sin(0.7))
 
 
-@pytest.mark.parametrize("backend", EXACT, ids=str)
+@pytest.mark.parametrize("backend", EXACT, ids=["native", "aer", "device", "primitives"])
 @pytest.mark.parametrize("seed", range(3))
 def test_random_sums_and_their_gradients_are_qiskits(backend, seed):
     circuit, sums = reuploading_circuit(3, 1, entanglement="chain"), random_sums(seed)
@@ -75,7 +75,7 @@ def test_random_sums_and_their_gradients_are_qiskits(backend, seed):
         {"backend": "aer"},
         {"backend": Device("fake_guadalupe", copies=2), "mitigation": "readout"},
     ],
-    ids=str,
+    ids=["native", "aer", "mitigated copies"],
 )
 def test_the_spread_over_200_repeats_is_the_reported_error(settings):
     """In a Bell state ZI and IZ are equal, so their sum and difference differ most in spread."""
@@ -133,7 +133,7 @@ def test_bad_observables_are_refused(observables, message):
         name_or_set(observables)
 
 
-@pytest.mark.parametrize("observables", [MIXED, "trained", ProjectorSet(3, qubits=[2, 0])], ids=str)
+@pytest.mark.parametrize("observables", [MIXED, "trained", ProjectorSet(3, qubits=[2, 0])])
 def test_the_fitted_observables_are_readable_and_survive_the_files(observables, tmp_path):
     clf = quick(observables=observables, n_layers=3, epochs=40, learning_rate=0.05).fit(X, Y)
     assert clf.score(X, Y) > 0.9

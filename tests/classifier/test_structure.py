@@ -43,6 +43,7 @@ def test_automatic_encoding(n_features, n_qubits, wanted):
 @pytest.mark.parametrize("n_layers", [1, 2, 5])
 def test_the_default_entanglement_hides_nothing(observables, n_layers):
     settings = Settings.of(QuantumClassifier(observables=observables, n_layers=n_layers))
+    settings |= {"input_scale": 1.0, "temperature": 0.1}
     for n_features, n_classes in itertools.product(range(1, 9), range(2, 21)):
         X, tables = np.eye(2, n_features), Tables()
         resolved = settings | tables.resolve(settings, X)

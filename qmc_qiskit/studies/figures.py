@@ -12,6 +12,7 @@ from qmc_qiskit import checks, plots, storage
 from qmc_qiskit.studies.grid import FigureConfig, StudyConfig
 
 MAX_COLUMNS = 3
+MAX_TICKS = 6
 
 
 def draw(table: pd.DataFrame, study: StudyConfig, folder: Path) -> Iterator[Path]:
@@ -46,6 +47,10 @@ def _figure(table: pd.DataFrame, spec: FigureConfig, title: str) -> Figure:
         ax.set_title(plots.literal(", ".join(map(str, name))))
         if spec.log_x:
             ax.set_xscale("log")
+            if len(ticks := sorted(part[spec.x].unique())) <= MAX_TICKS:
+                # Over less than two decades, Matplotlib's own labels overlap.
+                ax.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
+                ax.set_xticks([], minor=True)
         if y in spec.log_y:
             ax.set_yscale("log")
     if spec.lines:

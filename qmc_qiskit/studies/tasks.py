@@ -1,5 +1,6 @@
 """What a cell does. A task turns config, data and a seed into rows of figures."""
 
+import copy
 import functools
 from collections.abc import Callable
 from typing import Any
@@ -97,6 +98,9 @@ def _curves_of(cell: Cell, clf: QuantumClassifier, test: Data) -> list[TableRow]
     options = cell.config.curves.model_dump(exclude_none=True)
     for noise, backend in backends.items():
         table = shot_curves(clf.set_params(backend=backend), *test, seed=cell.seed, **options)
+        if noise == "device noise" and backend.default_shots:
+            at_each = (copy.copy(clf).set_params(shots=shots) for shots in table["shots"])
+            table["qpu_seconds"] = [one.estimate(test.X).device_seconds for one in at_each]
         table = table.drop(columns=["model", "backend", "shots"])
         rows += [{"noise": noise} | row for row in table.to_dict("records")]
     return rows

@@ -4,7 +4,9 @@ theme:
   font: false
 nav:
   - index.md
+  - getting-started.md
   - classifier.md
+  - observables.md
   - command-line.md
   - backends.md
   - noise.md

@@ -19,7 +19,7 @@ from sklearn.svm import SVC
 
 from qmc_qiskit import QuantumClassifier, QuantumClassifierCV
 
-# The grid of Bowles, Ahmed and Schuld (arXiv:2403.07059), on the features as they are.
+# The tuned SVC searches this grid over five folds, on the features as they are.
 SVC_GRID = {"C": [0.1, 1, 10, 100], "gamma": [0.001, 0.01, 0.1, 1]}
 SHELLS = {
     f"shells, {n_features} features:{seed}": np.column_stack(

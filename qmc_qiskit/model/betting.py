@@ -2,9 +2,9 @@
 
 For a class and a rival, let X be the difference of their scores on one shot, divided by the most
 that it can be. For 0 <= b < 1 and x >= -1, `exp(b x - psi(b) x^2) <= 1 + b x`, where
-`psi(b) = -log(1 - b) - b` (Fan, Grama and Liu, 2015). If the class is not really ahead, the product
-of these factors over the shots is therefore a supermartingale, and so is its mean over several b.
-Ville's inequality then gives the same bound as in `sequential`.
+`psi(b) = -log(1 - b) - b`. If the class is not really ahead, the product of these factors over the
+shots is therefore a supermartingale, and so is its mean over several b. Ville's inequality then
+gives the same bound as in `sequential`.
 
 Bases and copies have means of their own. Each takes the same number of shots in a round, and
 `1 + b x <= exp(b x)`, so only the sum of those means matters.

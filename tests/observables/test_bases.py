@@ -21,3 +21,15 @@ def test_bases_give_each_string_its_value(seed):
     model = QuantumModel(circuit, scored, backend="native")
     from_outcomes = model.measure(*random_point(circuit), outcomes=True).values
     assert np.allclose(from_outcomes, model.expectations(*random_point(circuit)), atol=1e-12)
+
+
+def test_mitigated_scores_keep_the_rounding_of_the_plain_product():
+    """The journal knows a paid fit's next job by the last bits of angles that follow from them."""
+    (basis,), rng = PauliSet(["IIZ", "IZI", "ZII"]).bases(3), np.random.default_rng(0)
+    bits = rng.random((64, 3)) < 0.5
+    for a, b in rng.uniform(0, 0.1, (20, 2, 3)):
+        inverse = np.linalg.inv(np.array([[1 - a, b], [a, 1 - b]]).transpose(2, 0, 1))
+        factors, expected = np.einsum("kmp,mpr->kmr", basis.factors, inverse), np.ones((3, 64))
+        for j, column in enumerate(bits.T.astype(int)):
+            expected *= factors[:, j, column]
+        assert np.array_equal(basis.scores(bits, inverse), expected.T)

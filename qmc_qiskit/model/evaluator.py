@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -115,8 +116,12 @@ class Evaluator:
             method = "adjoint" if self.runner.adjoint and not self.shots else "shift"
         if self.shots and not gradient and self.runner.gives_outcomes:
             # The error of a sum needs the covariance of its terms, which only outcomes show.
-            outcomes |= bool(np.count_nonzero(self.observables.coefficients, axis=1).max() > 1)
+            outcomes |= self._has_sums
         return Request(self.shots, method, inputs, outcomes)
+
+    @cached_property
+    def _has_sums(self) -> bool:
+        return bool(np.count_nonzero(self.observables.coefficients, axis=1).max() > 1)
 
     def call(
         self, identity: tuple[Any, ...], workload: Sequence[Work], seed: int

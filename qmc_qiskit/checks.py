@@ -71,6 +71,14 @@ def finite_array(name: str, value: ArrayLike, shape: tuple[int | None, ...]) -> 
     return array
 
 
+def label_indices(y: ArrayLike, n_rows: int, classes: Array) -> Array:
+    """Return the place of each of `n_rows` labels among a model's sorted `classes`."""
+    labels = np.asarray(y)
+    if unknown := set(labels.ravel().tolist()) - set(classes.tolist()):
+        raise ValueError(f"y holds labels that the model does not know: {list(unknown)[:5]}.")
+    return class_indices(np.searchsorted(classes, labels), n_rows, len(classes))
+
+
 def class_indices(y: ArrayLike, n_rows: int, n_classes: int) -> Array:
     """Return `y` as `n_rows` integers from 0 to `n_classes - 1`."""
     labels = np.asarray(y)

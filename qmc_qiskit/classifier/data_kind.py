@@ -52,7 +52,8 @@ class Tables:
             n_qubits = settings["n_qubits"]
             narrow = n_qubits is not None and checks.count("n_qubits", n_qubits) < n_features
             # A brickwork is simulated by its light cones, so it can be as wide as the data.
-            wide = n_features > MAX_ANGLE_FEATURES and not _is_brickwork(settings["entanglement"])
+            is_brickwork = settings.equals("entanglement", "brickwork")
+            wide = n_features > MAX_ANGLE_FEATURES and not is_brickwork
             name = "linear" if settings["circuit"] is None and (narrow or wide) else "angle"
         return self.encoders[name]
 
@@ -65,7 +66,3 @@ class Tables:
         """The explicit values, if any, that automatic settings come to on these rows."""
         is_plain = settings["feature_range"] is None and self.scaling(settings, X).is_plain
         return {"feature_range": "minmax"} if is_plain else {}
-
-
-def _is_brickwork(entanglement: Any) -> bool:
-    return isinstance(entanglement, str) and entanglement == "brickwork"

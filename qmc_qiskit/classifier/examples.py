@@ -81,15 +81,12 @@ def checked_examples(
 
 def calibration_indices(classes: Array, y: Any, n_rows: int) -> Array:
     """The class index of each of `n_rows` labels, among which every class must occur."""
-    labels, known = np.asarray(y), classes.tolist()
-    if labels.shape != (n_rows,):
-        raise ValueError(f"y must have one label for each of {n_rows} rows, got {labels.shape}.")
-    seen = set(labels.tolist())
-    if unknown := seen - set(known):
-        raise ValueError(f"y holds labels that the model does not know: {list(unknown)[:5]}.")
-    if missing := [label for label in known if label not in seen]:
+    if (shape := np.shape(y)) != (n_rows,):
+        raise ValueError(f"y must have one label for each of {n_rows} rows, got {shape}.")
+    indices = checks.label_indices(y, n_rows, classes)
+    if missing := np.delete(classes, indices).tolist():
         raise ValueError(f"Calibration needs rows of every class, and has none of {missing}.")
-    return np.searchsorted(classes, labels)
+    return indices
 
 
 def _refuse_one_hot(y: Any) -> None:

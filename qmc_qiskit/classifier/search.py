@@ -40,7 +40,7 @@ CANDIDATES = (
     ("linear", 8, 0.4, 1),
     ("linear", 8, 1, 1),
     ("linear", 8, 1, 3),
-    ("angle", 2, 1, 1),
+    ("auto", 2, 1, 1),
 )
 # How every candidate is trained. A grid cannot change these.
 ON_NATIVE = {
@@ -268,10 +268,7 @@ def _default_grid(base: QuantumClassifier, probe: QuantumClassifier) -> list[dic
         "input_scale": probe.encoding_ != "amplitude",
     }
     usual = {name: value for name, value in usual.items() if has_effect.get(name)}
-    encodings = {"auto": probe.encoding_}
-    if automatic.encoding_is_free(settings, base.data_kind):
-        # Angles need a qubit for each feature, so they are tried only where they are the default.
-        encodings |= {"linear": "linear", "angle": probe.encoding_}
+    varies_encoding = automatic.encoding_is_free(settings, base.data_kind)
     grid: list[dict[str, list[Any]]] = []
     for encoding, *factors in CANDIDATES:
         names = "input_scale", "n_layers", "temperature"
@@ -280,8 +277,8 @@ def _default_grid(base: QuantumClassifier, probe: QuantumClassifier) -> list[dic
         }
         if "n_layers" in point:
             point["n_layers"] = round(point["n_layers"])
-        if len(encodings) > 1:
-            point["encoding"] = encodings[encoding]
+        if varies_encoding:
+            point["encoding"] = probe.encoding_ if encoding == "auto" else encoding
         if (listed := {name: [value] for name, value in point.items()}) not in grid:
             grid.append(listed)
     return grid

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from qiskit.quantum_info import DensityMatrix, Pauli, PauliList, SparsePauliOp, Statevector
+from qiskit.quantum_info import DensityMatrix, Pauli, SparsePauliOp, Statevector
 
 from qmc_qiskit import checks
 from qmc_qiskit.checks import Array
+from qmc_qiskit.observables.sets import projector_operator
 
 # A state has 4^n Pauli coefficients, and a projector 2^m.
 MAX_STATE_QUBITS = 10
@@ -88,11 +89,8 @@ def projector_as_paulis(index: int, n_measured: int, n_qubits: int | None = None
     """
     checks.count("n_measured", n_measured, 1, MAX_PROJECTOR_QUBITS)
     checks.count("index", index, 0, 2**n_measured - 1)
-    subsets = np.arange(2**n_measured)
-    z = np.zeros((len(subsets), checks.count("n_qubits", n_qubits or n_measured, n_measured)), bool)
-    z[:, :n_measured] = subsets[:, None] >> np.arange(n_measured) & 1
-    signs = (-1.0) ** np.bitwise_count(subsets & index)
-    return SparsePauliOp(PauliList.from_symplectic(z, np.zeros_like(z)), signs / len(subsets))
+    width = checks.count("n_qubits", n_qubits or n_measured, n_measured)
+    return projector_operator(index, range(n_measured), width)
 
 
 def haar_fidelity_density(fidelity: ArrayLike, n_qubits: int) -> Array:

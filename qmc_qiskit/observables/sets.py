@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -247,17 +247,21 @@ class ProjectorSet(Terms):
         return projectors(self.qubits, len(self))
 
     def term_operators(self, n_qubits: int) -> list[SparsePauliOp]:
-        subsets = np.arange(1 << self.n_measured)
-        z = np.zeros((len(subsets), n_qubits), bool)
-        z[:, self.qubits] = subsets[:, None] >> np.arange(self.n_measured) & 1
-        strings = PauliList.from_symplectic(z, np.zeros_like(z))
-        signs = ((-1.0) ** np.bitwise_count(subsets & k) for k in range(len(self)))
-        return [SparsePauliOp(strings, sign / len(subsets)) for sign in signs]
+        return [projector_operator(k, self.qubits, n_qubits) for k in range(len(self))]
 
     def to_json(self) -> dict[str, Any]:
         if self.qubits == tuple(range(self.n_measured)):
             return {"n_classes": len(self), "n_measured": self.n_measured}
         return {"n_classes": len(self), "qubits": list(self.qubits)}
+
+
+def projector_operator(outcome: int, qubits: Sequence[int], n_qubits: int) -> SparsePauliOp:
+    """The projector on one outcome of `qubits`, the first as its lowest bit, as Z strings."""
+    subsets = np.arange(1 << len(qubits))
+    z = np.zeros((len(subsets), n_qubits), bool)
+    z[:, qubits] = subsets[:, None] >> np.arange(len(qubits)) & 1
+    signs = (-1.0) ** np.bitwise_count(subsets & outcome)
+    return SparsePauliOp(PauliList.from_symplectic(z, np.zeros_like(z)), signs / len(subsets))
 
 
 def _label(letter: str, qubits: Iterable[int], n_qubits: int) -> str:

@@ -72,7 +72,7 @@ def shot_curves(
     rng, rows = np.random.default_rng(seed), []
     for name, clf in named.items():
         model, execution, inputs = clf.fitted_model_, clf.execution, clf.encode(X)
-        truth = None if y is None else _indices(model.classes, y, len(inputs))
+        truth = None if y is None else checks.label_indices(y, len(inputs), model.classes)
         n_bases = len(model.evaluator(execution).bases)
         counts = sorted({total // n_bases for total in totals} - {0})
         if not counts:
@@ -97,13 +97,6 @@ def _resampler(
         with contextlib.suppress(NoReferenceError):
             return Resampler.exact(model, execution, inputs, rng)
     return Resampler.measured(model, replace(execution, shots=shots), inputs, rng)
-
-
-def _indices(classes: Array, y: ArrayLike, n_rows: int) -> Array:
-    labels = np.asarray(y)
-    if unknown := set(labels.ravel().tolist()) - set(classes.tolist()):
-        raise ValueError(f"y holds labels that the model does not know: {list(unknown)[:5]}.")
-    return checks.class_indices(np.searchsorted(classes, labels), n_rows, len(classes))
 
 
 def _figures(predicted: Array, reference: Array | None, truth: Array | None) -> dict[str, Any]:

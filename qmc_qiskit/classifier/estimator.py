@@ -1,4 +1,4 @@
-"""`QuantumClassifier`."""
+"""The methods and attributes of `QuantumClassifier`, which hand their work to other modules."""
 
 import math
 from collections.abc import Callable
@@ -16,9 +16,10 @@ from qmc_qiskit.backends import Estimate
 from qmc_qiskit.checks import Array
 from qmc_qiskit.circuits import Entanglement, ModelCircuit
 from qmc_qiskit.classifier import rows, trained
-from qmc_qiskit.classifier.data_kind import Tables, takes_amplitudes
-from qmc_qiskit.classifier.examples import calibration_indices, checked_examples
-from qmc_qiskit.classifier.fitting import Fit, FitCall, prepare_fit
+from qmc_qiskit.classifier.data_kind import Tables
+from qmc_qiskit.classifier.examples import calibration_indices
+from qmc_qiskit.classifier.fitting import Fit
+from qmc_qiskit.classifier.preparing import prepare_fit
 from qmc_qiskit.classifier.progress import Progress
 from qmc_qiskit.classifier.settings import Auto, Settings
 from qmc_qiskit.losses import Loss
@@ -43,43 +44,48 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
     those of the fit, or if a setting that shapes the model has changed since.
 
     Args:
-        observables: `"pauli"`, `"projector"`, `"noncommuting"`, `"trained"`, a `ProjectorSet`, or
-            a list with a signed Pauli string or a `SparsePauliOp` for each class. With two classes
-            a list of one will do: it is positive for the second.
-        loss: `"cross_entropy"`, `"fidelity"` or a `Loss`.
-        temperature: Of the softmax, in the cross entropy and in `predict_proba`. By default 0.1,
-            and lower above 10 classes.
-        penalty: Of the fidelity loss. `None` is 1 / (K - 1).
-        n_qubits: By default what the features and classes need.
-        n_layers: How often a row is uploaded. By default 5, and more above 25 classes.
-        entanglement: `"funnel"`, `"ring"`, `"chain"`, `"brickwork"` or (control, target) pairs.
-        circuit: Your own `ModelCircuit`, in place of the three above.
-        encoding: `"angle"`, `"scaled"`, `"linear"`, `"amplitude"`, or `"auto"`: angles up to 8
-            features.
+        observables: What scores the classes. It is `"pauli"`, `"projector"`, `"noncommuting"`,
+            `"trained"`, a `ProjectorSet`, or a list with a signed Pauli string or a `SparsePauliOp`
+            for each class. With two classes a list of one will do: it is positive for the second.
+        loss: What training lowers. It is `"cross_entropy"`, `"fidelity"` or a `Loss`.
+        temperature: The softmax's temperature, in the cross entropy and in `predict_proba`. By
+            default it is 0.1, and lower above 10 classes.
+        penalty: How much the wrong classes count in the fidelity loss. `None` means 1 / (K - 1).
+        n_qubits: The circuit's width. By default it is what the features and classes need.
+        n_layers: How often a row is uploaded. By default it is 5, and more above 25 classes.
+        entanglement: The CX gates of a layer. They are `"funnel"`, `"ring"`, `"chain"`,
+            `"brickwork"` or a list of (control, target) pairs.
+        circuit: Your own `ModelCircuit`. It takes the place of the three settings above.
+        encoding: How features enter the circuit. It is `"angle"`, `"scaled"`, `"linear"` or
+            `"amplitude"`. `"auto"` takes angles up to 8 features, and the linear map for more.
         input_scale: A factor on the scaled features. A larger one lets class boundaries bend more.
-            By default 1, and more for the linear map above 10 classes.
+            By default it is 1, and more for the linear map above 10 classes. Amplitudes take none.
         angle_range: What each feature's range is mapped to. `None` leaves features as they are.
-        feature_range: (low, high), numbers or one per feature, or `"minmax"` for the extremes of
-            the first fit. By default that fit's range, made robust against outliers.
-        backend: A name, a description such as `Native(...)`, or a Qiskit `BackendV2`.
-        shots: Per measurement basis. A list is a schedule: a fit shares its epochs evenly among
-            the entries, and predictions use the last.
-        mitigation: `None` or `"readout"`.
-        gradient: `"shift"`, `"spsa"`, or `"auto"`: adjoint where exact, SPSA with shots.
-        optimizer: `"adam"`, a qiskit-machine-learning optimizer, or a function like SciPy's
+        feature_range: That range as (low, high), each a number or one number per column.
+            `"minmax"` takes the first fit's extremes, and the default leaves its far outliers out.
+        backend: Where circuits run. It is a name, a description such as `Native(...)`, or a Qiskit
+            `BackendV2`.
+        shots: The shots per measurement basis. A list is a schedule: a fit shares its epochs evenly
+            among the entries, and predictions use the last.
+        mitigation: `"readout"` corrects readout errors, and `None` corrects nothing.
+        gradient: The method, which is `"shift"` or `"spsa"`. `"auto"` takes the adjoint method
+            where values are exact, and SPSA with shots.
+        optimizer: It is `"adam"`, a qiskit-machine-learning optimizer, or a function like SciPy's
             `minimize`. The last two take all rows at once and ignore the next three settings.
-        learning_rate: Adam's step.
-        epochs: Passes over the rows in one `fit`. By default 200, or as many as take 30,000 steps.
-        batch_size: `None` is all rows.
-        initial_weights: An array, `"small"`, or `None` for uniform in [0, 2 pi).
-        checkpoint: A path. A fit that finds the file goes on from it.
-        random_state: Seeds the weights, the shuffling, the shots and the ties.
+        learning_rate: The size of Adam's step.
+        epochs: The passes over the rows in one `fit`. By default there are 200, or as many as make
+            30,000 steps if those are fewer.
+        batch_size: The rows in one step. `None` takes all rows.
+        initial_weights: The weights to start from. `"small"` draws them near zero, and `None`
+            draws them uniformly from [0, 2 pi).
+        checkpoint: A file that the fit writes as it goes. A fit that finds it goes on from it.
+        random_state: The seed of the weights, the shuffling, the shots and the ties.
         warm_start: Let `fit` go on from the weights and optimizer state of the last one.
-        class_weight: `"balanced"` or a dict by label.
+        class_weight: How much each class's rows count. It is `"balanced"` or a dict by label.
         early_stopping: Hold rows out, stop when their loss stalls, and keep the best weights.
         validation_fraction: The share of each class to hold out.
-        n_iter_no_change: How many epochs count as stalled.
-        callback: Called with a `Progress` after each epoch. Returning `True` ends the fit.
+        n_iter_no_change: How many epochs without a better loss count as a stall.
+        callback: A function that gets a `Progress` after each epoch. It may return `True` to stop.
         verbose: Show a progress bar on standard error.
 
     Examples:
@@ -173,7 +179,7 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
                 weights can reach no observable. The classifier stays as it was.
             KeyboardInterrupt: On Ctrl-C. The classifier keeps the weights reached.
         """
-        return self._run(self._prepare(X, y, sample_weight, None, partial=False))
+        return self._run(prepare_fit(self, self._warm_start, X, y, sample_weight))
 
     def partial_fit(
         self,
@@ -196,17 +202,9 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
         Raises:
             ValueError: If the first call lacks the list of all `classes`, or a `feature_range`.
         """
-        if self._trained is None:
-            if classes is None:
-                raise ValueError("classes must be passed on the first call to partial_fit.")
-            scales = self.angle_range is not None and not takes_amplitudes(Settings.of(self))
-            if scales and isinstance(self.feature_range, str | None):
-                raise ValueError(
-                    "The scaling freezes at the first fit, and one batch does not show the "
-                    "features' range. partial_fit needs feature_range=(low, high), or "
-                    "angle_range=None."
-                )
-        return self._run(self._prepare(X, y, sample_weight, classes, partial=True))
+        return self._run(
+            prepare_fit(self, self._trained, X, y, sample_weight, classes, partial=True)
+        )
 
     def calibrate(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Refit an offset per class and the temperature, from one measurement on this backend.
@@ -343,10 +341,7 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
             BudgetError: If the budget cannot hold the time limits of all jobs. None is sent then.
             ValueError: If the backend is in session mode.
         """
-        model = self.fitted_model_
-        inputs, repairs = rows.encoded(self, model, X)
-        seed = self._fitted.seeds.next(self.random_state)
-        return submit(model, self.execution, inputs, seed, counts, repairs=repairs)
+        return submit_with_notes(self, X, None, counts=counts)
 
     def estimate(
         self,
@@ -362,13 +357,13 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
             X: Features, shape (N, m).
             y: Labels, to price a fit.
             confidence: Price a sequential measurement in which no row stops early.
-            then_predict: Add to a fit the prediction of so many rows.
+            then_predict: Add to a fit's price that of predicting so many rows.
 
         Returns:
             The circuits, jobs and QPU seconds that it takes.
         """
         if y is not None:
-            return self._prepare(X, y, None, None, partial=False).estimate(then_predict)
+            return prepare_fit(self, self._warm_start, X, y).estimate(then_predict, confidence)
         n_rows = len(rows.encoded(self, self.fitted_model_, X)[0])
         return predicting.estimate(self.fitted_model_, self.execution, n_rows, confidence)
 
@@ -416,7 +411,10 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
 
     @property
     def model_(self) -> QuantumModel:
-        """The model under the preprocessing, on the present backend. It is yours to change."""
+        """A new model of the circuit and its observables, without the preprocessing.
+
+        It starts on the present backend, and changing it leaves the classifier as it is.
+        """
         return model_of(self.fitted_model_.evaluator(self.execution))
 
     @property
@@ -431,7 +429,7 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
 
     @property
     def observables_(self) -> list[SparsePauliOp]:
-        """Each class's observable, trained or fixed. The offsets of `calibrate` are apart."""
+        """Each class's observable, trained or fixed, without the offsets of `calibrate`."""
         return self._fitted.model.observables.operators(self.n_qubits_)
 
     @property
@@ -488,7 +486,7 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
 
     @property
     def history_(self) -> "pd.DataFrame":
-        """Per epoch: `loss`, `macro_f1`, `total_shots` so far, and any validation figures."""
+        """Each epoch's `loss`, `macro_f1`, `total_shots` so far, and any validation figures."""
         import pandas as pd
 
         return pd.DataFrame(self._fitted.state.history)
@@ -500,21 +498,14 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
         assert self._trained is not None
         return self._trained
 
+    @property
+    def _warm_start(self) -> trained.Trained | None:
+        return self._trained if self.warm_start else None
+
     @staticmethod
     def _warned(result: Measurement) -> Measurement:
         result.repairs.warn()
         return result
-
-    def _prepare(self, X: Any, y: Any, sample_weight: Any, classes: Any, *, partial: bool) -> Fit:
-        previous = self._trained if partial or self.warm_start else None
-
-        def call(rows: Any) -> FitCall:
-            examples = checked_examples(
-                self, rows, y, sample_weight, classes, partial=partial, goes_on=previous is not None
-            )
-            return FitCall(Settings.of(self), self.data_kind, examples, previous, partial)
-
-        return prepare_fit(call(X), lambda: call(X.astype(float)))
 
     def _run(self, fit: Fit) -> Self:
         before = self._trained
@@ -545,3 +536,13 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         return self._trained is not None
+
+
+def submit_with_notes(
+    clf: QuantumClassifier, X: ArrayLike, notes: Any, *, counts: bool = False
+) -> Pending:
+    """Do what `clf.submit` does, and have the journal keep `notes`, which are JSON, with it."""
+    model = clf.fitted_model_
+    inputs, repairs = rows.encoded(clf, model, X)
+    seed = clf._fitted.seeds.next(clf.random_state)
+    return submit(model, clf.execution, inputs, seed, counts, notes, repairs)

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
+from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_X_y
 
@@ -77,6 +78,20 @@ def checked_examples(
     if classes is not None or not partial:
         classes = np.unique(y if classes is None else classes)
     return Examples(columns.features(codes), y, weight, names, classes, columns)
+
+
+def class_weights(setting: Any, classes: Array, y: Array, *, partial: bool) -> Array:
+    """Weigh each row by its class, as the `class_weight` setting says. `y` holds class indices."""
+    if isinstance(setting, dict):
+        labels = classes.tolist()
+        if unknown := [label for label in setting if label not in labels]:
+            raise ValueError(f"class_weight names {unknown}, but the classes are {labels}.")
+        for weight in setting.values():
+            checks.positive("class_weight", weight, or_zero=True)
+        return np.array([setting.get(label, 1.0) for label in labels])[y]
+    if checks.choice("class_weight", setting, [None, "balanced"]) and partial:
+        raise ValueError("partial_fit cannot balance the classes. Give class_weight a dict.")
+    return compute_sample_weight(setting, y) if setting else np.ones(len(y))
 
 
 def calibration_indices(classes: Array, y: Any, n_rows: int) -> Array:

@@ -7,20 +7,19 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from sklearn.utils.class_weight import compute_sample_weight
 
 from qmc_qiskit import checks, storage
 from qmc_qiskit.backends import Estimate, Work
 from qmc_qiskit.checks import Array
 from qmc_qiskit.classifier import automatic
 from qmc_qiskit.classifier.data_kind import Tables
-from qmc_qiskit.classifier.examples import Examples
+from qmc_qiskit.classifier.examples import Examples, class_weights
 from qmc_qiskit.classifier.progress import check_callback, progress_bar
 from qmc_qiskit.classifier.settings import Settings, plain
-from qmc_qiskit.classifier.structure import build_model, check_reach
+from qmc_qiskit.classifier.structure import build_model
 from qmc_qiskit.classifier.trained import Trained, lasting
 from qmc_qiskit.losses import FidelityLoss
-from qmc_qiskit.model import Parameters
+from qmc_qiskit.model import Parameters, predicting
 from qmc_qiskit.model.randomness import PredictionSeeds, root_seed, stream
 from qmc_qiskit.storage import digest
 from qmc_qiskit.training import Checkpoint, Rows, Schedule, Trainer, TrainingState
@@ -38,9 +37,9 @@ class FitCall:
     """What the user asked for.
 
     Attributes:
-        settings: As the user has them.
+        settings: The settings as the user has them, with the automatic ones unresolved.
         previous: The fit to go on from, if any.
-        partial: One epoch, without early stopping or a checkpoint.
+        partial: Whether to train for one epoch, without early stopping or a checkpoint.
     """
 
     settings: Settings
@@ -50,32 +49,8 @@ class FitCall:
     partial: bool
 
 
-def prepare_fit(call: FitCall, on_numbers: Callable[[], FitCall]) -> "Fit":
-    """The fit that a call stands for.
-
-    Work that was begun goes on as it was begun. So where a default has changed, and the same call
-    under the released defaults has left paid jobs or the checkpoint, that call is the one. The
-    first release also read every column as numbers, categories too, as `on_numbers` does.
-    """
-    fit = Fit(call, {})
-    if fit.resumes():
-        return fit
-    released = call.settings.released_defaults() if fit.has_key else {}
-    if any(plain(fit.settings[n]) != plain(v) for n, v in released.items()):
-        with contextlib.suppress(ValueError):  # What those defaults refuse was never begun.
-            if (twin := Fit(call, released)).resumes():
-                return twin
-    if fit.has_key and call.previous is None and "category" in call.examples.columns.kinds:
-        with contextlib.suppress(ValueError, TypeError, AttributeError):  # They are no numbers.
-            if (twin := Fit(on_numbers(), released)).resumes():
-                return twin
-    if call.previous is None:
-        check_reach(fit.model)
-    return fit
-
-
 class Fit:
-    """Checks the settings when made, so that nothing is changed or spent before they are valid.
+    """One fit. It checks the settings when it is made, before anything is changed or spent.
 
     Args:
         call: What the user asked for.
@@ -105,7 +80,10 @@ class Fit:
                 "Use loss='cross_entropy'."
             )
         y = call.examples.class_indices(self.model.classes)
-        weight = sample_weight * self._class_weights(y)
+        by_class = settings["class_weight"]
+        weight = sample_weight * class_weights(
+            by_class, self.model.classes, y, partial=self.partial
+        )
         # One batch of many keeps its weights as they are, or it could not outweigh another.
         if not self.partial:
             weight = checks.row_weights(weight, len(y)) / weight.mean()
@@ -138,16 +116,19 @@ class Fit:
 
     def resumes(self) -> bool:
         """Whether this very fit has left a checkpoint, or paid work that was cut short."""
-        if self._checkpoint is not None and self._checkpoint.matches():
+        if self.checkpoint is not None and self.checkpoint.matches():
             return True
         return self.evaluator.backend.billed and self.evaluator.resumes(self._identity)
 
-    def estimate(self, then_predict: int) -> Estimate:
+    def estimate(self, then_predict: int, confidence: float | None) -> Estimate:
+        """Price the whole fit, and a prediction of `then_predict` rows after it."""
         if not self.adam:
             raise ValueError("Only a fit with optimizer='adam' can be priced.")
         total = self.evaluator.estimate(self._workload(0))
         if checks.count("then_predict", then_predict, 0):
-            total += self.evaluator.estimate([Work(then_predict, self.evaluator.request())])
+            total += predicting.estimate(
+                self.model, self.evaluator.execution, then_predict, confidence
+            )
         return total
 
     def run(self, call_back: Callable[[], bool]) -> None:
@@ -182,7 +163,7 @@ class Fit:
 
     @functools.cached_property
     def _fingerprint(self) -> dict[str, str]:
-        """Hashes by name, for the checkpoint and the journal. Other fits need none."""
+        """The hashes, by name, by which a checkpoint and the journal know this fit."""
         if not self.has_key:
             return {}
         spelled = self.settings.seeded().spelled()
@@ -200,20 +181,23 @@ class Fit:
         return self._fingerprint, self.schedule.epochs
 
     @functools.cached_property
-    def _checkpoint(self) -> Checkpoint | None:
+    def checkpoint(self) -> Checkpoint | None:
+        """The file that the fit writes after each epoch, if it has one."""
         path = self.settings["checkpoint"]
-        return None if path is None or self.partial else Checkpoint(path, self._fingerprint)
+        if path is None or self.partial:
+            return None
+        return Checkpoint(path, self._fingerprint, self.schedule.epochs)
 
     def _state_to_resume(self) -> tuple[TrainingState | None, int]:
-        """The checkpoint's state or else the previous fit's, and this fit's epochs within it."""
-        if self._checkpoint is not None:
-            storage.check_writable(self._checkpoint.path)
-            if state := self._checkpoint.load(self.previous):
+        """Find the state to go on from, and how many of this fit's epochs it holds already."""
+        if self.checkpoint is not None:
+            storage.check_writable(self.checkpoint.path)
+            if state := self.checkpoint.load(self.previous):
                 done = len(state.history) - (len(self.previous.history) if self.previous else 0)
                 if done > self.schedule.epochs:
                     raise ValueError(
                         f"The checkpoint holds {done} epochs, more than "
-                        f"epochs={self.schedule.epochs}."
+                        f"epochs={self.schedule.epochs}. Raise epochs, or choose another path."
                     )
                 return state, done
         if self.previous is None:
@@ -255,18 +239,6 @@ class Fit:
             checks.count("n_iter_no_change", settings["n_iter_no_change"]),
         )
 
-    def _class_weights(self, y: Array) -> Array:
-        weights, classes = self.settings["class_weight"], self.model.classes.tolist()
-        if isinstance(weights, dict):
-            if unknown := [label for label in weights if label not in classes]:
-                raise ValueError(f"class_weight names {unknown}, but the classes are {classes}.")
-            for weight in weights.values():
-                checks.positive("class_weight", weight, or_zero=True)
-            return np.array([weights.get(label, 1.0) for label in classes])[y]
-        if checks.choice("class_weight", weights, [None, "balanced"]) and self.partial:
-            raise ValueError("partial_fit cannot balance the classes. Give class_weight a dict.")
-        return compute_sample_weight(weights, y) if weights else np.ones(len(y))
-
     def _initial_parameters(self, seed: int) -> Parameters:
         rng, wanted = stream(seed, "weights"), self.settings["initial_weights"]
         size = self.model.circuit.n_weights
@@ -281,7 +253,7 @@ class Fit:
         return Parameters(weights, encoder.initial_weights(rng), observables.initial_weights(rng))
 
     def _held_out_counts(self) -> Array:
-        """Validation rows per class."""
+        """Count the validation rows of each class."""
         if not self.settings["early_stopping"] or self.partial:
             return np.zeros(0, dtype=int)
         fraction = checks.share("validation_fraction", self.settings["validation_fraction"])
@@ -302,7 +274,7 @@ class Fit:
         self, state: TrainingState, done: int, call_back: Callable[[], bool]
     ) -> Iterator[Callable[[], bool]]:
         """Yield what happens after each epoch: checkpoint, progress bar, callback."""
-        checkpoint, advance = self._checkpoint, None
+        checkpoint, advance = self.checkpoint, None
         with contextlib.ExitStack() as stack:
             if self.settings["verbose"]:
                 total = self.schedule.epochs if self.adam else None

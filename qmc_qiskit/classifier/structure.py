@@ -22,7 +22,7 @@ def build_model(
     classes: Array,
     columns: Columns,
 ) -> FittedModel:
-    """All that a first fit freezes, with parameters of zero."""
+    """Build the model that a first fit starts from. Its parameters are all zero as yet."""
     if len(classes) < 2:
         raise ValueError(f"A classifier needs two classes or more, got one class: {classes}.")
     kind = data_kind.encoder_kind(settings, X.shape[1])
@@ -32,6 +32,11 @@ def build_model(
         circuit, encoder = _own(settings, kind, X.shape[1])
     observables = named_set(settings["observables"], len(classes), circuit.n_qubits)
     input_scale = checks.positive("input_scale", settings["input_scale"])
+    if input_scale != 1 and kind is AmplitudeEncoder and _loads_all_inputs(circuit):
+        raise ValueError(
+            f"input_scale={input_scale:g} would have no effect, since rows that are loaded as "
+            "amplitudes are normalised. Leave input_scale out, or choose another encoding."
+        )
     ranged = settings | {"feature_range": columns.feature_range(settings["feature_range"])}
     scaling = data_kind.scaling(ranged, X).times(input_scale)
     zeros = Parameters.zeros(circuit, encoder, observables)
@@ -57,6 +62,10 @@ def check_reach(model: FittedModel) -> None:
         )
 
 
+def _loads_all_inputs(circuit: ModelCircuit) -> bool:
+    return len(circuit.amplitude_inputs) == circuit.n_inputs
+
+
 def _remedy(model: FittedModel) -> str:
     if model.circuit.recipe is None and model.circuit.circuit.name != BUILT_IN_NAME:
         return (
@@ -77,8 +86,8 @@ def _own(settings: Settings, kind: type[Encoder], n_features: int) -> tuple[Mode
         raise ValueError(f"n_qubits is {n_qubits}, but the circuit has {circuit.n_qubits}.")
     if not kind.mixes_features and (kind is AmplitudeEncoder) != bool(circuit.amplitude_inputs):
         raise ValueError(
-            f"encoding={kind.name!r} does not suit this circuit. One with raw_feature_vector takes "
-            "'amplitude' or 'linear', and no other takes 'amplitude'."
+            f"encoding={kind.name!r} does not suit this circuit. A circuit with raw_feature_vector "
+            "takes 'amplitude' or 'linear', and no other circuit takes 'amplitude'."
         )
     padding = set(range(n_features, circuit.n_inputs)) & circuit.amplitude_inputs
     if not kind.mixes_features and circuit.n_inputs != n_features + len(padding):

@@ -45,11 +45,9 @@ def predict(
 ) -> None:
     """Label each row. Writes CSV to standard output."""
     from qmc_qiskit.classifier import QuantumClassifier
-    from qmc_qiskit.classifier.rows import encoded
+    from qmc_qiskit.classifier.estimator import submit_with_notes
     from qmc_qiskit.cli.inputs import table_inputs
     from qmc_qiskit.datasets.tables import read_table
-    from qmc_qiskit.model.pending import submit
-    from qmc_qiskit.model.randomness import PredictionSeeds
 
     if no_wait and confidence is not None:
         raise ValueError("--confidence waits for each round, so it cannot go with --no-wait.")
@@ -80,10 +78,7 @@ def predict(
         print(clf.estimate(X, confidence=confidence))
         return
     if no_wait:
-        call_seed = PredictionSeeds().next(seed)
-        inputs, repairs = encoded(clf, clf.fitted_model_, X)
-        call = clf.fitted_model_, clf.execution, inputs, call_seed, False, output
-        pending = submit(*call, repairs=repairs)
+        pending = submit_with_notes(clf, X, output)
         print(pending.id)
         say(f"Submitted. For the labels: qmc-qiskit jobs --collect {pending.id}")
         return

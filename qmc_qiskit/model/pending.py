@@ -72,7 +72,7 @@ def collect(id: str, journal: PathLike | None = None, *, service: Any = None) ->
     """Wait for a submitted prediction, and label its rows from the journal alone.
 
     Args:
-        id: That of the `Pending` which `submit` returned.
+        id: The id of the `Pending` that `submit` returned.
         journal: The journal's path, if not the default one.
         service: A connected `QiskitRuntimeService`, if the account that submitted is not saved.
 
@@ -92,8 +92,7 @@ def submit(
     inputs: Array,
     seed: int,
     counts: bool,
-    notes: Any = None,
-    *,
+    notes: Any,
     repairs: Repairs,
 ) -> Pending:
     """Queue encoded rows, as `QuantumClassifier.submit` describes it.

@@ -14,7 +14,8 @@ from qmc_qiskit import checks, storage
 from qmc_qiskit.checks import Array
 from qmc_qiskit.model.randomness import stream
 
-CHECKPOINT_FORMAT = 1
+# Format 2 adds `planned_epochs`.
+CHECKPOINT_FORMAT = 2
 
 
 class _StoredState(storage.Header):
@@ -30,6 +31,7 @@ class _StoredState(storage.Header):
 class _CheckpointHeader(storage.Header):
     fingerprint: dict[str, str]
     state: _StoredState
+    planned_epochs: NonNegativeInt | None = None
 
 
 @dataclass
@@ -41,7 +43,7 @@ class TrainingState:
         mean: Adam's first moment.
         square: Adam's second moment.
         best: The parameters with the lowest validation loss so far, `best_loss`.
-        stale: Epochs since then.
+        stale: The number of epochs since that loss.
         stopped: Whether early stopping or the callback ended the fit.
     """
 
@@ -104,28 +106,33 @@ class Checkpoint:
     Args:
         path: Where it lives.
         fingerprint: Hashes of what the fit depends on, by name. A file with others is refused.
+        epochs: How many epochs the fit is to take. A later fit may take more.
     """
 
     # Writing more often than this would slow a fit whose epochs take a millisecond.
     MIN_SECONDS = 0.25
 
-    def __init__(self, path: storage.PathLike, fingerprint: dict[str, str]):
-        self.path, self.fingerprint = Path(path), fingerprint
+    def __init__(self, path: storage.PathLike, fingerprint: dict[str, str], epochs: int):
+        self.path, self.fingerprint, self._epochs = Path(path), fingerprint, epochs
         self._pending: tuple[dict[str, Any], dict[str, Array]] | None = None
         self._written = -math.inf
 
     def matches(self) -> bool:
         """Whether the file exists and belongs to this fit."""
-        return self.path.exists() and not self._read()[1]
+        return self.path.exists() and not self._differences(self._read()[0])
+
+    def planned_epochs(self) -> int | None:
+        """How many epochs the fit that wrote the file was to take. Format 1 does not say."""
+        return self._read()[0].planned_epochs
 
     def load(self, previous: TrainingState | None) -> TrainingState | None:
-        """The state to resume. A file that the warm start `previous` has grown out of is none."""
+        """Read the state to resume, unless the warm start `previous` has got as far already."""
         if not self.path.exists():
             return None
-        state, changed = self._read()
+        header, state = self._read()
         if previous is not None and previous.history[: len(state.history)] == state.history:
             return None
-        if changed:
+        if changed := self._differences(header):
             raise ValueError(
                 f"The checkpoint {self.path} belongs to another fit, which differs in: "
                 f"{', '.join(changed)}. Choose another path, or delete the file to start again."
@@ -133,21 +140,29 @@ class Checkpoint:
         return state
 
     def note(self, state: TrainingState) -> None:
+        """Keep the state, and write it unless the file was written a moment ago."""
         self._pending = state.to_stored()
         if time.monotonic() - self._written > self.MIN_SECONDS:
             self.flush()
 
     def flush(self) -> None:
+        """Write the state that was noted last, if it is not written yet."""
         if self._pending is not None:
             (state, arrays), self._pending = self._pending, None
-            header = {"fingerprint": self.fingerprint, "state": state}
+            header = {
+                "fingerprint": self.fingerprint,
+                "state": state,
+                "planned_epochs": self._epochs,
+            }
             storage.write_archive(self.path, "checkpoint", CHECKPOINT_FORMAT, header, arrays)
             self._written = time.monotonic()
 
-    def _read(self) -> tuple[TrainingState, list[str]]:
-        """The stored state, and the names of what differs between its fit and this one."""
+    def _read(self) -> tuple[_CheckpointHeader, TrainingState]:
         with storage.read_archive(self.path, "checkpoint", CHECKPOINT_FORMAT) as (content, arrays):
             header = _CheckpointHeader.model_validate(content)
-            state = TrainingState.from_stored(header.state, arrays)
+            return header, TrainingState.from_stored(header.state, arrays)
+
+    def _differences(self, header: _CheckpointHeader) -> list[str]:
+        """Name what differs between the file's fit and this one."""
         ours, theirs = self.fingerprint, header.fingerprint
-        return state, [name for name in theirs | ours if ours.get(name) != theirs.get(name)]
+        return [name for name in theirs | ours if ours.get(name) != theirs.get(name)]

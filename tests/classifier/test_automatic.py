@@ -1,13 +1,17 @@
 """Defaults that follow the numbers of classes and rows."""
 
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import load_iris, make_blobs
 from sklearn.model_selection import train_test_split
+from support import TESTS
 
 from qmc_qiskit import QuantumClassifier
+from qmc_qiskit.classifier import automatic
 
 X, Y = load_iris(return_X_y=True)
 MANY = make_blobs(400, 4, centers=40, cluster_std=0.3, random_state=0)
@@ -62,10 +66,10 @@ def test_a_checkpoint_of_the_released_defaults_goes_on_under_them(tmp_path):
 @pytest.mark.parametrize(("batch_size", "epochs"), [(32, 10), (1, 10), (1000, 200), (None, 200)])
 def test_a_long_table_takes_fewer_epochs(batch_size, epochs):
     rows = make_blobs(100_000, 2, centers=2, random_state=0)
-    automatic, explicit = (
+    chosen, explicit = (
         native(shots=8, batch_size=batch_size, epochs=n).estimate(*rows) for n in ("auto", epochs)
     )
-    assert automatic == explicit
+    assert chosen == explicit
 
 
 def test_the_input_scale_multiplies_the_angles():
@@ -82,3 +86,26 @@ def test_a_released_fit_on_numbered_categories_goes_on_with_them_as_numbers(tmp_
     resumed = native(checkpoint=tmp_path / "fit.qmc").fit(frame, Y)
     whole = native(**old).fit(frame.astype(float), Y)
     assert_array_equal(resumed.predict_proba(frame), whole.predict_proba(frame.astype(float)))
+
+
+def test_a_checkpoint_keeps_the_length_that_it_was_begun_with(monkeypatch):
+    """With so few steps, Iris counts as a long table and takes 8 automatic epochs."""
+    monkeypatch.setattr(automatic, "STEPS", 40)
+    ring = {"entanglement": "ring", "n_layers": 2}
+
+    def interrupt(progress):
+        if progress.epoch == 20:
+            raise KeyboardInterrupt
+
+    shutil.copy(TESTS / "data" / "format_1_checkpoint.qmc", "old.qmc")
+    with pytest.raises(KeyboardInterrupt):
+        native(**ring, checkpoint="old.qmc", callback=interrupt).fit(X, Y)
+    resumed, whole = native(**ring, checkpoint="old.qmc"), native(**ring, epochs=200)
+    assert_allclose(resumed.fit(X, Y).weights_, whole.fit(X, Y).weights_, atol=1e-6)
+    for _ in range(2):
+        assert len(native(**ring, checkpoint="new.qmc").fit(X, Y).history_) == 8
+
+
+def test_amplitudes_refuse_an_input_scale():
+    with pytest.raises(ValueError, match="input_scale=2 would have no effect"):
+        native(encoding="amplitude", input_scale=2).fit(X, Y)

@@ -184,3 +184,10 @@ def test_expressions_at_their_edge_and_through_a_pickle():
     X, y = datasets.make_moons(20, random_state=0)
     clf = quick(circuit=ModelCircuit(qc, inputs=x, weights=w), angle_range=(0, 1)).fit(X, y)
     assert_allclose(pickle.loads(pickle.dumps(clf)).expectations(X), clf.expectations(X))
+
+
+def test_the_prediction_after_a_fit_is_priced_with_its_confidence(iris, trained):
+    clf = trained(backend="fake_manila", shots=4096, epochs=1)
+    both = clf.estimate(*iris, then_predict=150, confidence=0.99)
+    assert both.jobs == clf.estimate(*iris).jobs + clf.estimate(iris[0], confidence=0.99).jobs
+    assert both.jobs > clf.estimate(*iris, then_predict=150).jobs

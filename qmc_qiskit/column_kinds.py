@@ -8,6 +8,8 @@ if TYPE_CHECKING:
 # To be matched against a whole stripped cell, in any letter case. "None" is often a category.
 GAP = "(?:|#?n[./]?a[.]?|<na>|nan|null|missing|[-?.\u2013\u2014]+)"
 FLAGS = {"true": True, "false": False, "yes": True, "no": False}
+# What a column may hold once it is known to be true/false.
+FLAG_CELLS = FLAGS | {"1": True, "0": False, "1.0": True, "0.0": False}
 
 # The ways in which people write a number, though only the first can be read as it stands.
 NUMBER = r"[-+\u2212]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?"
@@ -26,7 +28,7 @@ FEW_CATEGORIES = 10
 FEWEST_IDENTIFIERS = 5
 WORDS_OF_FREE_TEXT = 6
 
-_DATE = r"\d{4}[-/]\d\d[-/]\d\d.*|\d\d?[-/.]\d\d?[-/.](?:\d\d|\d{4})(?: .*)?|\d+:\d\d(?::\d\d)?"
+DATE = r"\d{4}[-/]\d\d[-/]\d\d.*|\d\d?[-/.]\d\d?[-/.](?:\d\d|\d{4})(?: .*)?|\d+:\d\d(?::\d\d)?"
 
 
 def text_kind(cells: "pd.Series") -> tuple[str, str | None]:
@@ -39,7 +41,8 @@ def text_kind(cells: "pd.Series") -> tuple[str, str | None]:
         cells: The column, stripped. Its gaps, as words or as missing values, are left out.
 
     Returns:
-        `"number"`, `"flag"` or `"category"`, and the `refusal` if the column is no feature.
+        `"number"`, `"flag"` or `"category"`, and the reason if the column can be no feature. That
+        is worded to follow the column's name, as in "holds identifiers", and has no full stop.
     """
     counts = cells.dropna().astype(str).value_counts()
     counts = counts[~counts.index.str.fullmatch(GAP, case=False)]
@@ -49,32 +52,25 @@ def text_kind(cells: "pd.Series") -> tuple[str, str | None]:
     if values.str.lower().isin(FLAGS).all():
         return "flag", None
     is_word = ~values.str.fullmatch(f"{NUMBER}|{INFINITE}|{GROUPED}|{WITH_UNIT}", case=False)
-    is_word |= values.str.fullmatch(rf"{_DATE}|\d+(?:st|nd|rd|th)", case=False)
+    is_word |= values.str.fullmatch(rf"{DATE}|\d+(?:st|nd|rd|th)", case=False)
     # 1A and 2B are codes, whereas 1g and 2g have a unit.
     lettered = values.str.fullmatch(r"\d+[A-Za-z]")
     if values[lettered].str[-1].nunique() > 1:
         is_word |= lettered
     share = min(counts[is_word].sum() / counts.sum(), is_word.mean())
-    return "number" if share <= 0.5 else "category", refusal(cells) if share > STRAY_SHARE else None
+    kind = "number" if share <= 0.5 else "category"
+    return kind, _refusal(cells) if share > STRAY_SHARE else None
 
 
-def refusal(cells: "pd.Series") -> str | None:
-    """Say why a column of text is no category.
-
-    Args:
-        cells: The column. Its gaps, as words or as missing values, are left out.
-
-    Returns:
-        What the column holds instead, as words that follow its name ("holds identifiers ..."),
-        without a full stop. For a category it is `None`.
-    """
+def _refusal(cells: "pd.Series") -> str | None:
+    """Say why a column of text is no category, or give `None` if it is one."""
     texts = cells.dropna().astype(str).str.strip()
     values = texts.drop_duplicates()
     values = values[~values.str.fullmatch(GAP, case=False)]
     n_values, n_cells = len(values), int(texts.isin(values).sum())
     if not n_values:
         return None
-    if values.str.fullmatch(_DATE).mean() > 0.5:
+    if values.str.fullmatch(DATE).mean() > 0.5:
         return "holds dates or times"
     counted = f"{n_values:,} different values in {n_cells:,} cells"
     seldom_repeats = n_values > FEW_CATEGORIES and 2 * n_values > n_cells

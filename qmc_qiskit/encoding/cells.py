@@ -2,13 +2,14 @@
 
 import contextlib
 import re
+import unicodedata
 from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
 
 from qmc_qiskit.checks import Array
-from qmc_qiskit.column_kinds import FLAGS, GAP, text_kind
+from qmc_qiskit.column_kinds import FLAG_CELLS, GAP, text_kind
 
 _GAP = re.compile(GAP, re.IGNORECASE)
 _AS_CATEGORY = "If the column is a category, give it the dtype 'category'."
@@ -48,8 +49,7 @@ def numbers(cells: pd.Series) -> Array:
 def flags(cells: pd.Series) -> Array:
     """The cells as 1 and 0, with NaN for gaps."""
     places, texts = _distinct(cells)
-    meanings = FLAGS | {"1": True, "0": False}
-    parsed = [np.nan if _GAP.fullmatch(text) else meanings.get(text.lower(), -1) for text in texts]
+    parsed = [np.nan if _GAP.fullmatch(t) else FLAG_CELLS.get(t.lower(), -1) for t in texts]
     values = np.array([*parsed, np.nan], dtype=float)[places]
     if (values < 0).any():
         _refuse(cells, values < 0, "is neither true nor false, as this column was in training.")
@@ -57,18 +57,30 @@ def flags(cells: pd.Series) -> Array:
 
 
 def category_names(cells: pd.Series, *, declared: bool) -> list[str]:
-    """The categories that occur or, if `declared`, all that the dtype lists."""
+    """List the categories that occur or, if `declared`, all that the dtype has, in sorted order."""
     if not isinstance(cells.dtype, pd.CategoricalDtype):
-        return [text for text in _distinct(cells)[1] if not _GAP.fullmatch(text)]
-    return _distinct(cells.cat.categories.to_series() if declared else cells)[1]
+        return sorted({text for text in _distinct(cells)[1] if not _GAP.fullmatch(text)})
+    return sorted(set(_distinct(cells.cat.categories.to_series() if declared else cells)[1]))
 
 
 def category_codes(cells: pd.Series, categories: tuple[str, ...], unseen: float) -> Array:
     """Each cell's place among the categories, with NaN for gaps and `unseen` for any other."""
     places, texts = _distinct(cells)
     known = {name: code for code, name in enumerate(categories)}
-    codes = [known.get(text, np.nan if _GAP.fullmatch(text) else unseen) for text in texts]
+    alike = {_plain_form(name): code for name, code in known.items()}
+
+    def code_of(text: str) -> float:
+        if text in known:
+            return known[text]
+        return np.nan if _GAP.fullmatch(text) else alike.get(_plain_form(text), unseen)
+
+    codes = [code_of(text) for text in texts]
     return np.array([*codes, np.nan], dtype=float)[places]
+
+
+def _plain_form(text: str) -> str:
+    """Programs differ in how they store an accent, and in whether they write 2 as 2.0."""
+    return re.sub(r"^(-?\d+)\.0$", r"\1", unicodedata.normalize("NFC", text))
 
 
 def _distinct(cells: pd.Series, *, flags_as_numbers: bool = False) -> tuple[Array, list[str]]:

@@ -37,7 +37,7 @@ class Columns:
 
     @classmethod
     def numeric(cls, n_columns: int) -> Self:
-        """So many columns of numbers."""
+        """Describe a table of `n_columns` columns that all hold numbers."""
         return cls(("number",) * n_columns, ((),) * n_columns)
 
     @classmethod
@@ -54,16 +54,12 @@ class Columns:
         Raises:
             ValueError: If a column holds identifiers, free text or dates.
         """
-        from sklearn.preprocessing import OneHotEncoder
-
         from qmc_qiskit.encoding import cells
 
         kinds, categories = [], []
         for _, column in frame.items():
             kinds.append(kind := cells.kind_of(column))
             names = cells.category_names(column, declared=declared) if kind == "category" else []
-            if names:
-                names = OneHotEncoder().fit(np.array(names, object)[:, None]).categories_[0]
             categories.append(tuple(names))
         return cls(tuple(kinds), tuple(categories))
 
@@ -71,7 +67,7 @@ class Columns:
         """Learn each number's median, and the most frequent value of each other column.
 
         Args:
-            codes: Of the training rows, shape (N, m).
+            codes: The codes of the training rows, shape (N, m).
             names: What errors call the columns.
 
         Returns:
@@ -137,7 +133,7 @@ class Columns:
         """
         from qmc_qiskit.encoding import cells
 
-        codes = np.empty(frame.shape, order="F")  # As a frame of floats is, so sums round alike.
+        codes = np.empty(frame.shape, order="F")  # In a frame's order, so sums round alike.
         for j, (_, column) in enumerate(frame.items()):
             if self.kinds[j] == "category":
                 codes[:, j] = cells.category_codes(column, self.categories[j], UNSEEN)
@@ -187,7 +183,7 @@ class Columns:
         """Translate the user's `feature_range` from columns to features.
 
         Args:
-            setting: Its value. What a (low, high) pair says about a category is ignored.
+            setting: The user's value. What a (low, high) pair says about a category is ignored.
 
         Returns:
             The same for the features, where those of a category range from 0 to 1.

@@ -6,7 +6,8 @@ import numpy as np
 
 from qmc_qiskit.checks import Array
 from qmc_qiskit.column_kinds import NUMBER
-from qmc_qiskit.datasets.tables.table import UNNAMED, Table
+from qmc_qiskit.datasets.tables.header import UNNAMED
+from qmc_qiskit.datasets.tables.table import Table
 
 # In fewer rows, whole measurements can differ and lie close together by chance.
 MIN_ROWS_IN_SEQUENCE, MIN_ROWS_IN_ANY_ORDER = 8, 30

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from qmc_qiskit.column_kinds import FLAGS, GAP, text_kind
+from qmc_qiskit.column_kinds import FLAG_CELLS, GAP, text_kind
 from qmc_qiskit.datasets.tables import numbers
 from qmc_qiskit.datasets.tables.table import Table
 
@@ -78,7 +78,7 @@ def read_features(table: Table, names: Sequence[str], kinds: Sequence[str] | Non
 
 
 def _flags(table: Table, cells: pd.Series) -> pd.Series:
-    flags = cells.str.lower().map(FLAGS | {"1": True, "0": False, "1.0": True, "0.0": False})
+    flags = cells.str.lower().map(FLAG_CELLS)
     if (others := flags.isna() & cells.notna()).any():
         raise ValueError(f"{table.quote(cells[others])} is not true, false, yes, no, 1 or 0.")
     return flags.astype("boolean")

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from qmc_qiskit.column_kinds import FLAGS, GROUPED, INFINITE, NUMBER, WITH_UNIT
+from qmc_qiskit.column_kinds import DATE, FLAGS, GROUPED, INFINITE, NUMBER, WITH_UNIT
 from qmc_qiskit.datasets.tables.table import Table
 
 THOUSANDS = {",": ",", ".": r"\.", "'": "['\u2019]", "space": "[ \u00a0\u2009\u202f]"}
@@ -17,7 +17,7 @@ CAUSES = {
     rf"{INFINITE}|[-+]?[\d.,]+e\+?\d{{3,}}": "is not a finite number.",
     "|".join(FLAGS): "is a true/false value in a column of numbers. Write it as 1 or 0.",
     ERROR_VALUE: "is a spreadsheet's error value.",
-    r"\d{4}-\d\d-\d\d.*|\d\d?[-/.]\d\d?[-/.](\d\d|\d{4})( .*)?|\d+:\d\d.*": "is a date or a time.",
+    DATE: "is a date or a time.",
     NUMBER: "does not fit the decimal mark {mark!r}. Use one mark throughout, or see --decimal "
     "and --thousands.",
     GROUPED: "has thousands separators. Say which mark they have with --thousands.",

@@ -10,6 +10,7 @@ from qmc_qiskit.column_kinds import GAP, NUMBER
 from qmc_qiskit.datasets.labels import merge_unicode_forms, refuse_lookalikes
 from qmc_qiskit.datasets.tables.counters import counts_rows, index_columns
 from qmc_qiskit.datasets.tables.features import Features, read_features
+from qmc_qiskit.datasets.tables.header import names_lie_apart
 from qmc_qiskit.datasets.tables.table import Table
 
 _TOTALS = r"(?:(?:grand |sub)?totals?|sum|mean|average):?"
@@ -115,7 +116,7 @@ def prediction_rows(
     if names is not None and (table.header is not False or set(names) <= set(table.names)):
         return _sound_features(table, names, kinds)
     if table.header_resembles_data():
-        raise ValueError(f"{table.path} begins with a row of numbers. {table.describe_header()}")
+        raise ValueError(f"{table.path} seems to have no header. {table.describe_header()}")
     indices = index_columns(table) if len(table.names) > n_features else set()
     columns = [name for name in table.names if name not in indices]
     if len(columns) != n_features:
@@ -136,7 +137,7 @@ def _sound_features(table: Table, names: Sequence[str], kinds: Sequence[str]) ->
 
 
 def _spelled_once(table: Table, categories: pd.Series, distinct_labels: bool) -> pd.Series:
-    """Male and male would be two features, of which the rarer one could learn nothing."""
+    """Merge or refuse a category's spellings, since each would be a feature of its own."""
     present = categories.dropna()
     texts = merge_unicode_forms(present.to_numpy(dtype=str))
     if not distinct_labels:
@@ -146,7 +147,7 @@ def _spelled_once(table: Table, categories: pd.Series, distinct_labels: bool) ->
 
 
 def _stray_row_hint(table: Table, read: Features) -> str:
-    """Advice, if several columns of numbers have their only text on the same line."""
+    """Give advice if several columns of numbers have their only text on the same line."""
     cells = table.columns(list(read.faults))
     words = ~cells.apply(lambda column: column.str.fullmatch(f"{NUMBER}|{GAP}", case=False))
     lone = words.loc[:, words.sum() == 1]
@@ -157,9 +158,11 @@ def _stray_row_hint(table: Table, read: Features) -> str:
 
 
 def _refuse_missing_header(table: Table, target: str) -> None:
-    """Numbers can be names, such as wavelengths, but not beside a label."""
+    """Numbers can be names, such as wavelengths, but not among their like or beside a label."""
+    if not table.header_resembles_data():
+        return
     is_label = target.lstrip("+-").isdigit() or (table.cells[[target]] == target).any(axis=None)
-    if is_label and table.header_resembles_data():
+    if is_label or not names_lie_apart(table.cells):
         number = table.names.index(target) + 1 if table.names.count(target) == 1 else "N"
         raise ValueError(
             f"{table.path} has no header: its first row, {table.names}, looks like data. Read it "

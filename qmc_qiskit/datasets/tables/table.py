@@ -1,6 +1,5 @@
 """A table whose cells are still text, and the look-up of its columns."""
 
-import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -11,10 +10,7 @@ from pathlib import Path
 import pandas as pd
 
 from qmc_qiskit import checks
-from qmc_qiskit.column_kinds import GAP, NUMBER
-
-# No name, or the one that pandas or R's readr gives to a column that had none.
-UNNAMED = r"|Unnamed: \d+(?:\.\d+)*|\.\.\.\d+"
+from qmc_qiskit.datasets.tables.header import resembles_data
 
 
 @dataclass(frozen=True)
@@ -131,19 +127,8 @@ class Table:
         return f"Its columns are {self.names}. {advice}"
 
     def header_resembles_data(self) -> bool:
-        """Return whether every numeric column has a number for a name, other than its position."""
-        named = [name for name in self.names if not re.fullmatch(UNNAMED, name)]
-        numbered = [[str(start + index) for index in range(len(named))] for start in (0, 1)]
-        if self.header is not None or named in numbered:
-            return False
-        over_numbers = [
-            name
-            for name, cells in self.cells.head(100).items()
-            if not re.fullmatch(GAP, name, re.I)
-            and cells.str.fullmatch(NUMBER).any()
-            and cells.str.fullmatch(f"{NUMBER}|{GAP}", case=False).all()
-        ]
-        return bool(over_numbers) and all(re.fullmatch(NUMBER, name) for name in over_numbers)
+        """Return whether the names look like a row of data, unless the user has said which."""
+        return self.header is None and resembles_data(self.cells)
 
     def quote(self, cells: pd.Series) -> str:
         """Return the start of a message that points at the first of some cells of one column."""

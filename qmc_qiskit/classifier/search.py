@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import numbers
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -23,25 +24,11 @@ from sklearn.utils.validation import check_is_fitted
 from qmc_qiskit import checks
 from qmc_qiskit.backends import Backend, IBMRuntime, resolve_backend
 from qmc_qiskit.checks import Array
-from qmc_qiskit.classifier import automatic
+from qmc_qiskit.classifier.candidates import default_grid
 from qmc_qiskit.classifier.estimator import QuantumClassifier
 from qmc_qiskit.classifier.progress import progress_bar
-from qmc_qiskit.classifier.settings import Settings
 from qmc_qiskit.model.randomness import root_seed
 
-# An encoding, and factors on the automatic input scale, layers and temperature. The first is the
-# default model, which wins ties. Smooth boundaries want a small scale, and winding ones a large.
-CANDIDATES = (
-    ("auto", 1, 1, 1),
-    ("linear", 1, 1, 1),
-    ("linear", 3, 1, 3),
-    ("linear", 3, 0.4, 3),
-    ("linear", 3, 1, 1),
-    ("linear", 8, 0.4, 1),
-    ("linear", 8, 1, 1),
-    ("linear", 8, 1, 3),
-    ("auto", 2, 1, 1),
-)
 # How every candidate is trained. A grid cannot change these.
 ON_NATIVE = {
     "backend": "native",
@@ -69,14 +56,14 @@ class QuantumClassifierCV(ClassifierMixin, BaseEstimator):
         device: Score them under this device's noise, with the estimator's `mitigation`. An IBM
             device is simulated, as in `plan_shots`.
         n_jobs: How many folds are fitted at once.
-        random_state: Seeds the folds, and the estimator if it has no seed.
+        random_state: The seed of the folds, and of the estimator if that has none.
         verbose: Show a progress bar on standard error.
 
     Attributes:
         best_estimator_: An ordinary `QuantumClassifier`, fitted on all rows, to save and deploy.
-        best_params_: Its chosen settings.
+        best_params_: The settings that were chosen.
         best_score_: Their mean accuracy. It was the best of several, so it flatters a little.
-        cv_results_: As in `GridSearchCV`.
+        cv_results_: Every candidate's scores, as `GridSearchCV` gives them.
 
     Examples:
         >>> X, y = [[0.0], [0.1], [0.2], [0.8], [0.9], [1.0]], [0, 0, 0, 1, 1, 1]
@@ -106,20 +93,28 @@ class QuantumClassifierCV(ClassifierMixin, BaseEstimator):
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
+    ) -> Self:
         """Score the candidates, and fit the best one on all rows.
 
         Args:
             X: Features, shape (N, m).
             y: Labels, shape (N,).
-            groups: Shape (N,). Rows of one group stay in one fold.
+            sample_weight: How much each row counts in the fits and in the scores, shape (N,).
+            groups: Each row's group, shape (N,). Rows of one group stay in one fold.
 
         Returns:
             The search itself.
 
         Raises:
-            ValueError: For bad data or settings, if the estimator's backend is billed, or if the
-                grid says where or how to run.
+            ValueError: For bad data or settings, if the rows are too few for the folds, if the
+                estimator's backend is billed, or if the grid says where or how to run.
         """
         given = QuantumClassifier() if self.estimator is None else self.estimator
         if resolve_backend(given.backend).billed:
@@ -132,18 +127,17 @@ class QuantumClassifierCV(ClassifierMixin, BaseEstimator):
         if base.random_state is None:
             base.set_params(random_state=seed)
         # One epoch raises a bad table's or a bad setting's own error, and not that of many fits.
-        probe, score = clone(base).set_params(epochs=1).fit(X, y), self._score(given)
+        probe = clone(base).set_params(epochs=1).fit(X, y, sample_weight)
+        score = self._score(given)
         score(probe, _safe_indexing(X, [0]), _safe_indexing(y, [0]))
-        grid = _default_grid(base, probe) if self.param_grid is None else self.param_grid
+        grid = default_grid(base, probe) if self.param_grid is None else self.param_grid
         if fixed := {name for point in ParameterGrid(grid) for name in point} & set(ON_NATIVE):
             raise ValueError(f"A search trains on 'native' and cannot vary {sorted(fixed)}.")
-        cv = self.cv
-        if isinstance(cv, int):
-            folds = StratifiedKFold if groups is None else StratifiedGroupKFold
-            cv = folds(cv, shuffle=True, random_state=seed)
+        cv = _folds(self.cv, y, groups, seed) if isinstance(self.cv, numbers.Integral) else self.cv
         search = _OneByOne(base, grid, scoring=score, cv=cv, n_jobs=self.n_jobs)
         search.shows_progress = self.verbose
-        search.fit(X, y, groups=groups)
+        weights = {} if sample_weight is None else {"sample_weight": np.asarray(sample_weight)}
+        search.fit(X, y, groups=groups, **weights)
         self.best_estimator_, self.best_params_ = search.best_estimator_, search.best_params_
         self.best_score_, self.cv_results_ = search.best_score_, search.cv_results_
         return self
@@ -220,6 +214,21 @@ class QuantumClassifierCV(ClassifierMixin, BaseEstimator):
         return tags
 
 
+def _folds(cv: Any, y: Any, groups: Any, seed: int) -> StratifiedKFold | StratifiedGroupKFold:
+    """Make `cv` stratified folds, each of which has two classes to train on and to score."""
+    n_folds = checks.count("cv", cv, 2)
+    if np.sort(np.unique(y, return_counts=True)[1])[-2] < n_folds:
+        raise ValueError(
+            f"A search in {n_folds} folds needs two classes with at least {n_folds} rows each, and "
+            f"these {len(y)} rows do not have them. Add rows, or train without a search."
+        )
+    if groups is None:
+        return StratifiedKFold(n_folds, shuffle=True, random_state=seed)
+    if (n_groups := len(np.unique(groups))) < n_folds:
+        raise ValueError(f"A search in {n_folds} folds needs as many groups, got {n_groups}.")
+    return StratifiedGroupKFold(n_folds, shuffle=True, random_state=seed)
+
+
 @dataclass(frozen=True)
 class _Accuracy:
     """Scores a fitted classifier on another backend, and leaves it where it is."""
@@ -228,11 +237,13 @@ class _Accuracy:
     shots: int | None
     mitigation: str | None
 
-    def __call__(self, clf: QuantumClassifier, X: Any, y: Any) -> float:
+    def __call__(self, clf: QuantumClassifier, X: Any, y: Any, sample_weight: Any = None) -> float:
         repeats = -(-SAMPLED_PREDICTIONS // len(y)) if self.shots else 1
         rows = np.tile(np.arange(len(y)), repeats)
         moved = copy.copy(clf).set_params(**vars(self))
-        return float(np.mean(moved.measure(_safe_indexing(X, rows)).labels == np.ravel(y)[rows]))
+        right = moved.measure(_safe_indexing(X, rows)).labels == np.ravel(y)[rows]
+        weights = None if sample_weight is None else sample_weight[rows]
+        return float(np.average(right, weights=weights))
 
 
 class _OneByOne(GridSearchCV):
@@ -256,29 +267,3 @@ class _OneByOne(GridSearchCV):
                     warnings.warn(f"{point} is left out. {cause}", FitFailedWarning, stacklevel=2)
                 if bar:
                     bar(f"candidates  best accuracy {best:.3f}")
-
-
-def _default_grid(base: QuantumClassifier, probe: QuantumClassifier) -> list[dict[str, list[Any]]]:
-    """The distinct `CANDIDATES` over the settings that are automatic, around their values."""
-    settings = Settings.of(base)
-    usual = automatic.for_classes(settings, base.data_kind, len(probe.classes_))
-    has_effect = {
-        "n_layers": automatic.depth_is_free(settings),
-        "temperature": settings.equals("loss", "cross_entropy"),
-        "input_scale": probe.encoding_ != "amplitude",
-    }
-    usual = {name: value for name, value in usual.items() if has_effect.get(name)}
-    varies_encoding = automatic.encoding_is_free(settings, base.data_kind)
-    grid: list[dict[str, list[Any]]] = []
-    for encoding, *factors in CANDIDATES:
-        names = "input_scale", "n_layers", "temperature"
-        point = {
-            n: round(usual[n] * f, 6) for n, f in zip(names, factors, strict=True) if n in usual
-        }
-        if "n_layers" in point:
-            point["n_layers"] = round(point["n_layers"])
-        if varies_encoding:
-            point["encoding"] = probe.encoding_ if encoding == "auto" else encoding
-        if (listed := {name: [value] for name, value in point.items()}) not in grid:
-            grid.append(listed)
-    return grid

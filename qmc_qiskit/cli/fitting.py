@@ -1,13 +1,12 @@
 """The fits behind `train`: plain or searched, of the saved model and of each fold."""
 
-import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import qmc_qiskit
 from qmc_qiskit.backends import Device, Estimate, resolve_backend
 from qmc_qiskit.classifier import QuantumClassifier
+from qmc_qiskit.classifier.search import QuantumClassifierCV
 from qmc_qiskit.cli.reporting import say
 from qmc_qiskit.config.data import Data, Split
 from qmc_qiskit.model import Measurement
@@ -50,8 +49,8 @@ class Fitter:
         if not self.search:
             return clf.fit(*rows), {}
         backend = resolve_backend(clf.backend)
-        search = qmc_qiskit.QuantumClassifierCV(
-            estimator=copy.copy(clf).set_params(backend="native", shots=None, mitigation=None),
+        search = QuantumClassifierCV(
+            estimator=clf,
             shots=clf.execution.shots,
             device=backend if isinstance(backend, Device) else None,
             random_state=clf.random_state,

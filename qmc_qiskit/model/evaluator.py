@@ -27,10 +27,10 @@ class Gradients(NamedTuple):
     """A loss with its gradients.
 
     Attributes:
-        loss: The mean over the rows.
-        weights: Shape (W,).
-        inputs: Shape (N, D), if it was asked for.
-        values: Shape (N, K). The values that the loss was computed from.
+        loss: The mean loss of the rows.
+        weights: Its gradient by the weights, shape (W,).
+        inputs: Its gradient by the inputs, shape (N, D), if that was asked for.
+        values: The values that the loss was computed from, shape (N, K).
     """
 
     loss: float
@@ -46,7 +46,7 @@ class Evaluator:
 
     Args:
         circuit: Takes a row of D inputs and W weights.
-        observables: K of them.
+        observables: The K observables.
         execution: Where they run.
         earlier: An evaluator of the same circuit and terms. If its runner suits, that is
             shared, together with the circuits that it has transpiled.
@@ -93,7 +93,7 @@ class Evaluator:
         return self.runner.regions
 
     def of_terms(self) -> "Evaluator":
-        """One that gives the terms' values, on the same runner and within the same call."""
+        """Make an evaluator of the terms' values, on the same runner and within the same call."""
         return Evaluator(self.circuit, self.observables.terms, self.execution, self)
 
     def block_rows(self, request: Request) -> int:
@@ -122,6 +122,11 @@ class Evaluator:
     @cached_property
     def _has_sums(self) -> bool:
         return bool(np.count_nonzero(self.observables.coefficients, axis=1).max() > 1)
+
+    def key(self, identity: tuple[Any, ...]) -> str:
+        """Hash a call for the journal, which stores the key, so this must never change."""
+        problem = self.circuit.lowered.fingerprint, self.observables.to_json()
+        return digest(problem, self.execution.mitigation, identity)
 
     def call(
         self, identity: tuple[Any, ...], workload: Sequence[Work], seed: int
@@ -154,7 +159,7 @@ class Evaluator:
         states = np.empty((len(X), 1 << lowered.n_qubits), dtype=complex)
         # A block of values may be simulated by its cones, and so be far too long for states.
         size = min(self.block_rows(Request()), max(1, BLOCK_AMPLITUDES >> lowered.n_qubits))
-        for rows in (slice(start, start + size) for start in range(0, len(X), size)):
+        for rows in _slices(len(X), size):
             states[rows] = self.runner.states(lowered.angles(X[rows], weights))
         states *= np.exp(1j * lowered.global_phase(X, weights))
         return states
@@ -217,10 +222,10 @@ class Evaluator:
         size, slot_jacobian = self.block_rows(request), self._shifted_jacobian
         if request.gradient == "adjoint":
             size, slot_jacobian = min(size, ADJOINT_JACOBIAN_ROWS), self._adjoint_jacobian
-        for start in range(0, len(X), size):
-            by_slot = slot_jacobian(angles(X[start : start + size], weights), request, rng)
+        for rows in _slices(len(X), size):
+            by_slot = slot_jacobian(angles(X[rows], weights), request, rng)
             for row, k in np.ndindex(by_slot.shape[:2]):
-                at, slots = start + row, by_slot[row, k]
+                at, slots = rows.start + row, by_slot[row, k]
                 gradient = Angles(slots[: angles.n_shared], slots[None, angles.n_shared :])
                 by_weight[at, k], by_input[at : at + 1, k] = angles.pull_back(
                     X[at : at + 1], weights, gradient, inputs=request.inputs
@@ -230,7 +235,7 @@ class Evaluator:
     def _shifted_jacobian(
         self, angles: Angles, request: Request, rng: np.random.Generator
     ) -> Array:
-        """Shape (N, K, slots). With no angle declared shared, no sum over the rows is taken."""
+        """Give the (N, K, slots) derivatives. No angle counts as shared, so none is summed."""
         shared = np.broadcast_to(angles.shared, (len(angles.rows), len(angles.shared)))
         part = self._scored(Angles(np.empty(0), np.hstack([shared, angles.rows])), request, rng)
         assert part.pull_back is not None
@@ -240,7 +245,7 @@ class Evaluator:
     def _adjoint_jacobian(
         self, angles: Angles, request: Request, rng: np.random.Generator
     ) -> Array:
-        """Shape (N, K, slots), by one sweep for each value."""
+        """Give the (N, K, slots) derivatives, by one sweep for each value."""
         part = self._scored(angles, request, rng)
         assert part.pull_back is not None
         by_slot = np.empty((*part.values.shape, len(angles.shared) + angles.rows.shape[1]))
@@ -270,13 +275,7 @@ class Evaluator:
         )
 
     def _blocks(self, X: Array, request: Request) -> list[slice]:
-        size = self.runner.block_rows(request)
-        return [slice(start, start + size) for start in range(0, len(X), size)]
-
-    def key(self, identity: tuple[Any, ...]) -> str:
-        """Journals hold these keys, so what is hashed here must never change."""
-        problem = self.circuit.lowered.fingerprint, self.observables.to_json()
-        return digest(problem, self.execution.mitigation, identity)
+        return _slices(len(X), self.block_rows(request))
 
 
 class EvaluatorCache:
@@ -302,3 +301,7 @@ class EvaluatorCache:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return EvaluatorCache, ()
+
+
+def _slices(n_rows: int, size: int) -> list[slice]:
+    return [slice(start, start + size) for start in range(0, n_rows, size)]

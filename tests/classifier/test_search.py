@@ -4,6 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.datasets import load_iris
 from sklearn.exceptions import FitFailedWarning
+from sklearn.metrics import accuracy_score
 from sklearn.model_selection import LeaveOneGroupOut, StratifiedKFold, cross_val_score
 from support import quick
 
@@ -86,5 +87,27 @@ def test_only_what_is_free_and_has_an_effect_is_searched(settings, searched):
 
 def test_groups_reach_the_splitter():
     groups, cv = np.arange(150) % 5, LeaveOneGroupOut()
-    found = search(quick(), param_grid={}, cv=cv).fit(X, Y, groups)
+    found = search(quick(), param_grid={}, cv=cv).fit(X, Y, groups=groups)
     assert_allclose(found.best_score_, cross_val_score(quick(), X, Y, groups=groups, cv=cv).mean())
+
+
+def test_weights_count_in_the_fits_and_in_the_scores():
+    weights = np.where(Y == 1, 5.0, 1.0)
+    found = search(quick(), param_grid={}, cv=FOLDS).fit(X, Y, list(weights))
+    scores = []
+    for train, test in FOLDS.split(X, Y):
+        predicted = quick().fit(X.iloc[train], Y[train], weights[train]).predict(X.iloc[test])
+        scores.append(accuracy_score(Y[test], predicted, sample_weight=weights[test]))
+    assert_allclose(found.best_score_, np.mean(scores))
+    assert_array_equal(found.best_estimator_.weights_, quick().fit(X, Y, weights).weights_)
+
+
+@pytest.mark.parametrize("labels", ["aabb", "aaaaab"])
+def test_too_few_rows_for_the_folds_are_named(labels):
+    with pytest.raises(ValueError, match="3 folds needs two classes with at least 3 rows each"):
+        search(quick()).fit(X[: len(labels)], list(labels))
+
+
+def test_too_few_groups_for_the_folds_are_named():
+    with pytest.raises(ValueError, match="3 folds needs as many groups, got 2"):
+        search(quick()).fit(X, Y, groups=np.arange(150) % 2)

@@ -64,7 +64,9 @@ def test_a_search_runs_inside_each_fold_for_the_shots_and_device(monkeypatch):
         return fit(self.set_params(param_grid={"n_layers": [2, 3]}), X, y)
 
     monkeypatch.setattr(qmc_qiskit.QuantumClassifierCV, "fit", recorded)
-    report = cli(*TRAIN, "--search", "--folds", 2, "--backend", "fake_manila", "--shots", 64).stdout
+    device = ("--backend", "fake_manila", "--shots", 64, "--mitigation", "readout")
+    report = cli(*TRAIN, "--search", "--folds", 2, *device).stdout
+    assert {s.estimator.mitigation for s, _ in searches} == {"readout"}
     assert [(s.shots, s.device.name, n_rows) for s, n_rows in searches] == [
         (64, "fake_manila", n_rows) for n_rows in (150, 75, 75)
     ]

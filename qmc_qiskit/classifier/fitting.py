@@ -116,9 +116,15 @@ class Fit:
 
     def resumes(self) -> bool:
         """Whether this very fit has left a checkpoint, or paid work that was cut short."""
-        if self.checkpoint is not None and self.checkpoint.matches():
+        if self._checkpoint is not None and self._checkpoint.matches():
             return True
         return self.evaluator.backend.billed and self.evaluator.resumes(self._identity)
+
+    def has_checkpoint_of(self, epochs: int) -> bool:
+        """Whether this fit has a checkpoint that was begun for so many epochs, or may have been."""
+        if self._checkpoint is None or not self._checkpoint.matches():
+            return False
+        return self._checkpoint.planned_epochs() in (None, epochs)
 
     def estimate(self, then_predict: int, confidence: float | None) -> Estimate:
         """Price the whole fit, and a prediction of `then_predict` rows after it."""
@@ -181,8 +187,7 @@ class Fit:
         return self._fingerprint, self.schedule.epochs
 
     @functools.cached_property
-    def checkpoint(self) -> Checkpoint | None:
-        """The file that the fit writes after each epoch, if it has one."""
+    def _checkpoint(self) -> Checkpoint | None:
         path = self.settings["checkpoint"]
         if path is None or self.partial:
             return None
@@ -190,9 +195,9 @@ class Fit:
 
     def _state_to_resume(self) -> tuple[TrainingState | None, int]:
         """Find the state to go on from, and how many of this fit's epochs it holds already."""
-        if self.checkpoint is not None:
-            storage.check_writable(self.checkpoint.path)
-            if state := self.checkpoint.load(self.previous):
+        if self._checkpoint is not None:
+            storage.check_writable(self._checkpoint.path)
+            if state := self._checkpoint.load(self.previous):
                 done = len(state.history) - (len(self.previous.history) if self.previous else 0)
                 if done > self.schedule.epochs:
                     raise ValueError(
@@ -274,7 +279,7 @@ class Fit:
         self, state: TrainingState, done: int, call_back: Callable[[], bool]
     ) -> Iterator[Callable[[], bool]]:
         """Yield what happens after each epoch: checkpoint, progress bar, callback."""
-        checkpoint, advance = self.checkpoint, None
+        checkpoint, advance = self._checkpoint, None
         with contextlib.ExitStack() as stack:
             if self.settings["verbose"]:
                 total = self.schedule.epochs if self.adam else None

@@ -62,7 +62,11 @@ def _as_begun(fit: Fit, on_numbers: Callable[[], FitCall]) -> Fit | None:
     """
     call = fit.call
     if fit.resumes():
-        return Fit(call, {"epochs": RELEASED_EPOCHS}) if _was_begun_longer(fit) else fit
+        # A checkpoint's key leaves the epochs out, so automatic ones could cut its fit short.
+        is_shorter = call.settings.is_auto("epochs") and fit.schedule.epochs < RELEASED_EPOCHS
+        if is_shorter and fit.has_checkpoint_of(RELEASED_EPOCHS):
+            return Fit(call, {"epochs": RELEASED_EPOCHS})
+        return fit
     released = call.settings.released_defaults()
     if any(plain(fit.settings[name]) != plain(value) for name, value in released.items()):
         with contextlib.suppress(ValueError):  # What those defaults refuse was never begun.
@@ -73,11 +77,3 @@ def _as_begun(fit: Fit, on_numbers: Callable[[], FitCall]) -> Fit | None:
             if (twin := Fit(on_numbers(), released)).resumes():
                 return twin
     return None
-
-
-def _was_begun_longer(fit: Fit) -> bool:
-    """Tell whether automatic epochs would cut short a checkpoint of the released default length."""
-    shortened = fit.call.settings.is_auto("epochs") and fit.schedule.epochs < RELEASED_EPOCHS
-    if not shortened or fit.checkpoint is None or not fit.checkpoint.matches():
-        return False
-    return fit.checkpoint.planned_epochs() in (None, RELEASED_EPOCHS)

@@ -58,7 +58,8 @@ class FidelityLoss:
     """One minus the true class's value, plus `penalty` times the others (equation 13).
 
     Args:
-        penalty: By default 1 / (K - 1). The paper's 1 swamps the first term when K is large.
+        penalty: How much the other classes count. By default it is 1 / (K - 1), since the paper's
+            1 swamps the first term when K is large.
     """
 
     penalty: float | None = None

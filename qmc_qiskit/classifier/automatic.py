@@ -7,17 +7,17 @@ from qmc_qiskit import checks
 from qmc_qiskit.classifier.data_kind import Tables
 from qmc_qiskit.classifier.settings import Settings
 
-# These suit up to so many classes.
+# The temperature and the layers below suit up to `FEW_CLASSES` classes.
 FEW_CLASSES = 10
 TEMPERATURE = 0.1
 LAYERS = 5
-# A fit takes this many epochs, unless fewer make so many steps of at least so many rows.
+# A fit takes `EPOCHS`, unless fewer make `STEPS` steps. A smaller batch counts as `STEP_ROWS` rows.
 EPOCHS = 200
 STEPS, STEP_ROWS = 30_000, 32
 
 
 def for_classes(settings: Settings, data_kind: Tables, n_classes: int) -> dict[str, Any]:
-    """The automatic temperature, depth, encoding and input scale of a first fit.
+    """Choose the automatic temperature, depth, encoding and input scale of a first fit.
 
     Many classes crowd the observables' values and the space of the features. So the softmax gets
     sharper, and the circuit deeper, behind a linear map that spreads its inputs further.
@@ -37,7 +37,7 @@ def for_classes(settings: Settings, data_kind: Tables, n_classes: int) -> dict[s
 
 
 def for_rows(settings: Settings, n_rows: int) -> dict[str, Any]:
-    """The automatic length of a fit. It need not pass over a long table as often."""
+    """Choose the automatic number of epochs, which is lower for a long table."""
     if not settings.is_auto("epochs"):
         return {}
     size = settings["batch_size"]
@@ -46,14 +46,20 @@ def for_rows(settings: Settings, n_rows: int) -> dict[str, Any]:
 
 
 def depth_is_free(settings: Settings) -> bool:
-    """Given weights or a given circuit fix the layers, and a brickwork's cones must stay narrow."""
+    """Tell whether the number of layers may be chosen.
+
+    The user's weights or circuit fix it, and the light cones of a brickwork must stay narrow.
+    """
     weights_are_drawn = isinstance(settings["initial_weights"], str | None)
     is_brickwork = settings.equals("entanglement", "brickwork")
     return settings["circuit"] is None and weights_are_drawn and not is_brickwork
 
 
 def encoding_is_free(settings: Settings, data_kind: Tables) -> bool:
-    """The linear map changes the width, which pairs of qubits fix, and ignores `angle_range`."""
+    """Tell whether the linear map may be chosen in place of angles.
+
+    It changes the circuit's width, which the user's pairs of qubits fix, and ignores `angle_range`.
+    """
     return (
         settings.is_auto("encoding")
         and "linear" in data_kind.encoders

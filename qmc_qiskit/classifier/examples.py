@@ -18,7 +18,7 @@ class Examples(NamedTuple):
     """Numeric features (N, M), labels (N,) and positive weights (N,).
 
     Attributes:
-        feature_names: Shape (m,), if the user's columns had them.
+        feature_names: The names of the user's m columns, if they had any.
         classes: All labels, or `None` where this is a batch that need not hold them all.
         columns: What made the features from those columns.
     """
@@ -31,7 +31,7 @@ class Examples(NamedTuple):
     columns: Columns
 
     def class_indices(self, known: Array) -> Array:
-        """Each row's place in `known`, the classes of the model that is trained."""
+        """Find each row's place in `known`, the classes of the model that is trained."""
         seen = {*self.y.tolist(), *([] if self.classes is None else self.classes.tolist())}
         if seen - set(known.tolist()) or (
             self.classes is not None and self.classes.tolist() != known.tolist()
@@ -95,7 +95,7 @@ def class_weights(setting: Any, classes: Array, y: Array, *, partial: bool) -> A
 
 
 def calibration_indices(classes: Array, y: Any, n_rows: int) -> Array:
-    """The class index of each of `n_rows` labels, among which every class must occur."""
+    """Find the class index of each of `n_rows` labels, among which every class must occur."""
     if (shape := np.shape(y)) != (n_rows,):
         raise ValueError(f"y must have one label for each of {n_rows} rows, got {shape}.")
     indices = checks.label_indices(y, n_rows, classes)

@@ -15,10 +15,10 @@ class Progress:
     """What a callback receives after each epoch, whatever the optimizer.
 
     Attributes:
-        epoch: Counted from 1, over all fits since the last cold start.
-        loss: The mean over the epoch's minibatches.
-        macro_f1: From the same minibatch values.
-        weights: The circuit's weights now.
+        epoch: The epoch's number. It counts from 1, and goes on through warm starts.
+        loss: The mean loss of the epoch's minibatches.
+        macro_f1: The macro F1 of those minibatches, from the values that they were trained on.
+        weights: The circuit's weights at the end of the epoch.
         classifier: The `QuantumClassifier`. It predicts with those weights.
     """
 

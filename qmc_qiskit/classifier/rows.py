@@ -22,10 +22,10 @@ _AS_THEY_ARE: dict[str, Any] = {"dtype": None, "ensure_all_finite": False}
 def first_codes(
     estimator: BaseEstimator | None, X: Any, used: Any = slice(None), *, declared: bool = False
 ) -> tuple[Columns, Array]:
-    """The columns of a first fit, without fills, and the codes of all rows.
+    """Learn the columns of a first fit, as yet without fills, and read all rows as codes.
 
     Args:
-        estimator: It is only named in errors.
+        estimator: The classifier, which is only named in errors.
         X: The rows.
         used: Which of them the kinds and categories are taken from.
         declared: Take all categories that a dtype lists, though no row may have them.
@@ -39,7 +39,7 @@ def first_codes(
 
 
 def codes(estimator: Any, model: FittedModel, X: Any) -> Array:
-    """The codes of rows for a fitted classifier, whose `fitted_model_` is `model`."""
+    """Read rows as codes for a fitted classifier, whose `fitted_model_` is `model`."""
     X, columns = _named_as(model.feature_names, estimator.data_kind.as_rows(X)), model.columns
     gaps = columns.fills is not None
     if columns.are_numbers and _has_only_numbers(X):
@@ -51,7 +51,7 @@ def codes(estimator: Any, model: FittedModel, X: Any) -> Array:
 
 
 def encoded(estimator: Any, model: FittedModel, X: Any) -> tuple[Array, Repairs]:
-    """A fitted classifier's circuit inputs for the rows, and the cells that it made up for."""
+    """Turn rows into circuit inputs, and list their gaps and unseen categories."""
     cells = codes(estimator, model, X)
     repairs = model.columns.repairs(cells, model.column_names)
     return model.encode(model.columns.features(cells)), repairs
@@ -76,7 +76,7 @@ def _is_frame(X: Any) -> bool:
 
 
 def _has_only_numbers(X: Any) -> bool:
-    """Whether there is no text, flag or category. What is no table at all is left to be refused."""
+    """Whether X holds no text, flag or category. If it is no table, a later check refuses it."""
     if _is_frame(X):
         others = [j for j, dtype in enumerate(X.dtypes) if dtype.kind not in "fiuc"]
         infer = sys.modules["pandas"].api.types.infer_dtype

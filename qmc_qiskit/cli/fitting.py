@@ -44,7 +44,7 @@ class Fitter:
         return total
 
     def fit(self, rows: Data) -> tuple[QuantumClassifier, dict[str, Any]]:
-        """The fitted classifier, on the user's backend, and the settings that a search chose."""
+        """Fit a classifier, and return it on the user's backend with what a search chose."""
         clf = self.clf
         if not self.search:
             return clf.fit(*rows), {}

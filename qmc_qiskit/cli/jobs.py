@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 def jobs(
     budget: Annotated[float | None, Option(help="Set the QPU seconds allowed in all.")] = None,
-    name: Annotated[str, Option(help="Which budget.")] = "default",
+    name: Annotated[str, Option(help="The budget to set, and to list the jobs of.")] = "default",
     cancel: Annotated[str | None, Option(metavar="JOB", help="Cancel a job.")] = None,
     retry: Annotated[
         str | None, Option(metavar="JOB", help="Let a cancelled or lost job rerun.")
@@ -30,7 +30,7 @@ def jobs(
     ] = None,
     save: Annotated[Path | None, Option(help="With --collect, also save the result.")] = None,
 ) -> None:
-    """List hardware jobs with their state and cost; collect or cancel them; set the budget."""
+    """List hardware jobs with their state and cost, collect or cancel them, or set the budget."""
     import numpy as np
 
     from qmc_qiskit.backends import BackendError, Journal

@@ -12,7 +12,9 @@ Backend = Annotated[
     Option(help="aer, native, fake_<device>, ibm_<device>, ibm_least_busy.", rich_help_panel=_RUN),
 ]
 Shots = Annotated[int | None, Option(help="Shots per measurement basis.", rich_help_panel=_RUN)]
-Mitigation = Annotated[str | None, Option(help="'readout' to mitigate.", rich_help_panel=_RUN)]
+Mitigation = Annotated[
+    str | None, Option(help="'readout' corrects readout errors.", rich_help_panel=_RUN)
+]
 Copies = Annotated[
     str | None,
     Option(help="Copies of the circuit across the chip: a number or 'auto'.", rich_help_panel=_RUN),
@@ -38,20 +40,24 @@ Thousands = Annotated[
 SheetName = Annotated[
     str | None, Option(help="A workbook's sheet, if not the first.", rich_help_panel=_TABLE)
 ]
-Encoding = Annotated[str | None, Option(help="If not UTF-8.", rich_help_panel=_TABLE)]
-SkipRows = Annotated[int | None, Option(help="Lines above the header.", rich_help_panel=_TABLE)]
+Encoding = Annotated[
+    str | None, Option(help="The text encoding, if it is not UTF-8.", rich_help_panel=_TABLE)
+]
+SkipRows = Annotated[
+    int | None, Option(help="The number of lines above the header.", rich_help_panel=_TABLE)
+]
 Header = Annotated[
     bool | None,
     Option(
         "--header/--no-header",
-        help="Whether the first row holds names. Without, they are column1, column2, ...",
+        help="Whether the first row holds names. If not, they are column1, column2 and so on.",
         rich_help_panel=_TABLE,
     ),
 ]
 
 
 def given(**options: Any) -> dict[str, Any]:
-    """Those that the user set."""
+    """Keep the options that the user set."""
     return {name: value for name, value in options.items() if value is not None}
 
 
@@ -101,7 +107,7 @@ def with_placing(backend: Any, copies: str | None, layout: str | None) -> Any:
     resolved = resolve_backend(backend)
     if not isinstance(resolved, TranspilerOptions):
         raise ValueError(
-            f"--{next(iter(chosen))} applies to devices, and {resolved.name} is none. Add "
+            f"--{next(iter(chosen))} applies to devices, and {resolved.name} is not one. Add "
             "--backend fake_<device> or ibm_<device>."
         )
     if copies not in (None, "auto"):

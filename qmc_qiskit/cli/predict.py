@@ -24,7 +24,9 @@ def predict(
         float | None, Option(help="Stop each row once shot noise is this unlikely to change it.")
     ] = None,
     save: Annotated[Path | None, Option(help="Also save the result with its raw counts.")] = None,
-    seed: Annotated[int | None, Option(help="Replay simulated shots.")] = None,
+    seed: Annotated[
+        int | None, Option(help="A seed that makes simulated shots repeatable.")
+    ] = None,
     no_wait: Annotated[
         bool, Option("--no-wait", help="Submit the jobs, and print an id for jobs --collect.")
     ] = False,
@@ -43,7 +45,7 @@ def predict(
     skip_rows: options.SkipRows = None,
     header: options.Header = None,
 ) -> None:
-    """Label each row. Writes CSV to standard output."""
+    """Label each row, and write the results as CSV to standard output."""
     from qmc_qiskit.classifier import QuantumClassifier
     from qmc_qiskit.classifier.estimator import submit_with_notes
     from qmc_qiskit.cli.inputs import table_inputs

@@ -11,8 +11,10 @@ from qmc_qiskit.cli.reporting import say
 
 def study(
     config: Annotated[Path, Argument(help="A TOML file with a grid.")],
-    out: Annotated[Path | None, Option(help="By default results/<the config's name>.")] = None,
-    jobs: Annotated[int, Option(help="Local processes; -1 is one per core.")] = -1,
+    out: Annotated[
+        Path | None, Option(help="The folder to write. The default is results/<the config's name>.")
+    ] = None,
+    jobs: Annotated[int, Option(help="The number of local processes. -1 is one per core.")] = -1,
     scheduler: Annotated[str | None, Option(help="The address of a Dask scheduler.")] = None,
     quick: Annotated[bool, Option("--quick", help="Use the config's small scale.")] = False,
 ) -> None:

@@ -28,20 +28,25 @@ def train(
     ] = None,
     distinct_labels: Annotated[
         bool | None,
-        Option("--distinct-labels", help="Labels that look alike, such as a and A, differ."),
+        Option("--distinct-labels", help="Keep labels apart that look alike, such as a and A."),
     ] = None,
     observables: Annotated[
-        str | None, Option(help="pauli, projector, noncommuting or trained.")
+        str | None,
+        Option(help="What scores the classes: pauli, projector, noncommuting or trained."),
     ] = None,
-    epochs: Annotated[int | None, Option(help="Passes over the rows.")] = None,
-    test_size: Annotated[float | None, Option(help="The share held out; 0.25.")] = None,
+    epochs: Annotated[int | None, Option(help="The number of passes over the rows.")] = None,
+    test_size: Annotated[
+        float | None, Option(help="The share of rows to hold out. The default is 0.25.")
+    ] = None,
     folds: Annotated[
         int | None, Option(help="Score every row, in so many folds, and train on all rows.")
     ] = None,
     search: Annotated[
         bool, Option("--search", help="Choose the settings that are not given by cross-validation.")
     ] = False,
-    seed: Annotated[int | None, Option(help="For the split, weights and shots; 0.")] = None,
+    seed: Annotated[
+        int | None, Option(help="The seed of the split, weights and shots. The default is 0.")
+    ] = None,
     checkpoint: Annotated[str | None, Option(help="A file to resume a killed fit from.")] = None,
     plots: Annotated[Path | None, Option(help="A folder for the plots.")] = None,
     backend: options.Backend = None,

@@ -57,7 +57,10 @@ class Data(NamedTuple):
         return QuantumClassifier(**parameters)
 
     def check_for(self, clf: QuantumClassifier) -> None:
-        """Refuse a row before a split gives it another number, or holds it out of a paid fit."""
+        """Refuse a row of zeros that is to be loaded as amplitudes.
+
+        After a split the row would have another number, or be found only after a paid fit.
+        """
         if clf.encoding == "amplitude" and self.X.ndim == 2 and self.is_numeric:
             refuse_zero_rows(np.asarray(self.X))
 
@@ -89,6 +92,7 @@ NAMED_DATA: dict[str, Callable[..., tuple[Any, Array]]] = {
 
 
 def load_data(config: DataConfig) -> Data:
+    """Read the rows that a `[data]` section names, and refuse keys that do not apply to them."""
     options = config.model_dump(exclude_none=True, exclude={"name", "test_size", "folds"})
     if (config.name is None) == (config.path is None):
         raise ValueError("data needs either a name or a path.")

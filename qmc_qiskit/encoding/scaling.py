@@ -10,8 +10,11 @@ import numpy as np
 from qmc_qiskit import checks
 from qmc_qiskit.checks import Array
 
+# A value is an outlier if it lies this many of the bulk's widths beyond the bulk.
 OUTLIER_WIDTHS = 3
+# The range is widened by this share on a side that has outliers.
 OUTLIER_MARGIN = 0.2
+# With fewer distinct values, a column is never put on a logarithmic scale.
 FEWEST_SKEWED_VALUES = 20
 
 
@@ -21,7 +24,7 @@ class OutOfRangeWarning(UserWarning):
 
 @dataclass(frozen=True, eq=False)
 class Scaling:
-    """`(clip(X, low, high) - origin) * factor + shift`, each of shape (m,).
+    """The map `(clip(X, low, high) - origin) * factor + shift`, with m numbers in each part.
 
     Angles are periodic, so without the clip an extreme value would wrap onto another class.
 
@@ -41,7 +44,7 @@ class Scaling:
         """Learn the scaling of each column.
 
         Args:
-            X: Shape (N, m). The training rows.
+            X: The training rows, shape (N, m).
             angle_range: The (start, stop) that each range is mapped onto. `None` scales nothing.
             feature_range: A (low, high) pair, or `"minmax"` for each column's extremes. `None`
                 takes the extremes too, except where outliers or heavy skew would squeeze most rows

@@ -27,9 +27,9 @@ class Wagers:
     """Keeps the scores of all rounds so far, and tests each row's leader against its rivals.
 
     Args:
-        bases: They measure the T terms.
-        coefficients: Shape (K, T).
-        offsets: Shape (K,). All that is added to the classes' values before they are compared.
+        bases: The bases that measure the T terms.
+        coefficients: Each class's coefficient of each term, shape (K, T).
+        offsets: All that is added to the K classes' values before they are compared.
     """
 
     def __init__(self, bases: tuple[Basis, ...], coefficients: Array, offsets: Array):
@@ -66,7 +66,7 @@ class Wagers:
         return (logsumexp(evidence, axis=-1) >= bound).sum(axis=1) == n_classes - 1
 
     def _largest_excess(self, k: int) -> Array:
-        """Shape (K,). The most by which each class can exceed class k on one shot of any basis."""
+        """Find the most by which each of the K classes can exceed class k on any one shot."""
         by_basis = []
         for basis, coefficients in zip(self._bases, self._coefficients, strict=True):
             low, high = basis.score_range()

@@ -23,7 +23,7 @@ class Copy:
     Attributes:
         qubits: The physical qubits that it uses.
         success: The chance, by the calibration, that nothing fails in one of its shots.
-        values: Shape (N, K), from its own shots alone.
+        values: The (N, K) values from its own shots alone.
         disagrees: Whether those differ from the other copies' by more than shot noise and the
             calibration explain.
     """
@@ -41,16 +41,16 @@ class Copy:
 def compared(
     regions: Sequence[Region], values: Array, copy_values: Array | None, errors: Array
 ) -> tuple[Copy, ...]:
-    """The copies of a measurement.
+    """Describe each copy of a measurement, and judge whether it agrees with the others.
 
     A copy that fails in a share of its shots loses about that share of the signal, and gains an
     offset of at most as much. It disagrees if it lies further than that from the others.
 
     Args:
-        regions: Where they ran.
-        values: Shape (N, K). Their mean.
-        copy_values: Shape (N, copies, K), or `None` for a single copy.
-        errors: Shape (N, K). The standard errors of their mean.
+        regions: Where the copies ran.
+        values: The mean of their values, shape (N, K).
+        copy_values: Each copy's values, shape (N, copies, K), or `None` for a single copy.
+        errors: The standard errors of the mean, shape (N, K).
     """
     if copy_values is None:
         return tuple(Copy(*region, values, False) for region in regions)

@@ -17,7 +17,7 @@ class DecisionRule:
     """The class with the largest value wins. Values have the classes along their last axis.
 
     Args:
-        temperature: Of the softmax that gives the probabilities.
+        temperature: The temperature of the softmax that gives the probabilities.
         offsets: What calibration adds to each class's value first.
     """
 
@@ -36,7 +36,7 @@ class DecisionRule:
         return np.where(tied, ties.random(values.shape), -1).argmax(axis=-1)
 
     def probabilities(self, values: Array) -> Array:
-        """`softmax((values + offsets) / temperature)`."""
+        """Compute `softmax((values + offsets) / temperature)`."""
         return softmax(self.shifted(values) / self.temperature, axis=-1)
 
     def margins(self, values: Array) -> Array:
@@ -45,5 +45,5 @@ class DecisionRule:
         return values[..., 1] - values[..., 0] if values.shape[-1] == 2 else values
 
     def shifted(self, values: Array) -> Array:
-        """The values as they are compared."""
+        """Add the offsets, if there are any, to give the values as they are compared."""
         return values if self.offsets is None else values + self.offsets

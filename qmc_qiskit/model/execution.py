@@ -16,9 +16,10 @@ class Execution:
 
     Args:
         backend: A name, a description such as `Native(...)`, or a Qiskit `BackendV2`.
-        shots: Per measurement basis. `None` is exact on simulators and 1,024 on devices.
-        mitigation: `None` or `"readout"`.
-        gradient: `"shift"`, `"spsa"`, or `"auto"`: adjoint where exact, else parameter shift.
+        shots: The shots per measurement basis. `None` is exact on simulators and 1,024 on devices.
+        mitigation: `"readout"` corrects readout errors, and `None` corrects nothing.
+        gradient: The method, which is `"shift"` or `"spsa"`. `"auto"` takes the adjoint method
+            where values are exact, and parameter shift elsewhere.
 
     Raises:
         ValueError: If `shots`, `mitigation` or `gradient` is none of these.
@@ -37,5 +38,5 @@ class Execution:
 
 
 def storable(backend: Any) -> Any:
-    """What a pickle keeps of a backend: a real device's object would carry the API key."""
+    """Give what a pickle may keep of a backend. A real device's object would carry the API key."""
     return resolve_backend(backend) if is_real_device(backend) else backend

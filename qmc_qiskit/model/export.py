@@ -21,7 +21,7 @@ class UnboundCircuit(QuantumCircuit):
 
 
 def unbound_circuits(evaluator: Evaluator, *, logical: bool) -> list[QuantumCircuit]:
-    """One per basis. The logical ones show the model's own inputs and weights."""
+    """Give a circuit per basis. The logical ones show the model's own inputs and weights."""
     circuits = [experiment.circuit.copy() for experiment in _experiments(evaluator, logical)]
     if logical:
         lowered = evaluator.circuit.lowered
@@ -37,7 +37,7 @@ def unbound_circuits(evaluator: Evaluator, *, logical: bool) -> list[QuantumCirc
 def bound_circuits(
     evaluator: Evaluator, x: Array, weights: Array, *, logical: bool
 ) -> list[QuantumCircuit]:
-    """One per basis, for the (D,) inputs of one row."""
+    """Give a circuit per basis, bound to the weights and to the (D,) inputs of one row."""
     lowered = evaluator.circuit.lowered
     gate_angles = lowered.gate_angles(lowered.angles(x[None], weights))
     return [

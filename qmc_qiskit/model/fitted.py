@@ -43,15 +43,15 @@ class FittedModel:
     """All that leads from a row of a table to a label. It does not say where circuits run.
 
     Attributes:
-        classes: Shape (K,). The labels, in the order of the observables.
-        feature_names: Shape (m,), if the training data had them.
-        columns: From those m columns to M numeric features.
-        scaling: From features to scaled features.
-        encoder: From those to the circuit's inputs.
-        circuit: From those to a state.
-        observables: From that to K values.
-        rule: From those to a class.
-        parameters: What training has set.
+        classes: The K labels, in the order of the observables.
+        feature_names: The names of the m columns, if the training data had any.
+        columns: It turns those columns into M numeric features.
+        scaling: It scales the features.
+        encoder: It maps the scaled features to the circuit's inputs.
+        circuit: It prepares a state from the inputs.
+        observables: They give K values of the state.
+        rule: It picks a class from the values.
+        parameters: The numbers that training has set.
     """
 
     classes: Array

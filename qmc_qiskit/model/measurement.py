@@ -47,11 +47,14 @@ class Measurement:
     """Everything that one set of shots says about N rows.
 
     Attributes:
-        classes: Shape (K,). The labels, in the order of the columns.
-        indices: Shape (N,). The winning class of each row.
-        values: Shape (N, K).
-        standard_errors: Shape (N, K), from shot noise alone. Zero where exact.
-        total_shots: Shape (N,), over all bases.
+        classes: The K labels, in the order of the columns.
+        indices: The index of each row's winning class, shape (N,).
+        values: The observables' values, shape (N, K).
+        standard_errors: Their errors from shot noise alone, shape (N, K). Exact values have zero.
+        total_shots: Each row's shots over all bases, shape (N,).
+        temperature: The temperature of the softmax that gives the `probabilities`.
+        observables: The observables that were measured.
+        mitigation: `"readout"` if readout errors were corrected, and else `None`.
         backend: Where the circuits ran.
         job_ids: The jobs that ran them.
         layout: The physical qubit on which each logical one started, on a device. It is that of
@@ -59,12 +62,12 @@ class Measurement:
         bases: Per basis, the `classes` that it serves and the `qubits` that it measures.
         counts: If asked for, `counts[basis][row]` maps bit strings to their raw counts
             (probabilities where exact).
-        decided: Shape (N,), after a sequential measurement: whether the row settled below the cap.
+        decided: After a sequential measurement, whether each row was settled within the cap.
         simulator: `"native"` or `"aer"`, where one of them simulated the circuits.
         copies: On a device, each copy of the circuit with its qubits and its own values.
         provenance: When and how it ran, and what it cost. A file of format 1 has none.
         offsets: What `calibrate` adds to each class's value before they are compared.
-        repairs: What `filled` and `unseen` say, by column.
+        repairs: The cells that `filled` and `unseen` report, sorted by column.
     """
 
     classes: Array
@@ -94,22 +97,22 @@ class Measurement:
 
     @property
     def labels(self) -> Array:
-        """Shape (N,). The predictions."""
+        """The predicted label of each row, shape (N,)."""
         return self.classes[self.indices]
 
     @property
     def probabilities(self) -> Array:
-        """Shape (N, K). `softmax((values + offsets) / temperature)`."""
+        """The probabilities `softmax((values + offsets) / temperature)`, shape (N, K)."""
         return self.rule.probabilities(self.values)
 
     @property
     def filled(self) -> Array:
-        """Shape (N,). For each row, a tuple of the columns in which a gap was filled."""
+        """For each of the N rows, a tuple of the columns in which a gap was filled."""
         return by_row(self.repairs.filled, len(self.values))
 
     @property
     def unseen(self) -> Array:
-        """Shape (N,). For each row, a tuple of the columns whose category the fit did not see."""
+        """For each of the N rows, a tuple of the columns whose category the fit did not see."""
         return by_row(self.repairs.unseen, len(self.values))
 
     def to_frame(self) -> "pd.DataFrame":

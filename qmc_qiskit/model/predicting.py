@@ -59,7 +59,7 @@ def call_identity(
 
 
 def blank(model: FittedModel, evaluator: Evaluator, n_rows: int, request: Request) -> Measurement:
-    """All of a measurement that is known without its values. Call it while the call is open."""
+    """Fill in all of a measurement but its values. The evaluator's call must still be open."""
     nothing, runner = np.empty((0, len(model.classes))), evaluator.runner
     bases = evaluator.bases if request.shots or request.outcomes else ()
     return Measurement(
@@ -93,7 +93,8 @@ def labelled(
     if odd := [list(copy.qubits) for copy in copies if copy.disagrees]:
         warnings.warn(
             f"The copies on the qubits {', '.join(map(str, odd))} disagree with the others by more "
-            "than shot noise and the calibration explain. The result's `copies` has their values.",
+            "than shot noise and the calibration explain. Their shots count in the result, whose "
+            "`copies` has each copy's own values.",
             CopyWarning,
             stacklevel=4,
         )
@@ -121,7 +122,7 @@ def labelled(
 def estimate(
     model: FittedModel, execution: Execution, n_rows: int, confidence: float | None
 ) -> Estimate:
-    """The cost of `measure`, if no row stops early."""
+    """Price `measure` for the case that no row stops early."""
     evaluator = model.evaluator(execution)
     return evaluator.estimate(_workload(evaluator, n_rows, confidence, counts=False))
 

@@ -27,13 +27,14 @@ class QuantumModel:
     method raises `ValueError` for an array of the wrong shape or with a value that is not finite.
 
     Args:
-        circuit: Takes a row of D inputs and W weights.
-        observables: A set of K, or a list of signed Pauli strings and `SparsePauliOp`s.
+        circuit: The circuit, which takes a row of D inputs and W weights.
+        observables: A set of K observables, or a list of signed Pauli strings and `SparsePauliOp`s.
         backend: A name, a description such as `Native(...)`, or a Qiskit `BackendV2`.
-        shots: Per measurement basis. `None` is exact on simulators and 1,024 on devices.
-        mitigation: `None` or `"readout"`.
-        gradient: `"shift"`, `"spsa"`, or `"auto"`: adjoint where exact, else parameter shift.
-        seed: For the shots. Calls get fresh shots, and the whole sequence replays from the seed.
+        shots: The shots per measurement basis. `None` is exact on simulators and 1,024 on devices.
+        mitigation: `"readout"` corrects readout errors, and `None` corrects nothing.
+        gradient: The method, which is `"shift"` or `"spsa"`. `"auto"` takes the adjoint method
+            where values are exact, and parameter shift elsewhere.
+        seed: The seed of the shots. Each call gets fresh ones, and the whole sequence replays.
 
     Examples:
         >>> from qmc_qiskit import PauliSet, reuploading_circuit
@@ -72,7 +73,7 @@ class QuantumModel:
 
         Args:
             X: The inputs, shape (N, D).
-            weights: Shape (W,).
+            weights: The weights, shape (W,).
 
         Returns:
             The (N, K) values.
@@ -84,7 +85,7 @@ class QuantumModel:
 
         Args:
             X: The inputs, shape (N, D).
-            weights: Shape (W,).
+            weights: The weights, shape (W,).
             outcomes: Keep the joint outcomes of each basis.
 
         Returns:
@@ -100,7 +101,7 @@ class QuantumModel:
 
         Args:
             X: The inputs, shape (N, D).
-            weights: Shape (W,).
+            weights: The weights, shape (W,).
 
         Returns:
             The (N, 2^n) final states.
@@ -131,8 +132,8 @@ class QuantumModel:
         Args:
             X: The inputs, shape (N, D).
             y: Class indices, shape (N,).
-            weights: Shape (W,).
-            loss: Its mean over the rows is differentiated.
+            weights: The weights, shape (W,).
+            loss: The loss, whose mean over the rows is differentiated.
             sample_weight: How much each row counts, shape (N,).
 
         Returns:
@@ -155,8 +156,8 @@ class QuantumModel:
         Args:
             X: The inputs, shape (N, D).
             y: Class indices, shape (N,).
-            weights: Shape (W,).
-            loss: Its mean over the rows is differentiated.
+            weights: The weights, shape (W,).
+            loss: The loss, whose mean over the rows is differentiated.
             sample_weight: How much each row counts in that mean.
             inputs: Also give the inputs' gradient. With shots it costs circuits.
 
@@ -179,7 +180,7 @@ class QuantumModel:
 
         Args:
             X: The inputs, shape (N, D).
-            weights: Shape (W,).
+            weights: The weights, shape (W,).
             inputs: Whether to differentiate by the inputs too.
 
         Returns:
@@ -208,7 +209,7 @@ class QuantumModel:
 
         Args:
             X: The inputs, shape (N, D).
-            weights: Shape (W,).
+            weights: The weights, shape (W,).
             inputs: Whether to differentiate by the inputs too.
 
         Returns:
@@ -241,8 +242,8 @@ class QuantumModel:
 
         Args:
             x: The inputs of one row, shape (D,). A classifier's `encode` gives them.
-            weights: Shape (W,). Without these two, the circuits are only to look at, and their
-                `assign_parameters` raises `TypeError`.
+            weights: The weights, shape (W,). Without them and `x`, the circuits are only to look
+                at, and their `assign_parameters` raises `TypeError`.
             logical: Give all gates on the model's own qubits, as rotations and CX.
 
         Returns:
@@ -265,7 +266,7 @@ class QuantumModel:
 
         Args:
             x: The inputs of one row, shape (D,). A classifier's `encode` gives them.
-            weights: Shape (W,).
+            weights: The weights, shape (W,).
             logical: Give all gates on the model's own qubits, not what the backend is sent.
 
         Returns:

@@ -35,10 +35,13 @@ MAX_PAIRS = 2**18
 
 
 def rounds(evaluator: Evaluator, n_rows: int) -> list[Work]:
-    """The rounds up to the cap: doubling, or on a device as many as its job overhead allows."""
+    """Plan rounds that double up to the cap, or fewer where a device's overhead per job is high."""
     request = evaluator.request(outcomes=True)
     if request.shots is None:
-        raise ValueError("A sequential measurement needs shots: they are its cap.")
+        raise ValueError(
+            "A sequential measurement needs shots: they are its cap. "
+            "Set shots, or leave out confidence."
+        )
     if evaluator.execution.mitigation is not None:
         raise ValueError("A sequential measurement tests raw counts, so it refuses mitigation.")
     cap = request.shots

@@ -32,8 +32,8 @@ def fold_numbers(y: Array, n_folds: int, rng: np.random.Generator) -> Array:
         raise ValueError(f"{len(y)} rows cannot fill {n_folds} folds.")
     if lone := classes[sizes == 1].tolist():
         raise ValueError(
-            f"Folds need two rows of each class, one to train on while the other is scored. "
-            f"These classes have one: {lone[:5]}."
+            "Folds need two rows of each class, one to train on while the other is scored. "
+            f"These classes have only one: {lone[:5]}."
         )
     shuffled = rng.permutation(len(y))
     by_class = shuffled[np.argsort(indices[shuffled], kind="stable")]

@@ -55,7 +55,7 @@ def read_table(
     decimal, thousands = _marks(decimal, thousands)
     checks.count("--skip-rows", skip_rows, 0)
     if sheet is not None and suffix not in EXCEL:
-        raise ValueError(f"--sheet applies to Excel workbooks, and {path} is none.")
+        raise ValueError(f"--sheet applies to Excel workbooks, and {path} is not one.")
 
     if suffix in PARQUET:
         if skip_rows or header is False:

@@ -5,23 +5,32 @@ theme:
 nav:
   - index.md
   - getting-started.md
-  - classifier.md
-  - observables.md
-  - command-line.md
-  - backends.md
-  - noise.md
-  - wide.md
-  - ibm.md
-  - copies.md
-  - shots.md
-  - diagnostics.md
-  - interop.md
-  - studies.md
-  - paper.md
-  - performance.md
-  - limits.md
-  - architecture.md
-  - api.md
+  - Models:
+      - classifier.md
+      - data.md
+      - circuits.md
+      - observables.md
+      - model-choice.md
+      - wide.md
+      - interop.md
+  - Running them:
+      - command-line.md
+      - backends.md
+      - noise.md
+      - shots.md
+      - ibm.md
+      - copies.md
+  - Research:
+      - diagnostics.md
+      - studies.md
+      - paper.md
+  - Reference:
+      - performance.md
+      - limits.md
+      - architecture.md
+      - api.md
+validation:
+  anchors: warn
 markdown_extensions:
   - pymdownx.highlight
   - pymdownx.superfences

@@ -170,6 +170,7 @@ class Trainer:
             gradient = np.concatenate([gradient, pull_back(by_input)])
         if trains:
             term_values, values = values, observables.values(values)
+            # The cotangents of `scored` come block by block, and would round differently.
             cotangent = self.loss(values, y)[1] * shares[:, None]
             by_weight = observables.weight_gradient(term_values, cotangent)
             gradient = np.concatenate([gradient, by_weight])

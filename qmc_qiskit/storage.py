@@ -9,6 +9,7 @@ import hashlib
 import io
 import json
 import os
+import shutil
 import uuid
 import zipfile
 from collections.abc import Iterator, Mapping
@@ -35,7 +36,10 @@ class Header(pydantic.BaseModel):
 
 @contextlib.contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
-    """Yield a temporary path that replaces `path` only if the block ends without an error."""
+    """Yield a temporary path that replaces `path` only if the block ends without an error.
+
+    A file that is replaced keeps its permissions, so a private one stays private.
+    """
     check_writable(path)
     target = Path(path).resolve()
     partial = target.with_name(f".{uuid.uuid4().hex}{target.suffix}")
@@ -43,8 +47,12 @@ def replacing(path: PathLike) -> Iterator[Path]:
         yield partial
         with partial.open("rb+") as file:
             os.fsync(file.fileno())
+        with contextlib.suppress(OSError):  # There is no such file, or its disk has no permissions.
+            shutil.copymode(target, partial)
         partial.replace(target)
     except OSError as error:
+        if error.errno is None:
+            raise
         raise OSError(error.errno, error.strerror, str(path)) from error
     finally:
         partial.unlink(missing_ok=True)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from qmc_qiskit import QuantumClassifier
-from qmc_qiskit.storage import digest
+from qmc_qiskit.storage import digest, replacing
 
 
 def test_a_failed_save_leaves_the_old_file(trained, monkeypatch, tmp_path):
@@ -32,3 +32,16 @@ def test_one_cell_in_the_middle_changes_the_hash():
     first, second = np.zeros((2, 2000, 50))
     second[1000, 25] = 1e-12
     assert digest(first) != digest(second) != digest(second.reshape(50, -1))
+
+
+def test_a_private_file_stays_private_when_it_is_replaced():
+    (path := Path("labels.csv")).touch(0o600)
+    with replacing(path) as partial:
+        partial.write_text("new")
+        partial.chmod(0o644)
+    assert (path.read_text(), path.stat().st_mode & 0o777) == ("new", 0o600)
+
+
+def test_a_writers_own_message_is_kept():
+    with pytest.raises(OSError, match="cannot write mode P"), replacing("image.jpg"):
+        raise OSError("cannot write mode P")

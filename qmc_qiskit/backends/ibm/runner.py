@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -189,8 +189,7 @@ class RuntimeRunner(Runner):
             return self._site_on(device, placed, self._traits(device))
         options = self._options
         if options.pass_manager is None:
-            # The first release left no qubit out.
-            options = replace(options, layout=cast(tuple[int, ...] | None, earlier.layout))
+            options = replace(options, layout=earlier.layout)
         placed = transpiled(
             compile_experiments(self.problem.circuit, self.bases), device.target, options
         )

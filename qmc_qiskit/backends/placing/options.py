@@ -13,7 +13,8 @@ class TranspilerOptions:
 
     Args:
         layout: The physical qubit for each logical one. By default it is the one with the lowest
-            calibrated errors.
+            calibrated errors. A qubit that reaches no measured bit may have `None`, as it has in
+            a result's `layout`.
         optimization_level: The level of Qiskit's preset pass manager.
         pass_manager: Your own, in place of the two above. Its result is sent as it is.
         qubit_wise: Group Pauli strings only where that needs no extra two-qubit gates, at the
@@ -25,7 +26,7 @@ class TranspilerOptions:
         ValueError: If an option is not valid, or two of them exclude each other.
     """
 
-    layout: Sequence[int] | None = None
+    layout: Sequence[int | None] | None = None
     optimization_level: int = 2
     pass_manager: Any = None
     qubit_wise: bool = False
@@ -42,7 +43,7 @@ class TranspilerOptions:
         if self.layout is not None:
             if not isinstance(self.layout, Iterable):
                 raise ValueError(f"layout must be a list of qubits, got {self.layout!r}.")
-            qubits = tuple(checks.count("layout", qubit, 0) for qubit in self.layout)
+            qubits = tuple(None if q is None else checks.count("layout", q, 0) for q in self.layout)
             object.__setattr__(self, "layout", qubits)
 
     @property

@@ -20,6 +20,11 @@ def transpiled(
     width = experiments[0].circuit.num_qubits
     if target is not None and width > (target.num_qubits or width):
         raise BackendError(f"The circuit has {width} qubits, the device {target.num_qubits}.")
+    if options.layout is not None and None in options.layout:
+        raise BackendError(
+            "The layout has None for a qubit that this circuit needs. Give a physical qubit there, "
+            "or leave the layout out."
+        )
 
     def run(manager: Any, experiment: Experiment) -> Experiment:
         circuit = manager.run(experiment.circuit)

@@ -116,6 +116,16 @@ def test_qubits_that_cannot_matter_are_left_out():
     assert (pinned.active_qubits, pinned.layout[:3]) == ([8, 9], (9, 8, None))
 
 
+def test_a_layout_with_qubits_left_out_can_be_given_back():
+    wide = reuploading_circuit(8, 1, entanglement="chain")
+    (first,) = experiments(wide, ProjectorSet(4), "fake_manila")
+    device = Device("fake_manila", layout=first.layout)
+    (again,) = experiments(wide, ProjectorSet(4), device)
+    assert (again.layout, again.active_qubits) == (first.layout, first.active_qubits)
+    with pytest.raises(BackendError, match="None for a qubit that this circuit needs"):
+        experiments(wide, ProjectorSet(8), device)
+
+
 @pytest.mark.parametrize(
     ("backend", "message"),
     [

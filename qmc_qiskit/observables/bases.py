@@ -11,7 +11,7 @@ from qiskit.synthesis import synth_circuit_from_stabilizers
 from qmc_qiskit.checks import Array
 
 # Under mitigation, a bit that a term ignores has a factor of 1 but for rounding. Up to so many bits
-# it is still multiplied in, since the journal knows a fit's paid jobs by the last bits that follow.
+# it is still multiplied in, so that seeded results stay the same to the last digit.
 MAX_ROUNDED_BITS = 32
 
 
@@ -39,7 +39,7 @@ class Basis:
             inverse_readout: Shape (m, 2, 2). Per bit, the inverse of P(read | prepared). With it
                 the mean is the expectation without readout error.
         """
-        factors = self._corrected(inverse_readout)
+        factors = self.corrected_factors(inverse_readout)
         deciding = factors if len(self.qubits) <= MAX_ROUNDED_BITS else self.factors
         scores = np.ones((len(self.terms), len(bits)))
         for j, column in enumerate(bits.T.astype(np.intp)):
@@ -51,7 +51,7 @@ class Basis:
     def score_range(self, inverse_readout: Array | None = None) -> tuple[Array, Array]:
         """The lowest and the highest score that each term can take, each of shape (k,)."""
         ends = np.ones((len(self.terms), 2))
-        for bit in self._corrected(inverse_readout).transpose(1, 0, 2):
+        for bit in self.corrected_factors(inverse_readout).transpose(1, 0, 2):
             products = (ends[:, :, None] * bit[:, None, :]).reshape(-1, 4)
             ends = np.column_stack([products.min(axis=1), products.max(axis=1)])
         return ends[:, 0], ends[:, 1]
@@ -79,7 +79,8 @@ class Basis:
         outcomes[:, list(bits)] = (np.arange(len(outcomes))[:, None] >> np.arange(len(bits))) & 1
         return self.scores(outcomes, inverse_readout)[:, positions]
 
-    def _corrected(self, inverse_readout: Array | None) -> Array:
+    def corrected_factors(self, inverse_readout: Array | None) -> Array:
+        """The `factors` with the inverse of each bit's readout errors folded in."""
         if inverse_readout is None:
             return self.factors
         return np.einsum("kmp,mpr->kmr", self.factors, inverse_readout)

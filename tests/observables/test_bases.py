@@ -24,7 +24,7 @@ def test_bases_give_each_string_its_value(seed):
 
 
 def test_mitigated_scores_keep_the_rounding_of_the_plain_product():
-    """The journal knows a paid fit's next job by the last bits of angles that follow from them."""
+    """A seeded fit follows the same path in every release only if these keep their last bits."""
     (basis,), rng = PauliSet(["IIZ", "IZI", "ZII"]).bases(3), np.random.default_rng(0)
     bits = rng.random((64, 3)) < 0.5
     for a, b in rng.uniform(0, 0.1, (20, 2, 3)):

@@ -65,17 +65,28 @@ class Submitter:
         self._mode, self._tariff, self._pacer = mode, tariff, Pacer()
         self._seen: Counter[str] = Counter()
         self._waiting: list[Handle] = []
+        # The steps that this run has come to, and the last record of an earlier run among them.
+        self._reached: set[str] = set()
+        self._last_replayed: int | None = None
 
-    def submit(self, job: Job) -> Handle:
+    def submit(self, job: Job, *, in_sequence: bool = True) -> Handle:
         """Queue a job, unless the journal has one that serves for it.
 
         If the budget cannot hold another time limit, this first waits for earlier jobs.
 
+        Args:
+            job: The job.
+            in_sequence: Whether the call's later jobs follow on this one. They need not follow on
+                a calibration, which is read again even where a checkpoint skips some of them.
+
         Raises:
             BudgetError: If the job does not fit even then.
-            BackendError: If IBM refuses the job, or an earlier job has no result.
+            BackendError: If IBM refuses the job, an earlier job has no result, or a rerun would
+                pay again for work that it should have found.
         """
         step = self._next_step(job)
+        if in_sequence:
+            self._check_replay(job, step)
         while True:
             try:
                 handle = Handle(job, step, self._attach(job, step, may_cut_limit=not self._waiting))
@@ -122,6 +133,25 @@ class Submitter:
         content = digest(job.kind, job.shots, job.gate_angles)
         self._seen[content] += 1
         return f"{content}/{self._seen[content]}"
+
+    def _check_replay(self, job: Job, step: str) -> None:
+        """Stop a rerun that has strayed from the paid jobs, as other rounding can make a fit do."""
+        self._reached.add(step)
+        if (record := self._call.latest(step)) is not None:
+            self._last_replayed = record["id"]
+        elif self._last_replayed is not None and self._call.reused_from is None:
+            query = "call = ? AND jobs.id > ? AND kind = ?"
+            later = self._call.journal.select(query, self._call.id, self._last_replayed, job.kind)
+            if missed := [
+                one for one in later if _serves(one) and one["step"] not in self._reached
+            ]:
+                raise BackendError(
+                    "This run no longer computes the same angles as the one that it goes on from, "
+                    f"so it cannot use {len(missed):,} of the jobs that are already paid for. "
+                    "Another processor or another version of NumPy can round differently. Go on "
+                    "where the call began, or give it up and pay for a new one: qmc-qiskit jobs "
+                    f"--forget {missed[0]['job_id']}"
+                )
 
     def _await(self, handle: Handle) -> None:
         """Wait until a job is done. One whose batch ran out of time goes into a new batch."""

@@ -32,12 +32,14 @@ class PrimitiveTraits:
         limits: What one job may hold.
         count_executions: Counts what a job really executes.
         estimator_mitigates: Whether the Estimator does more than average its shots.
+        decoder: The class that reads the jobs' results.
     """
 
     kind: Callable[[Problem, Request], str] = usual_kind
     limits: JobLimits = JobLimits()  # noqa: RUF009
     count_executions: Callable[[Job], int] = plain_executions
     estimator_mitigates: bool = False
+    decoder: type[Decoder] = Decoder
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +84,8 @@ class Pipeline:
     def decoder(self) -> Decoder:
         bases = tuple(experiment.basis for experiment in self.experiments)
         bits = None if self.calibration is None else self.calibration.bits
-        return Decoder(bases, bits, self.traits.estimator_mitigates, self.experiments[0].copies)
+        copies = self.experiments[0].copies
+        return self.traits.decoder(bases, bits, self.traits.estimator_mitigates, copies)
 
     @cached_property
     def _builder(self) -> JobBuilder:

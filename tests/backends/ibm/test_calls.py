@@ -152,3 +152,31 @@ def test_the_option_is_checked_and_is_no_part_of_the_identity():
     assert IBMRuntime(repeat="new").identity == IBMRuntime().identity
     with pytest.raises(ValueError, match="repeat"):
         IBMRuntime(repeat="again")
+
+
+def test_a_rerun_that_strays_from_the_paid_jobs_stops_before_it_pays_again(ibm, next_run):
+    def fit():
+        return learner(IBMRuntime("ibm_calm", timeout=0), epochs=2).fit(ROWS, LABELS)
+
+    ibm.endings = {2: QUEUED}
+    with pytest.raises(TimeoutError):
+        fit()
+    next_run()
+    ibm.jobs[2].state = COMPLETED
+    Journal().update(Journal().job("job-1")["id"], step="angles that were rounded otherwise")
+    with pytest.raises(BackendError, match=r"cannot use 2 of the jobs.*--forget job-1"):
+        fit()
+    assert len(ibm.jobs) == 3
+    cli("jobs", "--forget", "job-1")
+    assert (len(fit().history_), len(ibm.jobs)) == (2, 7)
+
+
+def test_jobs_that_a_checkpoint_skips_do_not_stop_a_rerun(ibm, next_run):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        learner(epochs=2, checkpoint="c.qmc", callback=interrupt).fit(ROWS, LABELS)
+    next_run()
+    learner(epochs=2, checkpoint="c.qmc").fit(ROWS, LABELS)
+    assert len(ibm.jobs) == 4

@@ -230,6 +230,11 @@ class Backend(ABC):
         return self.name
 
     @property
+    def released_identity(self) -> Any:
+        """The identity that the first release gave this backend, which its checkpoints hold."""
+        return self.identity
+
+    @property
     def default_shots(self) -> int | None:
         """What `shots=None` means here."""
         return None

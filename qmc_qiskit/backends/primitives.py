@@ -49,8 +49,11 @@ class Primitives(TranspilerOptions, Backend):
 
     @property
     def identity(self) -> Any:
-        usual = self.transpiler_identity == TranspilerOptions().transpiler_identity
-        return self.name if usual else (self.name, self.transpiler_identity)
+        return self.name, self.transpiler_identity
+
+    @property
+    def released_identity(self) -> Any:
+        return self.name
 
     @property
     def default_shots(self) -> int | None:

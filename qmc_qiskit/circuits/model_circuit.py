@@ -6,9 +6,10 @@ from typing import Any
 
 from qiskit import QuantumCircuit
 from qiskit.circuit import Parameter
+from qiskit.exceptions import QiskitError
 
 from qmc_qiskit.checks import Array
-from qmc_qiskit.circuits.lowering import LoweredCircuit
+from qmc_qiskit.circuits.lowering import LoweredCircuit, as_released
 from qmc_qiskit.circuits.raw_features import with_raw_features
 
 
@@ -112,3 +113,17 @@ class ModelCircuit:
             f"ModelCircuit({self.n_qubits} qubits, {self.n_inputs} inputs, "
             f"{self.n_weights} weights)"
         )
+
+
+def misread_by_release(circuit: ModelCircuit) -> ModelCircuit | None:
+    """The circuit as the first release read it, or `None` if it read it rightly or refused it."""
+    if circuit.recipe is not None:
+        return None
+    given = circuit.circuit
+    try:
+        read = as_released(given)
+    except (ValueError, TypeError, QiskitError):
+        return None
+    if read is given:
+        return None
+    return ModelCircuit(read, inputs=circuit.inputs, weights=circuit.weights)

@@ -55,10 +55,11 @@ class Fit:
     Args:
         call: What the user asked for.
         overrides: Values that take the place of some of the call's settings.
+        released: Whether its key names the backend as the first release did.
     """
 
-    def __init__(self, call: FitCall, overrides: dict[str, Any]):
-        self.call, self.partial = call, call.partial
+    def __init__(self, call: FitCall, overrides: dict[str, Any], *, released: bool = False):
+        self.call, self.partial, self._released = call, call.partial, released
         X, _, sample_weight, names, classes, columns = call.examples
         overrides = automatic.for_rows(call.settings, len(X)) | overrides
         if call.previous is None:
@@ -172,12 +173,12 @@ class Fit:
         """The hashes, by name, by which a checkpoint and the journal know this fit."""
         if not self.has_key:
             return {}
-        spelled = self.settings.seeded().spelled()
+        spelled, backend = self.settings.seeded().spelled(), self.evaluator.backend
         values = {name: v for name, v in spelled.items() if self.settings.kind(name).keyed}
         if len(self.schedule.shots) > 1:
             values["epochs"] = self.schedule.epochs
         return {name: digest(plain(value)) for name, value in values.items()} | {
-            "backend": digest(self.evaluator.backend.identity),
+            "backend": digest(backend.released_identity if self._released else backend.identity),
             "data": digest(self.rows, self.model.classes.astype(str)),
             "starting weights": digest(self.previous and self.previous.parameters),
         }

@@ -1,13 +1,15 @@
 """From the arguments of `fit` to the `Fit` that they stand for, which may be one begun earlier."""
 
 import contextlib
+import warnings
 from collections.abc import Callable
 from typing import Any
 
+from qmc_qiskit.circuits.model_circuit import ModelCircuit, misread_by_release
 from qmc_qiskit.classifier.data_kind import takes_amplitudes
 from qmc_qiskit.classifier.examples import checked_examples
 from qmc_qiskit.classifier.fitting import Fit, FitCall
-from qmc_qiskit.classifier.settings import SETTINGS, Settings, plain
+from qmc_qiskit.classifier.settings import SETTINGS, Settings
 from qmc_qiskit.classifier.structure import check_reach
 from qmc_qiskit.classifier.trained import Trained
 
@@ -35,7 +37,14 @@ def prepare_fit(
         )
         return FitCall(settings, estimator.data_kind, examples, previous, partial)
 
-    fit = Fit(call_on(X), {})
+    call = call_on(X)
+    try:
+        fit = Fit(call, {})
+    except ValueError:
+        # The observables may be as wide as the device that a misread circuit was transpiled for.
+        if settings["circuit"] is not None and (begun := _as_released(call)):
+            return begun
+        raise
     if fit.has_key and (begun := _as_begun(fit, lambda: call_on(X.astype(float)))):
         return begun
     if not goes_on:
@@ -67,13 +76,31 @@ def _as_begun(fit: Fit, on_numbers: Callable[[], FitCall]) -> Fit | None:
         if is_shorter and fit.has_checkpoint_of(RELEASED_EPOCHS):
             return Fit(call, {"epochs": RELEASED_EPOCHS})
         return fit
-    released = call.settings.released_defaults()
-    if any(plain(fit.settings[name]) != plain(value) for name, value in released.items()):
-        with contextlib.suppress(ValueError):  # What those defaults refuse was never begun.
-            if (twin := Fit(call, released)).resumes():
-                return twin
+    if twin := _as_released(call):
+        return twin
     if call.previous is None and "category" in call.examples.columns.kinds:
         with contextlib.suppress(ValueError, TypeError, AttributeError):  # They are no numbers.
-            if (twin := Fit(on_numbers(), released)).resumes():
-                return twin
+            return _as_released(on_numbers())
     return None
+
+
+def _as_released(call: FitCall) -> Fit | None:
+    """The call as the first release read it, if that fit has left something to go on with."""
+    overrides, circuit = call.settings.released_defaults(), call.settings["circuit"]
+    if isinstance(circuit, ModelCircuit) and (misread := misread_by_release(circuit)):
+        overrides["circuit"] = misread
+    try:
+        twin = Fit(call, overrides, released=True)
+    except ValueError:  # What that release refused was never begun.
+        return None
+    if not twin.resumes():
+        return None
+    if "circuit" in overrides:
+        warnings.warn(
+            "This fit goes on with the circuit as version 0.1.0 read it when the fit began: a "
+            "layout is ignored and evolutions are approximated. To train the circuit as it is read "
+            "today, delete any checkpoint, and give up any paid jobs with: qmc-qiskit jobs "
+            "--forget JOB",
+            stacklevel=2,
+        )
+    return twin

@@ -65,7 +65,11 @@ class Trained:
 
 def lasting(resolved: dict[str, Any]) -> dict[str, Any]:
     """Those of a fit's resolved settings that stay with its model."""
-    return {n: v for n, v in resolved.items() if SETTINGS[n].structural or n == "temperature"}
+    return {
+        name: value
+        for name, value in resolved.items()
+        if (SETTINGS[name].structural and SETTINGS[name].stored) or name == "temperature"
+    }
 
 
 def save(path: PathLike, trained: Trained, settings: Settings, data_kind: Tables) -> None:

@@ -4,10 +4,16 @@ import shutil
 
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from qiskit import QuantumCircuit
+from qiskit.circuit import ParameterVector
+from qiskit.circuit.library import HamiltonianGate
+from qiskit.quantum_info import Pauli
+from released_calls import LABELS, ROWS, misread, on_primitives
 from support import TESTS, quick
 
-from qmc_qiskit import FidelityLoss, QuantumClassifier
+from qmc_qiskit import FidelityLoss, ModelCircuit, QuantumClassifier
 from qmc_qiskit.backends import Backend, Runner
+from qmc_qiskit.circuits.model_circuit import misread_by_release
 from qmc_qiskit.classifier.settings import SETTINGS, Settings
 from qmc_qiskit.config.schema import ModelConfig
 
@@ -143,3 +149,57 @@ def test_a_checkpoint_keeps_min_max_scaling_despite_an_outlier(iris):
     assert resumed.feature_range is None
     whole = quick(entanglement="ring", feature_range="minmax").fit(X, y)
     assert_array_equal(resumed.weights_, whole.weights_)
+
+
+def test_a_checkpoint_on_primitives_with_transpiler_options_goes_on():
+    shutil.copy(TESTS / "data" / "format_1_primitives_checkpoint.qmc", "c.qmc")
+    epochs = []
+    on_primitives(epochs=3, callback=lambda progress: epochs.append(progress.epoch))
+    assert epochs == [3]
+
+
+def test_a_new_checkpoint_on_primitives_is_refused_under_other_transpiler_options():
+    released = {"entanglement": "ring", "temperature": 0.1, "feature_range": "minmax"}
+    on_primitives(qubit_wise=False, **released)
+    with pytest.raises(ValueError, match="differs in: backend"):
+        on_primitives(qubit_wise=True, **released)
+
+
+@pytest.mark.parametrize(
+    ("name", "key"),
+    [
+        ("layout", "027a53f1a1f56599"),
+        ("spare qubits", "5c8ff2892a77d43a"),
+        ("evolution", "8b4cd269f550e868"),
+    ],
+)
+def test_an_unfinished_fit_of_a_misread_circuit_keeps_its_key(name, key):
+    with pytest.warns(UserWarning, match="as version 0.1.0 read it"):
+        assert key_of(misread(name, backend=Keyed(key)).fit, ROWS, LABELS) == key
+    if name == "spare qubits":
+        with pytest.raises(ValueError, match="need 3 qubits"):
+            misread(name, backend=Keyed()).fit(ROWS, LABELS)
+    else:
+        assert key_of(misread(name, backend=Keyed()).fit, ROWS, LABELS) != key
+
+
+def test_a_fit_that_goes_on_with_a_misread_circuit_keeps_that_circuit():
+    as_read = misread_by_release(misread("layout").circuit)
+    begun = {"circuit": as_read, "entanglement": "ring", "feature_range": "minmax"}
+    misread("layout").set_params(epochs=1, checkpoint="c.qmc", **begun).fit(ROWS, LABELS)
+    whole = misread("layout").set_params(**begun).fit(ROWS, LABELS).expectations(ROWS)
+    with pytest.warns(UserWarning, match="as version 0.1.0 read it"):
+        resumed = misread("layout", checkpoint="c.qmc").fit(ROWS, LABELS)
+    resumed.save("m.qmc")
+    for clf in (resumed, QuantumClassifier.load("m.qmc")):
+        assert_allclose(clf.expectations(ROWS), whole, atol=1e-12)
+
+
+def test_circuits_that_the_first_release_refused_have_checkpoints():
+    (x, w), qc = ParameterVector("p", 2), QuantumCircuit(1)
+    qc.rx(x, 0)
+    qc.append(HamiltonianGate(Pauli("Y").to_matrix(), w), [0])
+    own = {"circuit": ModelCircuit(qc, inputs=[x], weights=[w]), "observables": ["Z", "X"]}
+    assert len(quick(checkpoint="a.qmc", **own).fit(ROWS[:, :1], LABELS).history_) == 5
+    loaded = quick(checkpoint="b.qmc", encoding="amplitude").fit(ROWS, LABELS).model_.circuit
+    assert len(quick(checkpoint="c.qmc", circuit=loaded).fit(ROWS, LABELS).history_) == 5

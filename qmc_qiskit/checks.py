@@ -25,7 +25,7 @@ def positive(name: str, value: Any, *, or_zero: bool = False) -> float:
     """Return `value` as a finite number above zero."""
     real = isinstance(value, numbers.Real) and not isinstance(value, bool)
     if not real or not math.isfinite(value) or value < 0 or (value == 0 and not or_zero):
-        wanted = "zero or more" if or_zero else "above zero"
+        wanted = "of zero or more" if or_zero else "above zero"
         raise ValueError(f"{name} must be a finite number {wanted}, got {value!r}.")
     return float(value)
 
@@ -95,7 +95,7 @@ def row_weights(sample_weight: ArrayLike, n_rows: int) -> Array:
     """Return `sample_weight` as `n_rows` weights that are not negative and not all zero."""
     weights = finite_array("sample_weight", sample_weight, (n_rows,))
     if weights.min() < 0 or not weights.any():
-        raise ValueError("sample_weight must not be negative, and the weights not all zero.")
+        raise ValueError("sample_weight must not be negative, and must not be all zero.")
     return weights
 
 

@@ -18,7 +18,8 @@ def load(module: str) -> ModuleType:
             raise
         raise ModuleNotFoundError(
             f"This needs {missing}, which comes with the extra {EXTRAS[missing]!r}. "
-            f'In a checkout of qmc_qiskit, run: pip install ".[{EXTRAS[missing]}]"'
+            "Install qmc_qiskit again with that extra. In a checkout, run: "
+            f'pip install ".[{EXTRAS[missing]}]"'
         ) from error
 
 

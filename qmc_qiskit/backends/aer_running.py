@@ -86,8 +86,7 @@ def shots_on(simulator: Any, circuit: Steps) -> Shots:
     for operation, qubits in circuit.steps:
         append(measured, operation, [position[qubit] for qubit in qubits])
     measured.measure([position[qubit] for qubit in circuit.measured], measured.clbits)
-    column = {parameter: index for index, parameter in enumerate(circuit.parameters)}
-    columns = [column[parameter] for parameter in measured.parameters]
+    columns = circuit.columns_of(measured)
     return lambda values, shots, rng: _sampled_bits(
         simulator, measured, values[:, columns], shots, rng
     )

@@ -23,8 +23,9 @@ class Native(Backend):
     The shots of a wide circuit come from Aer's matrix product states.
 
     Args:
-        dtype: `"float64"` or `"float32"`.
-        threads: By default all cores, or a worker's share of them. It never changes a result.
+        dtype: The precision, which is `"float64"` or `"float32"`.
+        threads: How many threads to use. By default it is all cores, or a worker's share of them.
+            The number never changes a result.
         noise_model: An Aer `NoiseModel`. The circuit is translated to its basis gates, and is not
             routed. Without shots the result is the noisy expectation, with adjoint gradients.
     """

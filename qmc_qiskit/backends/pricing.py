@@ -22,8 +22,8 @@ class Estimate:
         device_seconds: The QPU time of the same circuits on an IBM device.
         billed: Whether that time is really charged.
         depth: The depth of the deepest transpiled circuit, where there is one.
-        two_qubit_gates: The most in one copy of a transpiled circuit. Where nothing is transpiled,
-            the CX gates of the model's circuit.
+        two_qubit_gates: The most two-qubit gates in one copy of a transpiled circuit. Where nothing
+            is transpiled, it counts the CX gates of the model's circuit.
         note: What the figures rest on, if not on the backend itself.
         copies: How many copies of the circuit share the shots.
         with_copies: Where one copy leaves room for more, the cost under `copies="auto"`.

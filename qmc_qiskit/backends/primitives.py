@@ -25,8 +25,9 @@ class Primitives(TranspilerOptions, Backend):
     same shot noise in every call.
 
     Args:
-        estimator: For Pauli sets. With `shots=None`, a statevector estimator gives exact values.
-        sampler: For projectors, raw counts and mitigation; for Pauli sets without an estimator.
+        estimator: It measures Pauli sets. With `shots=None`, a statevector estimator is exact.
+        sampler: It serves projectors, raw counts and mitigation, and also Pauli sets if there is
+            no estimator.
     """
 
     estimator: Any = None

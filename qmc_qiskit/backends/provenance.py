@@ -60,7 +60,7 @@ class Provenance:
             when that was submitted.
         charge: The QPU seconds of all its jobs, failed ones included. It is 0 on a simulator, and
             `None` until IBM has counted them.
-        versions: Those of this package, Qiskit, Aer and Runtime.
+        versions: The versions of this package, Qiskit, Aer and Runtime.
         calibration: On a device, what it reported when the circuits were placed. `"qubits"` has
             `t1` and `t2` of each qubit in use, and `"instructions"` has the `error` and `duration`
             of each gate, coupler and readout in use. Times are in seconds.

@@ -172,7 +172,10 @@ class Evaluation:
         )
 
     def _errors_of_sums(self, coefficients: Array, bases: Sequence[Basis]) -> Array | None:
-        """Bases are independent. Without outcomes, terms of one count as fully correlated."""
+        """The classes' standard errors.
+
+        Bases are independent. Without outcomes, the terms of one basis count as fully correlated.
+        """
         if self.standard_errors is None:
             return None
         variance = np.zeros((len(self.values), len(coefficients)))

@@ -48,6 +48,11 @@ class Steps:
         """The qubits in use."""
         return sorted({qubit for step in self.steps for qubit in step.qubits}.union(self.measured))
 
+    def columns_of(self, circuit: QuantumCircuit) -> list[int]:
+        """For a circuit that was made from these steps, the column of each of its parameters."""
+        column = {parameter: index for index, parameter in enumerate(self.parameters)}
+        return [column[parameter] for parameter in circuit.parameters]
+
     def with_idles(self, duration: Callable[[Step], float]) -> Self:
         """With a `Delay` in seconds wherever a qubit waits, when all gates run as late as they can.
 

@@ -7,11 +7,9 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from qiskit import QuantumCircuit
-from qiskit.circuit import ParameterVector
 
 from qmc_qiskit.checks import Array
-from qmc_qiskit.circuits.lowering import Gate, LoweredCircuit
+from qmc_qiskit.circuits.lowering import Gate, LoweredCircuit, with_free_angles
 
 
 class Cone(NamedTuple):
@@ -38,15 +36,8 @@ class Shape(NamedTuple):
 
     def to_circuit(self) -> LoweredCircuit:
         """The circuit whose inputs are the angles of the parameterised gates."""
-        circuit = QuantumCircuit(self.n_qubits)
-        angles = ParameterVector("angle", sum(gate.slot >= 0 for gate in self.gates))
-        for gate in self.gates:
-            if gate.name == "cx":
-                circuit.cx(*gate.qubits)
-            else:
-                angle = angles[gate.slot] if gate.slot >= 0 else gate.angle
-                getattr(circuit, gate.name)(angle, *gate.qubits)
-        return LoweredCircuit(circuit, list(angles), [])
+        circuit = with_free_angles(self.n_qubits, self.gates)
+        return LoweredCircuit(circuit, circuit.parameters, [])
 
 
 class ConeFinder:

@@ -41,7 +41,7 @@ def in_light_cone(circuit: LoweredCircuit, x: Array, z: Array) -> list[bool]:
 
 
 def live_gates(circuit: LoweredCircuit, x: Array, z: Array) -> Array:
-    """The same for the G parameterised gates alone."""
+    """Whether each of the G parameterised gates can change the strings."""
     live = zip(circuit.gates, in_light_cone(circuit, x, z), strict=True)
     return np.array([is_live for gate, is_live in live if gate.slot >= 0], dtype=bool)
 

@@ -22,8 +22,8 @@ class Loader:
     Such a multiplexed rotation is RY gates between CX gates whose controls follow a Gray code.
 
     Args:
-        name: Of the vector of angles.
-        amplitudes: 2^n of them, each a number or one of `inputs`.
+        name: The name of the vector of angles.
+        amplitudes: The 2^n amplitudes, each a number or one of `inputs`.
         inputs: The circuit's inputs, in column order.
 
     Attributes:

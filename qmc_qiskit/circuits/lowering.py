@@ -17,7 +17,7 @@ from qmc_qiskit.circuits.angles import AngleMap, Angles, Expressions
 from qmc_qiskit.circuits.exact import made_exact
 from qmc_qiskit.circuits.layouts import on_virtual_qubits
 from qmc_qiskit.circuits.raw_features import with_loaders
-from qmc_qiskit.circuits.unrolling import Unrolled, unrolled
+from qmc_qiskit.circuits.unrolling import Step, Unrolled, unrolled
 from qmc_qiskit.storage import digest
 
 ROTATIONS = ("rx", "ry", "rz")
@@ -69,15 +69,7 @@ class LoweredCircuit:
 
     def to_qiskit(self) -> QuantumCircuit:
         """The gates as a circuit whose parameter `angle[g]` is column g of `gate_angles`."""
-        circuit = QuantumCircuit(self.n_qubits)
-        parameters = iter(ParameterVector("angle", len(self.gate_slots)))
-        for gate in self.gates:
-            if gate.name == "cx":
-                circuit.cx(*gate.qubits)
-            else:
-                angle = next(parameters) if gate.slot >= 0 else gate.angle
-                getattr(circuit, gate.name)(angle, *gate.qubits)
-        return circuit
+        return with_free_angles(self.n_qubits, self.gates)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -88,8 +80,15 @@ class LoweredCircuit:
         return digest(self.n_qubits, self.gates, names, slots, *loaded)
 
 
+def with_free_angles(n_qubits: int, gates: Sequence[Gate]) -> QuantumCircuit:
+    """The gates as a circuit in which the g-th parameterised gate has the parameter `angle[g]`."""
+    free = iter(ParameterVector("angle", sum(gate.slot >= 0 for gate in gates)))
+    steps = [Step(g.name, g.qubits, next(free) if g.slot >= 0 else g.angle) for g in gates]
+    return Unrolled(n_qubits, steps, 0.0).to_qiskit()
+
+
 def as_released(circuit: QuantumCircuit) -> QuantumCircuit:
-    """Migrate the circuit of a format-1 model file, so that the model keeps its predictions.
+    """Migrate a circuit that the first release trained, so that its model keeps its predictions.
 
     Such a model was trained with the layout ignored and with Qiskit's approximations, such as one
     Trotter step for an evolution.

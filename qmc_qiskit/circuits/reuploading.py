@@ -28,11 +28,11 @@ def reuploading_circuit(
     The weights are ordered (layer, qubit, 3).
 
     Args:
-        n_qubits: The width.
+        n_qubits: The width of the circuit.
         n_layers: How often the row is uploaded.
         entanglement: `"ring"`, `"chain"`, `"funnel"`, `"brickwork"` or a list of (control, target)
             pairs. In a brickwork, layer l has CX(q, q + 1) for every q with the parity of l.
-        n_features: Qubit q takes feature `q mod n_features`. By default one feature per qubit.
+        n_features: Qubit q takes feature `q mod n_features`. By default each qubit has its own.
         inputs_per_layer: Give each layer inputs of its own, ordered (layer, feature).
 
     Returns:

@@ -84,7 +84,9 @@ def neural_collapse(states: ArrayLike, y: ArrayLike) -> Collapse:
     """
     states, y = np.asarray(states, dtype=complex), np.asarray(y)
     if states.ndim != 2 or y.shape != states.shape[:1]:
-        raise ValueError(f"Need states (N, 2^n) and labels (N,), got {states.shape} and {y.shape}.")
+        raise ValueError(
+            f"states must have shape (N, 2^n) and y shape (N,), got {states.shape} and {y.shape}."
+        )
     if not np.allclose(np.linalg.norm(states, axis=1), 1, atol=1e-4):
         raise ValueError("Every state must be a finite vector of norm 1.")
     classes = np.unique(y)
@@ -111,7 +113,7 @@ def welch_bound(n_vectors: int, dimension: int) -> float:
 
     Args:
         n_vectors: How many vectors there are.
-        dimension: That of their space.
+        dimension: The dimension of their space.
 
     Returns:
         The bound on the overlap's absolute value.

@@ -114,7 +114,7 @@ def lie_closure(circuit: ModelCircuit | QuantumCircuit) -> LieAlgebra:
         circuit = ModelCircuit(circuit, inputs=[], weights=circuit.parameters)
     n_qubits = circuit.n_qubits
     if n_qubits > MAX_QUBITS or not len(circuit.lowered.gate_slots):
-        raise ValueError(f"The circuit needs parameters and at most {MAX_QUBITS} qubits.")
+        raise ValueError(f"The circuit must have parameters, and at most {MAX_QUBITS} qubits.")
     generators, frame = _generators(circuit.lowered)
     linked = _anticommute(generators[:, None], generators, n_qubits)
     n_blocks, block_of = connected_components(linked)

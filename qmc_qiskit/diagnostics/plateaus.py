@@ -36,10 +36,10 @@ def loss_variance(
         model: Any model. With shots, their noise is part of the variance.
         X: The circuit's inputs, shape (N, D).
         y: Class indices, shape (N,).
-        loss: Its mean over the rows is what varies.
-        n_draws: Weight vectors.
+        loss: The loss, whose mean over the rows is what varies.
+        n_draws: How many weight vectors to draw.
         gradient: Also give the variance of a partial derivative, averaged over the weights.
-        seed: For the weights.
+        seed: The seed from which the weights are drawn.
 
     Returns:
         `loss_variance` and `gradient_variance`, each also with `_low` and `_high`.
@@ -75,18 +75,18 @@ def plateau_scan(
     Args:
         X: Angles, shape (N, m).
         y: Class indices, shape (N,).
-        loss: Its mean over the rows is what varies.
+        loss: The loss, whose mean over the rows is what varies.
         observables: `"xyz"` for {X^k, Y^k, Z^k} on three classes, or `"projector"` on k qubits.
         localities: The values of k. Those above a circuit's width are left out.
         n_layers: The depths.
-        n_qubits: The widths; by default m.
-        entanglement: Of the circuit. A shallow `"brickwork"` may have any width, since only the
-            light cones of the first k qubits are simulated.
-        backend: Of the models.
-        n_draws: Weight vectors, the same for every locality.
+        n_qubits: The widths. By default there is one qubit per feature.
+        entanglement: The circuit's pattern of CX gates. A shallow `"brickwork"` may have any width,
+            since only the light cones of the first k qubits are simulated.
+        backend: Where the circuits run.
+        n_draws: How many weight vectors to draw. They are the same for every locality.
         gradient: Also give the gradient's variance. Without it, all localities are read from one
             simulation, which is much faster.
-        seed: For the weights.
+        seed: The seed from which the weights are drawn.
 
     Returns:
         A table with one row per point of the scan.

@@ -27,12 +27,12 @@ class ObservableSet(ABC):
     @property
     @abstractmethod
     def coefficients(self) -> Array:
-        """Shape (K, T)."""
+        """What each term counts for in each class, shape (K, T)."""
 
     @property
     @abstractmethod
     def offsets(self) -> Array:
-        """Shape (K,)."""
+        """The constant that is added to each class, shape (K,)."""
 
     @abstractmethod
     def to_json(self) -> dict[str, Any]:
@@ -44,7 +44,7 @@ class ObservableSet(ABC):
 
     @property
     def n_classes(self) -> int:
-        """K."""
+        """The number of classes, K."""
         return len(self.offsets)
 
     def values(self, term_values: Array) -> Array:
@@ -128,7 +128,7 @@ class Terms(ObservableSet):
 
     @abstractmethod
     def __len__(self) -> int:
-        """T."""
+        """The number of terms, T."""
 
     @property
     @abstractmethod

@@ -1,4 +1,4 @@
-"""From what a user or a file gives for `observables` to a set."""
+"""Making a set from what a user or a file gives for `observables`."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -44,7 +44,7 @@ def name_or_set(observables: Observables) -> str | ObservableSet:
 
 
 def circuit_width(observables: Observables, n_classes: int, preferred: int) -> int:
-    """`preferred`, unless the observables need more qubits or fix their number."""
+    """The width is `preferred`, unless the observables need more qubits or fix their number."""
     given = name_or_set(observables)
     if isinstance(given, str):
         return max(NAMED_SETS[given].fewest_qubits(n_classes), preferred)

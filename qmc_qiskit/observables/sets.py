@@ -165,8 +165,9 @@ class ProjectorSet(Terms):
     """Class k is the bit string k on the measured qubits; the rest are traced out.
 
     Args:
-        n_classes: K.
-        n_measured: Measure so many of the first qubits. By default the fewest that hold K strings.
+        n_classes: The number of classes, K.
+        n_measured: How many of the first qubits to measure. By default they are the fewest that
+            have K bit strings.
         qubits: Measure these instead. The first of them is the lowest bit of k.
 
     Raises:

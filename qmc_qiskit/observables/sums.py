@@ -55,10 +55,10 @@ class PauliSums(ObservableSet):
         return hash(self.terms)
 
     def __repr__(self) -> str:
-        return f"PauliSums({self.n_classes} classes, {len(self.terms)} terms)"
+        return f"{type(self).__name__}({self.n_classes} classes, {len(self.terms)} terms)"
 
 
-class TrainedSums(ObservableSet):
+class TrainedSums(PauliSums):
     """Sums whose coefficients and offsets are weights of the model.
 
     Each class's coefficients are scaled down to a Euclidean length of at most 1. So a shot is about
@@ -70,10 +70,10 @@ class TrainedSums(ObservableSet):
     """
 
     def __init__(self, terms: PauliSet, weights: ArrayLike):
-        self._terms = terms
         self._weights = checks.finite_array("weights", weights, (None, len(terms) + 1))
         self._lengths = np.linalg.norm(self._weights[:, :-1], axis=1, keepdims=True)
-        self._coefficients = self._weights[:, :-1] / np.maximum(self._lengths, 1)
+        coefficients = self._weights[:, :-1] / np.maximum(self._lengths, 1)
+        super().__init__(terms, coefficients, self._weights[:, -1])
 
     @classmethod
     def local(cls, n_classes: int, n_qubits: int) -> Self:
@@ -84,18 +84,6 @@ class TrainedSums(ObservableSet):
             for first in range(n_qubits - size + 1)
         ]
         return cls(PauliSet(labels), np.zeros((n_classes, len(labels) + 1)))
-
-    @property
-    def terms(self) -> PauliSet:
-        return self._terms
-
-    @property
-    def coefficients(self) -> Array:
-        return self._coefficients
-
-    @property
-    def offsets(self) -> Array:
-        return self._weights[:, -1]
 
     @property
     def n_weights(self) -> int:
@@ -119,9 +107,6 @@ class TrainedSums(ObservableSet):
 
     def to_json(self) -> dict[str, Any]:
         return self.terms.to_json() | {"weights": self._weights.tolist()}
-
-    def __repr__(self) -> str:
-        return f"TrainedSums({self.n_classes} classes, {len(self.terms)} terms)"
 
 
 def set_of(observables: Iterable[Any]) -> ObservableSet:

@@ -40,12 +40,12 @@ def shot_curves(
     counts are drawn from those shots; the repeats then share them.
 
     Args:
-        classifiers: One, or several by name.
-        X: Features.
-        y: Labels, for `accuracy` and `macro_f1`.
-        total_shots: Per row, over all bases. They are shared evenly, rounded down.
-        repeats: Simulated runs at each count.
-        seed: For the resampling.
+        classifiers: One fitted classifier, or several by name.
+        X: The rows to predict.
+        y: Their labels, which are needed for `accuracy` and `macro_f1`.
+        total_shots: The shots per row to try. The bases share them evenly, rounded down.
+        repeats: How many runs to simulate at each count.
+        seed: The seed of the resampling.
 
     Returns:
         A row per model and count: `model`, `backend`, `simulator`, `total_shots`, `shots` per
@@ -76,7 +76,10 @@ def shot_curves(
         n_bases = len(model.evaluator(execution).bases)
         counts = sorted({total // n_bases for total in totals} - {0})
         if not counts:
-            raise ValueError(f"{name} has {n_bases} bases, so it needs as many total_shots.")
+            raise ValueError(
+                f"{name} is measured in {n_bases} bases, so total_shots needs a count of at least "
+                f"{n_bases}."
+            )
         resampler, reference = _resampler(model, execution, inputs, counts[-1], rng), None
         try:
             reference = exact_winners(model, inputs)

@@ -28,12 +28,12 @@ class Plan:
     Attributes:
         noise_from: The backend or snapshot whose noise the plan assumes.
         wanted: The agreement that was asked for.
-        shots: Per basis, or `None` if no count up to a million reaches it.
-        total_shots: Per row, over all bases.
+        shots: The shots per basis, or `None` if no count up to a million reaches it.
+        total_shots: The shots per row, over all bases.
         agreement: The expected share of rows that keep their exact label at `shots`.
         qpu_seconds: What one prediction of these rows would take on an IBM device.
         flipped_rows: The rows that noise gives another label, however many shots are taken.
-        best_agreement: The share of the other rows.
+        best_agreement: The share of the rows that noise does not flip.
         simulator: Which simulator computed the outcomes under that noise.
         estimate: The whole cost of one prediction at `shots`, with its copies.
     """
@@ -85,8 +85,8 @@ def plan_shots(
         clf: A fitted classifier. Its `mitigation` is taken into account.
         X: Rows like those that will be predicted.
         agreement: The wanted share.
-        backend: Whose noise to plan for; by default the classifier's.
-        seed: For the resampling.
+        backend: The backend whose noise to plan for. By default it is the classifier's.
+        seed: The seed of the resampling.
 
     Returns:
         The shots, their price, and the rows that noise flips whatever the shots.

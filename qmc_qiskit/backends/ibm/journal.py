@@ -50,7 +50,8 @@ class Journal:
     """Budgets and jobs. Every process that opens the same file draws on the same budgets.
 
     Args:
-        path: By default `$QMC_QISKIT_JOURNAL`, or else `~/.qmc_qiskit/journal.sqlite`.
+        path: The file. By default it is `$QMC_QISKIT_JOURNAL`, or else
+            `~/.qmc_qiskit/journal.sqlite`.
     """
 
     def __init__(self, path: PathLike | None = None):
@@ -132,7 +133,10 @@ class Journal:
         job = self.job(job_id)
         lost = job["state"] == JobState.DONE and self.result(job["id"]) is None
         if job["state"] != JobState.CANCELLED and not lost:
-            raise ValueError(f"Job {job_id} is {job['state']}, not cancelled.")
+            raise ValueError(
+                f"Job {job_id} is {job['state']}, not cancelled. Only a job that was cancelled, or "
+                "whose result is lost, needs permission to be submitted again."
+            )
         self.update(job["id"], state=JobState.RELEASED)
 
     def forget(self, job_id: str) -> None:
@@ -163,14 +167,13 @@ class Journal:
         """As much of `most` as a call may take from a budget, in whole seconds, or a refusal."""
         left, total = _left(db, name, call), _budget(db, name)
         if least and math.ceil(least) > left:
-            which = "" if name == "default" else f" --name {name}"
             cheaper = f"It would take {advice}. Other cheaper ways" if advice else "Cheaper ways"
             raise BudgetError(
                 f"This needs about {least:,.1f} QPU seconds, and the budget {name!r} has "
                 f"{max(left, 0):,.1f} of {total:,.0f} left. {cheaper}: fewer shots or rows; "
                 "measure(confidence=0.99); training on a simulator, and fine-tuning on the device "
-                "with warm_start, few epochs and gradient='spsa'. To allow it: qmc-qiskit jobs"
-                f"{which} --budget {math.ceil(total - left + 1.2 * least)}"
+                "with warm_start, few epochs and gradient='spsa'. "
+                + _how_to_allow(name, total - left + 1.2 * least)
             )
         return min(most, math.floor(left))
 
@@ -179,13 +182,12 @@ class Journal:
         with self.transaction() as db:
             left, total = _left(db, name, call), _budget(db, name)
         if limits and (need := sum(limits)) > left:
-            which = "" if name == "default" else f" --name {name}"
             raise BudgetError(
                 f"To queue all jobs at once, the budget must hold their time limits of {need:,} "
                 f"QPU seconds, and {name!r} has {max(left, 0):,.1f} of {total:,.0f} left. Nothing "
                 "was submitted, and only what is used would be charged. Take fewer shots or rows, "
                 "or copies='auto', or wait for the result, which holds one limit after another. "
-                f"To allow it: qmc-qiskit jobs{which} --budget {math.ceil(total - left + need)}"
+                + _how_to_allow(name, total - left + need)
             )
 
     def add_duplicate(self, job: Record, job_id: str) -> None:
@@ -266,6 +268,11 @@ def outstanding(db: sqlite3.Connection, call: int) -> float:
         FROM calls WHERE id = ?"""
     counted = JobState.SUBMITTING, JobState.SUBMITTED, JobState.DONE, JobState.CANCELLED
     return round(db.execute(query, (*counted, call)).fetchone()[0], 6)
+
+
+def _how_to_allow(name: str, seconds: float) -> str:
+    which = "" if name == "default" else f" --name {name}"
+    return f"To allow it: qmc-qiskit jobs{which} --budget {math.ceil(seconds)}"
 
 
 def _located(path: PathLike | None) -> Path:

@@ -41,7 +41,10 @@ class RuntimeOptions:
                 if (_section(options, section) if section else options).get(key):
                     raise ValueError(f"Remove {path} from {kind}_options: {reason}.")
             if _section(options, "execution").get("meas_type", "classified") != "classified":
-                raise ValueError(f"Remove execution.meas_type from {kind}_options: we need bits.")
+                raise ValueError(
+                    f"Remove execution.meas_type from {kind}_options: values are computed from "
+                    "measured bits, which only the usual type gives."
+                )
             if options:
                 self.for_primitive(kind)
 

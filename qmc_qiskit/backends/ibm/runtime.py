@@ -23,7 +23,7 @@ class IBMRuntime(TranspilerOptions, Backend):
     """An IBM device, behind a budget and a journal. It also takes the `TranspilerOptions`.
 
     Args:
-        device: Its name, or `None` for the least busy one.
+        device: The name of the device, or `None` for the least busy one.
         mode: `"job"`, `"batch"` or `"session"`. A session is billed by the clock.
         repeat: What to do about a call that an earlier run has finished and paid for: `"reuse"`
             its result, or pay for `"new"` shots. With `None`, such a call stops and names its jobs.
@@ -33,10 +33,11 @@ class IBMRuntime(TranspilerOptions, Backend):
         account: The name of one of Qiskit's saved accounts.
         instance: The IBM instance, if not the account's.
         service: A connected `QiskitRuntimeService`, in place of those two. No pickle keeps it.
-        estimator_options: For Runtime's Estimator. `resilience_level` is 0 unless set here.
-        sampler_options: For Runtime's Sampler. Sections that both primitives have, such as
-            `dynamical_decoupling` and `twirling`, apply to both, wherever they are given.
-        max_executions: The most that one job may hold.
+        estimator_options: The options of Runtime's Estimator. Its `resilience_level` is 0 unless
+            it is set here.
+        sampler_options: The options of Runtime's Sampler. Sections that both primitives have, such
+            as `dynamical_decoupling` and `twirling`, apply to both, wherever they are given.
+        max_executions: The most executions (circuits times shots) that one job may hold.
 
     Raises:
         ValueError: If a setting or a Runtime option is unknown or could not be honoured.
@@ -61,7 +62,10 @@ class IBMRuntime(TranspilerOptions, Backend):
     def __post_init__(self) -> None:
         super().__post_init__()
         if not isinstance(self.device, str | None):
-            raise TypeError("device must be a name. An IBMBackend is passed as backend= itself.")
+            raise TypeError(
+                "device must be a name, such as 'ibm_fez'. To use an IBMBackend, pass it directly "
+                "as backend=, without IBMRuntime."
+            )
         checks.choice("mode", self.mode, ["job", "batch", "session"])
         if self.repeat is not None:
             checks.choice("repeat", self.repeat, ["reuse", "new"])
@@ -128,7 +132,7 @@ class IBMRuntime(TranspilerOptions, Backend):
         Without an account it is Qiskit's snapshot of the device, and is named so.
 
         Args:
-            options: Those of `Device`, such as `exact` or `noise_scale`.
+            options: Options of `Device`, such as `exact` or `noise_scale`.
 
         Returns:
             A backend that transpiles as this one does.

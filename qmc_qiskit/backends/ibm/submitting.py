@@ -48,7 +48,7 @@ class Submitter:
     Args:
         policy: The backend's settings.
         call: The journal's record.
-        tracker: For the device's service.
+        tracker: Follows the jobs on the device's service.
         mode: The device, and how jobs are grouped on it.
         tariff: The device's prices.
     """

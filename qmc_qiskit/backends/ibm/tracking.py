@@ -100,7 +100,7 @@ class Tracker:
             sleep(ACCOUNTING_SECONDS)
 
     def wait(self, job: Record, timeout: float | None, *, in_session: bool) -> None:
-        """Until the job ends, showing each change of status on standard error."""
+        """Wait until the job ends, and show each change of its status on standard error."""
         started, pause, shown = monotonic(), FIRST_POLL_SECONDS, None
         longest_pause = SESSION_POLL_SECONDS if in_session else LAST_POLL_SECONDS
         while job["state"] == JobState.SUBMITTED:
@@ -124,10 +124,10 @@ class Tracker:
         problems = {
             JobState.CANCELLED: "was cancelled, and is not submitted again unless you allow it: "
             f"qmc-qiskit jobs --retry {job['job_id']}",
-            JobState.OVERLONG: "hit its time limit. The same call again gives it twice the time.",
+            JobState.OVERLONG: "hit its time limit. Run the same call again for twice the time.",
             JobState.EXPIRED: "was still queued when its batch or session reached its time limit. "
-            "The same call again goes on from it.",
-            JobState.FAILED: f"failed{reason}. The same call again goes on from it.",
+            "Run the same call again to go on from it.",
+            JobState.FAILED: f"failed{reason}. Run the same call again to go on from it.",
         }
         raise BackendError(f"Job {job['job_id']} {problems.get(job['state'], 'has no result.')}")
 

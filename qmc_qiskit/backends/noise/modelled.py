@@ -40,7 +40,7 @@ class ModelledNoise:
         return [{key: value for key, value in error.items() if key != "id"} for error in errors]
 
     def translation(self) -> TranspilerOptions:
-        """Into the model's basis, less a CX that would be free beside a noisy two-qubit gate."""
+        """Translate to the model's gates. CX is left out if only a CZ or ECR carries the noise."""
         noisy = set(self.model.noise_instructions)
         skipped = {"cx"} - noisy if noisy & {"cz", "ecr"} else set()
         gates = [gate for gate in self.model.basis_gates if gate not in skipped]

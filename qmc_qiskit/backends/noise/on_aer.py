@@ -29,13 +29,12 @@ class AerEngine:
         self._gates = QuantumCircuit(max(circuit.qubits) + 1)
         for step in circuit.steps:
             self._gates.append(*step)
-        column = {parameter: index for index, parameter in enumerate(circuit.parameters)}
-        self._columns = [column[parameter] for parameter in self._gates.parameters]
+        self._columns = circuit.columns_of(self._gates)
 
     def probabilities(self, values: Array) -> Array:
         """Shape (B, 2^m), for (B, P) values of the circuit's parameters."""
         what = f"The density matrix of {self.width} qubits"
-        checks.fits_in_memory(32 << (2 * self.width), what, "Set shots.")
+        checks.fits_in_memory(32 << (2 * self.width), what, "Set shots, or use fewer qubits.")
         circuit = self._gates.copy()
         for qubit in self._measured:
             # Aer matches errors by label, so this takes any quantum error of a measurement.

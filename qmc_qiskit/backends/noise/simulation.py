@@ -27,7 +27,7 @@ class NoisySimulation:
 
     Attributes:
         simulator: One of `SIMULATORS`.
-        threads: For the compiled simulator.
+        threads: How many threads the compiled simulator may use.
     """
 
     noise: Noise

@@ -3,7 +3,7 @@
 from qmc_qiskit.backends.placing.options import TranspilerOptions
 from qmc_qiskit.backends.placing.packing import packed
 from qmc_qiskit.backends.placing.placement import place
-from qmc_qiskit.backends.placing.targets import error_of, is_device
+from qmc_qiskit.backends.placing.targets import is_device
 from qmc_qiskit.backends.placing.transpiling import transpiled
 
-__all__ = ["TranspilerOptions", "error_of", "is_device", "packed", "place", "transpiled"]
+__all__ = ["TranspilerOptions", "is_device", "packed", "place", "transpiled"]

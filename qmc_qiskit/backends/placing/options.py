@@ -16,7 +16,8 @@ class TranspilerOptions:
             calibrated errors. A qubit that reaches no measured bit may have `None`, as it has in
             a result's `layout`.
         optimization_level: The level of Qiskit's preset pass manager.
-        pass_manager: Your own, in place of the two above. Its result is sent as it is.
+        pass_manager: Your own pass manager, in place of `layout` and `optimization_level`. Its
+            result is sent as it is.
         qubit_wise: Group Pauli strings only where that needs no extra two-qubit gates, at the
             price of more bases.
         copies: How many regions of the chip run the circuit at once and share its shots, or
@@ -38,7 +39,7 @@ class TranspilerOptions:
             object.__setattr__(self, "copies", checks.count("copies, if not 'auto',", self.copies))
         if self.pass_manager is not None and (self.layout is not None or self.copies != 1):
             raise ValueError(
-                "Give either layout and copies, or pass_manager: a pass manager has its own layout."
+                "A pass_manager chooses its own layout, so it cannot go with layout or copies."
             )
         if self.layout is not None:
             if not isinstance(self.layout, Iterable):

@@ -22,7 +22,7 @@ class NoisySimulator:
 
     Args:
         circuit: It should hold only steps that can reach a measurement.
-        threads: By default all usable cores. It never changes a result.
+        threads: How many threads to use, by default all cores. It never changes a result.
         draws: Give `shots` in place of `probabilities`. The state then holds no measured qubit,
             so there can be any number of them.
 
@@ -41,7 +41,9 @@ class NoisySimulator:
         Raises:
             MemoryError: The state does not fit.
         """
-        n_groups, threads = self._share(angles.shape[1], 2 * self._plan.peak, "Set shots.")
+        n_groups, threads = self._share(
+            angles.shape[1], 2 * self._plan.peak, "Set shots, or use fewer layers."
+        )
         table = np.empty((angles.shape[1], 1 << self._n_bits))
         arguments = self._tables, self._plan.peak, np.ascontiguousarray(angles), table
         split(sweeps.forward, arguments, n_groups, threads)

@@ -2,6 +2,7 @@
 
 import tracemalloc
 
+import noisy_reference as reference
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -9,7 +10,7 @@ from qiskit.circuit.library import CXGate, RZGate
 from qiskit.quantum_info import PTM, DensityMatrix, random_quantum_channel
 from support import finite_differences
 
-from qmc_qiskit.simulators.noisy import Channel, NoisyCircuit, Turn, reference
+from qmc_qiskit.simulators.noisy import Channel, NoisyCircuit, Turn
 from qmc_qiskit.simulators.noisy.engine import NoisySimulator
 
 N_ANGLES = 7

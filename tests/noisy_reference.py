@@ -1,4 +1,4 @@
-"""The same forward and adjoint sweeps in plain NumPy, step by step. The tests compare the two."""
+"""The noisy simulator's forward and adjoint sweeps in plain NumPy, to compare its kernels with."""
 
 import functools
 

@@ -1,5 +1,6 @@
 """What a classifier needs to know about its kind of data."""
 
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
 
 from qmc_qiskit import checks
@@ -56,6 +57,14 @@ class Tables:
             wide = n_features > MAX_ANGLE_FEATURES and not is_brickwork
             name = "linear" if settings["circuit"] is None and (narrow or wide) else "angle"
         return self.encoders[name]
+
+    def configured(self, encoder: Encoder, settings: Settings) -> Encoder:
+        """The encoder with all that it takes from the settings, for a first or a further fit."""
+        return encoder
+
+    def readers(self, given: dict[str, Any]) -> Mapping[str, Callable[..., Encoder]]:
+        """What makes each encoder from a model file, and from the settings `given` to `load`."""
+        return self.encoders
 
     def scaling(self, settings: Settings, X: Array) -> Scaling:
         kind = self.encoder_kind(settings, X.shape[1])

@@ -393,8 +393,12 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
         Raises:
             FileFormatError: If the file is damaged, of another kind, or from a newer release.
         """
+        return cls._loaded(path)
+
+    @classmethod
+    def _loaded(cls, path: PathLike, **given: Any) -> Self:
         clf = cls()
-        settings, clf._trained = trained.load(path, Settings.of(clf), cls.data_kind)
+        settings, clf._trained = trained.load(path, Settings.of(clf), cls.data_kind, given)
         for name, value in settings.values.items():
             setattr(clf, name, value)
         return clf

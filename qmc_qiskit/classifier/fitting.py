@@ -72,7 +72,9 @@ class Fit:
         else:
             self._resolved = overrides | call.previous.resolved_under(call.settings)
             self.settings = settings = call.settings | self._resolved
-            self.model = replace(call.previous.model_under(call.settings), rule=settings.rule())
+            model = call.previous.model_under(call.settings)
+            encoder = call.data_kind.configured(model.encoder, settings)
+            self.model = replace(model, encoder=encoder, rule=settings.rule())
         self.previous = call.previous.state if call.previous else None
         self.evaluator, self.loss = self.model.evaluator(settings.execution()), settings.loss()
         if self.model.observables.n_weights and isinstance(self.loss, FidelityLoss):
@@ -140,6 +142,12 @@ class Fit:
 
     def run(self, call_back: Callable[[], bool]) -> None:
         """Train. If there is a callback, `call_back` runs it and returns whether to stop."""
+        if self._starts_unseeded and self.evaluator.backend.billed and self._checkpoint is None:
+            raise ValueError(
+                "A paid fit of your own network needs checkpoint=PATH, and so fit rather than "
+                "partial_fit. The file keeps the network's starting weights, without which a "
+                "rerun would pay for every job again."
+            )
         state, done = self._state_to_resume()
         workload = self._workload(done)
         seed = state.seed if state else root_seed(self.settings["random_state"])
@@ -162,6 +170,11 @@ class Fit:
         model = self.model.with_vector(self._state.parameters)
         resolved = lasting(self._resolved)
         return Trained(model, self._state, self._hashes, resolved, interrupted, self._seeds)
+
+    @property
+    def _starts_unseeded(self) -> bool:
+        """Whether a rerun may start from other weights, though its key is the same."""
+        return self.previous is None and not self.model.encoder.draws_weights
 
     @functools.cached_property
     def _hashes(self) -> dict[str, str]:
@@ -287,6 +300,8 @@ class Fit:
                 advance = stack.enter_context(progress_bar(total, done))
             if checkpoint:
                 stack.callback(checkpoint.flush)
+                if self._starts_unseeded:
+                    checkpoint.note(state)
 
             def on_epoch() -> bool:
                 record = state.history[-1]

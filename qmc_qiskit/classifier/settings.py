@@ -9,7 +9,8 @@ import functools
 import inspect
 import math
 import numbers
-from collections.abc import Mapping
+import re
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, NotRequired, Self
 
@@ -96,6 +97,10 @@ SETTINGS = {
     "n_iter_no_change": Setting(10, int),
     "callback": Setting(None, stored=False, keyed=False),
     "verbose": Setting(False, stored=False, keyed=False),
+    # Only `ImageClassifier` has these.
+    "network": Setting("cnn_0.1.0", str, structural=True, added=True),
+    "network_learning_rate": Setting(None, float | Nothing, added=True),
+    "augment": Setting((), list[str], added=True),
 }
 
 
@@ -176,9 +181,9 @@ class Settings:
         }
 
 
-def from_released_spelling(values: Mapping[str, Any]) -> dict[str, Any]:
-    """What the settings in a file of the first release mean today."""
-    meant = {name: kind.released for name, kind in SETTINGS.items() if kind.added}
+def from_released_spelling(values: Mapping[str, Any], names: Container[str]) -> dict[str, Any]:
+    """What the settings in a file of the first release mean to a classifier with these `names`."""
+    meant = {name: kind.released for name, kind in SETTINGS.items() if kind.added and name in names}
     for name, value in values.items():
         spellings = SETTINGS[name].spellings if name in SETTINGS else ()
         meant[name] = next((ours for ours, theirs in spellings if _same(value, theirs)), value)
@@ -203,6 +208,10 @@ def plain(value: Any) -> Any:
         return value
     if isinstance(value, functools.partial):
         return [*plain(value.func), plain(value.args), plain(value.keywords)]
+    if hasattr(value, "state_dict"):
+        # A PyTorch module counts by its layers. Its weights differ from one run to the next.
+        shapes = [[name, list(p.shape), p.requires_grad] for name, p in value.named_parameters()]
+        return [type(value).__qualname__, re.sub(" at 0x[0-9a-fA-F]+", "", repr(value)), shapes]
     # A loss of the user's: its name and the numbers that it holds, never its address.
     held = dict(getattr(value, "__dict__", {}))
     if inspect.isfunction(value):

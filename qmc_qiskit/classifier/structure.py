@@ -30,6 +30,7 @@ def build_model(
         circuit, encoder = _built_in(settings, kind, X.shape[1], len(classes))
     else:
         circuit, encoder = _own(settings, kind, X.shape[1])
+    encoder = data_kind.configured(encoder, settings)
     observables = named_set(settings["observables"], len(classes), circuit.n_qubits)
     input_scale = checks.positive("input_scale", settings["input_scale"])
     if input_scale != 1 and kind is AmplitudeEncoder and _loads_all_inputs(circuit):

@@ -81,10 +81,16 @@ def save(path: PathLike, trained: Trained, settings: Settings, data_kind: Tables
     file.write(path, data_kind.file_kind, trained.model_under(settings), provenance)
 
 
-def load(path: PathLike, defaults: Settings, data_kind: Tables) -> tuple[Settings, Trained]:
-    with file.reading(path, data_kind.file_kind, data_kind.encoders) as (model, stored, version):
-        values = from_released_spelling(stored.settings) if version == 1 else stored.settings
-        settings = defaults | _from_json(values, defaults)
+def load(
+    path: PathLike, defaults: Settings, data_kind: Tables, given: dict[str, Any]
+) -> tuple[Settings, Trained]:
+    """Read a model. The `given` settings are objects that no file can hold."""
+    with file.reading(path, data_kind.file_kind, data_kind.readers(given)) as content:
+        model, stored, version = content
+        values = stored.settings
+        if version == 1:
+            values = from_released_spelling(values, defaults.values)
+        settings = defaults | _from_json(values, defaults) | given
         settings |= {"circuit": model.circuit if stored.own_circuit else None}
         root_seed(settings["random_state"])
         state = TrainingState.from_stored(stored.state, stored.arrays)
@@ -101,8 +107,8 @@ def _to_json(settings: Settings) -> dict[str, Any]:
         if type(settings["loss"]) is kind:
             values |= {"loss": name, **vars(settings["loss"])}
     # Code is not stored. The placeholder predicts as well, and makes `fit` ask for the object.
-    for name in ("loss", "optimizer"):
-        if not isinstance(values[name], str):
+    for name in ("loss", "optimizer", "network"):
+        if not isinstance(values.get(name, ""), str):
             values[name] = f"<{plain(values[name])[0]}, not stored>"
     return {name: plain(value) for name, value in values.items()}
 
@@ -114,6 +120,7 @@ def _from_json(stored: dict[str, Any], defaults: Settings) -> dict[str, Any]:
         values["observables"] = set_from_json(values["observables"])
     if isinstance(values["class_weight"], list):
         values["class_weight"] = dict(values["class_weight"])
-    if isinstance(values["angle_range"], list):
-        values["angle_range"] = tuple(values["angle_range"])
+    for name in ("angle_range", "augment"):
+        if isinstance(values.get(name), list):
+            values[name] = tuple(values[name])
     return values

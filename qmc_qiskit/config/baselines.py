@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.compose import make_column_transformer
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -29,7 +30,16 @@ def baseline_labels(name: str, splits: Sequence[Split]) -> Array:
     return np.concatenate([_predicted(name, train, test) for train, test in splits])
 
 
+def fit_forest(train: Data, seed: int) -> Callable[[Data], Array]:
+    """A random forest on the features or pixels, as a function from rows to labels."""
+    return _fitted(RandomForestClassifier(random_state=seed), train)
+
+
 def _predicted(name: str, train: Data, test: Data) -> Array:
+    return _fitted(BASELINES[name](), train, MAX_SVC_ROWS if name == "SVC" else None)(test)
+
+
+def _fitted(estimator: Any, train: Data, max_rows: int | None = None) -> Callable[[Data], Array]:
     X = _frame(train)
     numeric = X.select_dtypes(float).columns.tolist()
     columns = make_column_transformer(
@@ -41,9 +51,9 @@ def _predicted(name: str, train: Data, test: Data) -> Array:
         ),
         remainder=OneHotEncoder(handle_unknown="ignore", sparse_output=False),
     )
-    rows = np.random.default_rng(0).permutation(len(X))[: MAX_SVC_ROWS if name == "SVC" else None]
-    model = make_pipeline(columns, BASELINES[name]()).fit(X.iloc[rows], train.y[rows])
-    return np.asarray(model.predict(_frame(test)))
+    rows = np.random.default_rng(0).permutation(len(X))[:max_rows]
+    model = make_pipeline(columns, estimator).fit(X.iloc[rows], train.y[rows])
+    return lambda data: np.asarray(model.predict(_frame(data)))
 
 
 def _frame(data: Data) -> pd.DataFrame:

@@ -54,6 +54,8 @@ class Data(NamedTuple):
             from qmc_qiskit.interop import ImageClassifier
 
             return ImageClassifier(**parameters)
+        if unused := sorted(parameters.keys() - QuantumClassifier().get_params().keys()):
+            raise ValueError(f"model.{unused[0]} applies only to images.")
         return QuantumClassifier(**parameters)
 
     def check_for(self, clf: QuantumClassifier) -> None:

@@ -79,7 +79,7 @@ def read_image_folder(folder: PathLike, size: int = IMAGE_SIZE) -> tuple[Array, 
     return read_images(files, size), merge_unicode_forms(labels)
 
 
-def solar_cells(n_rows: int = 368, *, seed: int = 0) -> tuple[Array, Array]:
+def solar_cells(n_rows: int = 368, *, seed: int = 0, skip_rows: int = 0) -> tuple[Array, Array]:
     """The public stand-in for the paper's Panels: solar cells from ELPV, in three equal classes.
 
     Classes 0, 1 and 2 are the cells whose published defect probability is 0, in between, and 1.
@@ -88,14 +88,20 @@ def solar_cells(n_rows: int = 368, *, seed: int = 0) -> tuple[Array, Array]:
     Args:
         n_rows: The number of rows.
         seed: It fixes the random draws.
+        skip_rows: Pass over so many rows of the same draw first. With 368, no cell is one of the
+            default set.
 
     Returns:
         The grey images and their labels.
+
+    Raises:
+        ValueError: If the smallest class has too few cells for so many rows.
     """
     data = Path(lazy.load("elpv_dataset").__path__[0]) / "data"
     files, probability = np.loadtxt(data / "labels.csv", dtype=str, usecols=(0, 1), unpack=True)
     grades = np.digitize(probability.astype(float), [0.1, 0.9])
-    checks.count("n_rows", n_rows, 3, 3 * np.bincount(grades).min())
-    rng, y = np.random.default_rng(seed), np.arange(n_rows) % 3
+    most = 3 * np.bincount(grades).min()
+    checks.count("n_rows", n_rows, 3, most - checks.count("skip_rows", skip_rows, 0, most - 3))
+    rng, rows = np.random.default_rng(seed), np.arange(skip_rows, skip_rows + n_rows)
     pools = [rng.permutation(files[grades == grade]) for grade in range(3)]
-    return read_images([data / pools[label][row // 3] for row, label in enumerate(y)]), y
+    return read_images([data / pools[row % 3][row // 3] for row in rows]), rows % 3

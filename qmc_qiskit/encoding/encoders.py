@@ -37,6 +37,21 @@ class Encoder:
     def n_weights(self) -> int:
         return 0
 
+    @property
+    def n_held(self) -> int:
+        """How many leading weights are frozen, or are statistics that `training_pass` keeps."""
+        return 0
+
+    @property
+    def own_rate(self) -> float | None:
+        """Adam's step for these weights, if it is not that of the circuit's."""
+        return None
+
+    @property
+    def draws_weights(self) -> bool:
+        """Whether the seed alone decides the initial weights."""
+        return True
+
     def initial_weights(self, rng: np.random.Generator) -> Array:
         """Choose the weights that a fit starts from.
 
@@ -59,6 +74,23 @@ class Encoder:
             The (N, D) inputs, and the map from their gradient to that of the weights.
         """
         return X, lambda _: weights
+
+    def training_pass(
+        self, X: Array, weights: Array, company: Array, seed: int, step: int
+    ) -> tuple[Array, PullBack, Array | None]:
+        """Encode the rows of one step of Adam, which may differ from predicting.
+
+        Args:
+            X: Scaled features, shape (N, m).
+            weights: The encoder's own weights.
+            company: Other rows that fill a short batch up, for statistics over the batch.
+            seed: That of the fit. With `step`, it decides all that is random.
+            step: How many steps came before.
+
+        Returns:
+            What a call returns and, if the rows changed the held weights, all weights anew.
+        """
+        return *self(X, weights), None
 
     def features_behind(self, inputs: set[int]) -> set[int]:
         """Trace inputs back to features.

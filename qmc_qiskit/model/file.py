@@ -5,9 +5,8 @@ first release spelled them, and a user's own circuit means what it meant there.
 """
 
 import contextlib
-import dataclasses
 import io
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -47,10 +46,13 @@ class Provenance(NamedTuple):
 
 
 class _Encoder(storage.Header):
+    """The `outline` names the layers of a user's own network, whose code is not stored."""
+
     name: str
     n_features: PositiveInt
     n_inputs: int
     layer_width: int
+    outline: tuple[str, ...] | None = None
 
 
 class _Recipe(storage.Header):
@@ -117,7 +119,7 @@ def write(path: storage.PathLike, kind: str, model: FittedModel, provenance: Pro
         resolved=provenance.resolved,
         classes=StoredLabels.of(model.classes),
         feature_names=None if model.feature_names is None else model.feature_names.tolist(),
-        encoder=_Encoder(name=model.encoder.name, **dataclasses.asdict(model.encoder)),
+        encoder=_Encoder(name=model.encoder.name, **vars(model.encoder)),
         observables=model.observables.to_json(),
         circuit=_Circuit(**circuit),
         state=provenance.state,
@@ -130,7 +132,7 @@ def write(path: storage.PathLike, kind: str, model: FittedModel, provenance: Pro
 
 @contextlib.contextmanager
 def reading(
-    path: storage.PathLike, kind: str, encoders: Mapping[str, type[Encoder]]
+    path: storage.PathLike, kind: str, encoders: Mapping[str, Callable[..., Encoder]]
 ) -> Iterator[tuple[FittedModel, Provenance, int]]:
     """Yield a file's model, provenance and format. An error in using them means it is damaged."""
     with storage.read_archive(path, kind, FORMAT) as (content, arrays):
@@ -138,7 +140,8 @@ def reading(
         classes, circuit = header.classes.to_array(), _circuit(path, header, arrays)
         observables = named_set(set_from_json(header.observables), len(classes), 0)
         observables.terms.generators(circuit.n_qubits)
-        encoder = encoders[header.encoder.name](**header.encoder.model_dump(exclude={"name"}))
+        fields = header.encoder.model_dump(exclude={"name"}, exclude_none=True)
+        encoder = encoders[header.encoder.name](**fields)
         if encoder.n_inputs != circuit.n_inputs or encoder.layer_width < 1:
             raise ValueError("the encoder does not fit the circuit")
         scaling, names = Scaling.from_arrays(arrays, encoder.n_features), None

@@ -7,12 +7,13 @@ import numpy as np
 
 from qmc_qiskit import checks
 
-STREAMS = ("weights", "split", "shuffle", "shots", "ties", "predict")
+STREAMS = ("weights", "split", "shuffle", "shots", "ties", "predict", "encoder")
 
 
-def stream(seed: int | None, name: str) -> np.random.Generator:
-    """One of the independent random streams that a seed spawns."""
-    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=[STREAMS.index(name)]))
+def stream(seed: int | None, name: str, *branch: int) -> np.random.Generator:
+    """One of the independent random streams that a seed spawns, or a numbered branch of one."""
+    key = [STREAMS.index(name), *branch]
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=key))
 
 
 def root_seed(random_state: Any) -> int:

@@ -27,6 +27,14 @@ from qmc_qiskit.config.schema import (
 
 MAX_CELLS = 100_000
 _SECTIONS = ("data", "model", "plateau", "curves")
+# The tasks without a circuit, and the settings of the model that each of them uses.
+_CLASSICAL_SETTINGS = {
+    "forest": (),
+    "linear_head": (
+        *("network", "network_learning_rate", "augment", "n_qubits", "angle_range"),
+        *("feature_range", "learning_rate", "epochs", "batch_size"),
+    ),
+}
 
 
 class PlateauConfig(Section):
@@ -151,9 +159,18 @@ def cells(config: StudyConfig, path: Path) -> Iterator[Cell]:
         if one.model.random_state is not None or one.model.checkpoint is not None:
             raise ValueError(f"{path}: a study sets random_state and stores its cells itself.")
         one = _with_scaled_noise(one, path).model_copy(update={"data": one.data.beside(path)})
+        one = _without_unused_settings(one)
         names = [str(label) if isinstance(label, list | dict) else label for label, _ in point]
         for seed in range(config.seeds):
             yield Cell(dict(zip(config.grid, names, strict=True)), one, seed)
+
+
+def _without_unused_settings(config: CellConfig) -> CellConfig:
+    """Classical cells that differ only in the circuit become one cell, which is computed once."""
+    if config.task not in _CLASSICAL_SETTINGS:
+        return config
+    used = config.model.model_dump(include=set(_CLASSICAL_SETTINGS[config.task]))
+    return config.model_copy(update={"model": ModelConfig(**used)})
 
 
 def _with_scaled_noise(config: CellConfig, path: Path) -> CellConfig:
@@ -182,7 +199,7 @@ def _apply(changes: dict[str, Any], content: dict[str, Any], path: Path) -> None
         section, _, name = key.rpartition(".")
         if key in _SECTIONS and isinstance(value, dict):
             content[key] |= value
-        elif key in ("device", "noise_scale"):
+        elif key in ("task", "device", "noise_scale"):
             content[key] = value
         elif section in _SECTIONS:
             content[section][name] = value

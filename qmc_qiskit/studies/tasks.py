@@ -11,7 +11,7 @@ from sklearn.metrics import f1_score
 from qmc_qiskit import checks
 from qmc_qiskit.checks import Array
 from qmc_qiskit.classifier import QuantumClassifier
-from qmc_qiskit.config.baselines import baseline_labels
+from qmc_qiskit.config.baselines import baseline_labels, fit_forest
 from qmc_qiskit.config.data import Data, Split
 from qmc_qiskit.config.schema import described_backend
 from qmc_qiskit.diagnostics import neural_collapse, plateau_scan
@@ -36,10 +36,13 @@ def _scores(parts: list[tuple[QuantumClassifier, Data]], prefix: str) -> TableRo
     """Over the rows of all parts together."""
     outcomes = [_outcomes(clf, data) for clf, data in parts]
     y, predicted, losses = map(np.concatenate, zip(*outcomes, strict=True))
+    return _label_scores(y, predicted, prefix) | {f"{prefix}_loss": losses.mean()}
+
+
+def _label_scores(y: Array, predicted: Array, prefix: str) -> TableRow:
     return {
         f"{prefix}_f1": f1_score(y, predicted, average="macro"),
         f"{prefix}_accuracy": np.mean(predicted == y),
-        f"{prefix}_loss": losses.mean(),
     }
 
 
@@ -117,6 +120,33 @@ def _train(cell: Cell, data: Data) -> list[TableRow]:
     return [figures]
 
 
+def _classical(
+    fit: Callable[[Cell, Data], Callable[[Data], Array]], cell: Cell, data: Data
+) -> list[TableRow]:
+    """The scores of a model without a circuit, on the splits that `train` takes."""
+    splits, figures = data.splits(cell.config.data, cell.seed), {}
+    models = [fit(cell, split.train) for split in splits]
+    for prefix, parts in zip(Split._fields, zip(*splits, strict=True), strict=True):
+        y = np.concatenate([part.y for part in parts])
+        predicted = [predict(part) for predict, part in zip(models, parts, strict=True)]
+        figures |= _label_scores(y, np.concatenate(predicted), prefix)
+    return [figures]
+
+
+def _forest(cell: Cell, train: Data) -> Callable[[Data], Array]:
+    return fit_forest(train, cell.seed)
+
+
+def _linear_head(cell: Cell, train: Data) -> Callable[[Data], Array]:
+    if train.X.ndim != 3:
+        raise ValueError("The task 'linear_head' needs images.")
+    from qmc_qiskit.interop.images.linear_head import fit_linear_head
+
+    clf = train.classifier(cell.parameters() | {"random_state": cell.seed})
+    predict = fit_linear_head(clf, *train)
+    return lambda data: predict(data.X)
+
+
 def _plateau(cell: Cell, data: Data) -> list[TableRow]:
     if not data.is_numeric:
         raise ValueError("The task 'plateau' needs a table of numbers without gaps.")
@@ -168,4 +198,6 @@ TASKS: dict[str, Callable[[Cell, Data], list[TableRow]]] = {
     "train": _train,
     "curves": _curves,
     "plateau": _plateau,
+    "forest": functools.partial(_classical, _forest),
+    "linear_head": functools.partial(_classical, _linear_head),
 }

@@ -4,13 +4,14 @@ import math
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from qmc_qiskit.backends import Request, Work
 from qmc_qiskit.checks import Array
+from qmc_qiskit.encoding import PullBack
 from qmc_qiskit.losses import Loss
 from qmc_qiskit.model import Evaluator, FittedModel
 from qmc_qiskit.observables import ObservableSet
@@ -92,7 +93,7 @@ class Trainer:
         """Minibatch Adam over freshly shuffled rows."""
         state, rate, n_rows = self.state, self.schedule.learning_rate, len(self.rows.y)
         size = min(self.schedule.batch_size or n_rows, n_rows)
-        keep = self._kept_share(rate)
+        keep, pace = self._kept_share(rate), self._pace(rate)
         # A short last batch counts for less, so that every row weighs the same.
         rows = self.rows._replace(weight=self.rows.weight / size)
         values = np.empty((n_rows, self.model.observables.n_classes))
@@ -106,10 +107,11 @@ class Trainer:
                 X, y, shares = X.take(order, axis=0), y[order], shares[order]
             for start in range(0, n_rows, size):
                 batch = slice(start, start + size)
+                encode = partial(self._training_pass, X[n_rows - size : start])
                 loss, gradient, values[batch] = self._gradient(
-                    X[batch], y[batch], shares[batch], request
+                    X[batch], y[batch], shares[batch], request, encode
                 )
-                adam_step(state, gradient, rate, keep)
+                adam_step(state, gradient, rate, keep, pace)
                 total += loss
             spent = self.evaluator.total_shots(n_rows, request)
             self._end_epoch(total * size / n_rows, y, values, request, spent)
@@ -127,7 +129,7 @@ class Trainer:
                 len(rows.y), request if with_gradient else Request(request.shots)
             )
             if with_gradient:
-                loss, gradient, values = self._gradient(*rows, request)
+                loss, gradient, values = self._gradient(*rows, request, self.model.encoder)
                 return loss, gradient
             loss, values = self._loss(rows, request)
             return loss, None
@@ -138,7 +140,7 @@ class Trainer:
             spent = 0
             return self.state.stopped
 
-        minimize(optimizer, self.state, objective, on_point)
+        minimize(optimizer, self.state, objective, on_point, self._free())
         self._restore_best()
 
     @cached_property
@@ -155,11 +157,41 @@ class Trainer:
         groups.encoder[:] = math.exp(-rate * self.model.encoder.decay)
         return kept
 
+    def _pace(self, rate: float) -> Array | None:
+        """Each parameter's learning rate over `rate`, if the encoder has one of its own."""
+        if (own_rate := self.model.encoder.own_rate) is None:
+            return None
+        pace = np.ones(len(self.state.parameters))
+        self.model.parameters.from_vector(pace).encoder[:] = own_rate / rate
+        return pace
+
+    def _free(self) -> Array:
+        """Which parameters an optimizer may move."""
+        free = np.ones(len(self.state.parameters), dtype=bool)
+        self.model.parameters.from_vector(free).encoder[: self.model.encoder.n_held] = False
+        return free
+
+    def _training_pass(self, company: Array, X: Array, weights: Array) -> tuple[Array, PullBack]:
+        """Encode a batch, and keep the statistics that the encoder took of it."""
+        state, encoder = self.state, self.model.encoder
+        inputs, pull_back, renewed = encoder.training_pass(
+            X, weights, company, state.seed, state.steps
+        )
+        if renewed is not None:
+            parameters = self.model.parameters.from_vector(state.parameters)
+            state.parameters = parameters._replace(encoder=renewed).to_vector()
+        return inputs, pull_back
+
     def _gradient(
-        self, X: Array, y: Array, shares: Array, request: Request
+        self,
+        X: Array,
+        y: Array,
+        shares: Array,
+        request: Request,
+        encode: Callable[[Array, Array], tuple[Array, PullBack]],
     ) -> tuple[float, Array, Array]:
         parameters = self.model.parameters.from_vector(self.state.parameters)
-        inputs, pull_back = self.model.encoder(X, parameters.encoder)
+        inputs, pull_back = encode(X, parameters.encoder)
         observables = self.model.observables.with_weights(parameters.observables)
         trains, rng = observables.n_weights > 0, self.state.streams["shots"]
         scored = _through(observables, self.loss) if trains else self.loss

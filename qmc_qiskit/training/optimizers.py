@@ -17,14 +17,22 @@ from qmc_qiskit.training.state import TrainingState
 BETA_1, BETA_2, EPSILON = 0.9, 0.999, 1e-8
 
 
-def adam_step(state: TrainingState, gradient: Array, rate: float, keep: Array | None) -> None:
-    """One update. `keep` is the factor of decoupled weight decay for each parameter."""
+def adam_step(
+    state: TrainingState,
+    gradient: Array,
+    rate: float,
+    keep: Array | None = None,
+    pace: Array | None = None,
+) -> None:
+    """One update. For each parameter, `keep` is the factor of decay and `pace` that of `rate`."""
     steps = state.steps + 1
     root = math.sqrt(1 - BETA_2**steps)
     start = state.parameters if keep is None else state.parameters * keep
     size, floor = float(rate * root / (1 - BETA_1**steps)), EPSILON * root
     new = np.empty((3, len(start)))
     _adam_update(start, state.mean, state.square, gradient, size, floor, new)
+    if pace is not None:
+        new[0] = start + pace * (new[0] - start)
     state.parameters, state.mean, state.square, state.steps = new[0], new[1], new[2], steps
 
 
@@ -65,6 +73,7 @@ def minimize(
     state: TrainingState,
     objective: Callable[[bool], tuple[float, Array | None]],
     on_point: Callable[[], bool],
+    free: Array,
 ) -> None:
     """Hand the fit to an optimizer with `minimize(fun, x0, jac)`, or to such a function.
 
@@ -76,23 +85,26 @@ def minimize(
         state: Its parameters follow the optimizer.
         objective: The loss at the state's parameters and, if asked, its gradient.
         on_point: See above.
+        free: A mask of the parameters that the optimizer sees. The others stay as they are.
     """
     last: tuple[float, Array | None] | None = None
 
     def at(point: Array, gradient: bool) -> tuple[float, Array | None]:
         nonlocal last
-        moved = last is None or not np.array_equal(point, state.parameters)
+        moved = last is None or not np.array_equal(point, state.parameters[free])
         if last is None or moved or (gradient and last[1] is None):
-            state.parameters = np.array(point, dtype=float)
+            parameters = state.parameters.copy()
+            parameters[free] = point
+            state.parameters = parameters
             last = objective(gradient)
             if moved and on_point():
                 raise _StopError
         return last
 
     def fun(points: Array) -> Any:
-        if np.size(points) == len(state.parameters):
+        if np.size(points) == free.sum():
             return at(np.ravel(points), False)[0]
-        return [at(point, False)[0] for point in np.reshape(points, (-1, len(state.parameters)))]
+        return [at(point, False)[0] for point in np.reshape(points, (-1, free.sum()))]
 
     optimizer = copy.deepcopy(optimizer)
     with contextlib.suppress(_StopError), warnings.catch_warnings():
@@ -100,7 +112,7 @@ def minimize(
         warnings.filterwarnings("ignore", "Method .* does not use gradient information")
         result = getattr(optimizer, "minimize", optimizer)(
             fun=fun,
-            x0=state.parameters.copy(),
-            jac=lambda point: np.copy(at(point, True)[1]),  # type: ignore[arg-type]
+            x0=state.parameters[free],
+            jac=lambda point: np.asarray(at(point, True)[1])[free],
         )
         at(result.x, False)

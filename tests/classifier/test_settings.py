@@ -2,6 +2,7 @@
 
 import shutil
 
+import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from qiskit import QuantumCircuit
@@ -16,6 +17,7 @@ from qmc_qiskit.backends import Backend, Runner
 from qmc_qiskit.circuits.model_circuit import misread_by_release
 from qmc_qiskit.classifier.settings import SETTINGS, Settings
 from qmc_qiskit.config.schema import ModelConfig
+from qmc_qiskit.interop import ImageClassifier
 
 DEFAULT_FIT = "dc860d5d57a3badf"
 
@@ -68,7 +70,7 @@ def later_release(monkeypatch, **defaults):
 
 
 def test_the_table_lists_the_constructor_and_the_config():
-    assert set(SETTINGS) == set(QuantumClassifier().get_params())
+    assert set(SETTINGS) == set(ImageClassifier().get_params())
     assert set(SETTINGS) - set(ModelConfig.model_fields) == {
         *("circuit", "optimizer", "warm_start", "callback", "verbose")
     }
@@ -203,3 +205,10 @@ def test_circuits_that_the_first_release_refused_have_checkpoints():
     assert len(quick(checkpoint="a.qmc", **own).fit(ROWS[:, :1], LABELS).history_) == 5
     loaded = quick(checkpoint="b.qmc", encoding="amplitude").fit(ROWS, LABELS).model_.circuit
     assert len(quick(checkpoint="c.qmc", circuit=loaded).fit(ROWS, LABELS).history_) == 5
+
+
+def test_an_unfinished_fit_of_images_keeps_its_key():
+    images, y = np.random.default_rng(0).random((12, 16, 16)), np.arange(12) % 3
+    released = "b09faae6e1c510d8"
+    assert key_of(ImageClassifier(backend=Keyed()).fit, images, y) != released
+    assert key_of(ImageClassifier(backend=Keyed(released)).fit, images, y) == released

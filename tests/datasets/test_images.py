@@ -15,3 +15,12 @@ def test_linked_classes_and_transparent_images():
     Image.fromarray(pixels).save("elsewhere/half.png")
     images, labels = datasets.read_image_folder("images", 8)
     assert (labels.tolist(), images[0, :, 0].tolist()) == (["linked"], [0] * 4 + [1] * 4)
+
+
+def test_skipped_solar_cells_are_the_first_of_the_same_draw():
+    (images, labels), (later, their_labels) = (
+        datasets.solar_cells(7),
+        datasets.solar_cells(3, skip_rows=4),
+    )
+    assert np.array_equal(later, images[4:])
+    assert their_labels.tolist() == labels[4:].tolist() == [1, 2, 0]

@@ -3,8 +3,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.ensemble import RandomForestClassifier
 from support import cli
 
+from qmc_qiskit.config.data import Data
 from qmc_qiskit.studies import run_study
 
 CONFIG = "[model]\nbackend = 'native'\nepochs = 3\n[data]\nname = 'iris'\n"
@@ -50,3 +52,28 @@ def test_a_table_with_gaps_and_categories_is_keyed_by_its_cells(iris):
         table.to_csv("d.csv", index=False)
         result = study(text)
         assert (result.failures, result.n_reused) == ([], n_reused)
+
+
+def test_classical_models_run_once_per_seed_on_the_splits_of_the_circuit():
+    result = study(
+        "seeds = 2\n[data]\nname = 'solar_cells'\nn_rows = 24\n"
+        "[model]\nbackend = 'native'\nepochs = 25\n[grid]\nn_layers = [1, 2]\n"
+        "[grid.model]\nforest = { task = 'forest' }\nhead = { task = 'linear_head' }"
+    )
+    assert (result.failures, len(result.table)) == ([], 8)
+    assert len(list(Path("out/cells").iterdir())) == 4
+    assert result.table["train_f1"].min() > 0.8 > result.table["test_f1"].max()
+
+
+def test_the_forest_is_scikit_learn_s(iris):
+    row = study("task = 'forest'\n" + CONFIG + "test_size = 0.8").table.iloc[0]
+    train, test = Data(*iris).split(0.8, 0)
+    order = np.random.default_rng(0).permutation(len(train.y))
+    forest = RandomForestClassifier(random_state=0).fit(train.X[order], train.y[order])
+    assert row["test_accuracy"] == pytest.approx(forest.score(*test), abs=0.01)
+
+
+def test_what_needs_images_says_so():
+    assert "needs images" in study("task = 'linear_head'\n" + CONFIG).failures[0][1]
+    with pytest.raises(ValueError, match=r"model\.augment applies only to images"):
+        study(CONFIG.replace("epochs = 3", "augment = ['shift']"))

@@ -1,0 +1,49 @@
+"""Random changes to training images that leave their class as it is."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from qmc_qiskit import checks
+from qmc_qiskit.checks import Array
+
+# The largest shift, as a share of the side.
+SHIFT = 0.02
+
+
+def _shift(images: Array, rng: np.random.Generator) -> Array:
+    """Move each image by whole pixels, and repeat its edge where it leaves a gap."""
+    n_images, side, _ = images.shape
+    most = round(SHIFT * side)
+    padded = np.pad(images, ((0, 0), (most, most), (most, most)), "edge")
+    top, left = rng.integers(2 * most + 1, size=(2, n_images))
+    return sliding_window_view(padded, (side, side), axis=(1, 2))[np.arange(n_images), top, left]
+
+
+def _flip(images: Array, rng: np.random.Generator, axis: int) -> Array:
+    flipped, chosen = images.copy(), rng.random(len(images)) < 0.5
+    flipped[chosen] = np.flip(images[chosen], axis)
+    return flipped
+
+
+AUGMENTATIONS: dict[str, Callable[[Array, np.random.Generator], Array]] = {
+    "shift": _shift,
+    "flip_left_right": lambda images, rng: _flip(images, rng, axis=2),
+    "flip_up_down": lambda images, rng: _flip(images, rng, axis=1),
+}
+
+
+def checked_augmentations(names: Any) -> tuple[str, ...]:
+    """The value of the setting `augment`, as a tuple."""
+    if not isinstance(names, list | tuple):
+        raise ValueError(f"augment must be a list of any of {list(AUGMENTATIONS)}, got {names!r}.")
+    return tuple(checks.choice("Each entry of augment", name, AUGMENTATIONS) for name in names)
+
+
+def augmented(images: Array, names: tuple[str, ...], rng: np.random.Generator) -> Array:
+    """Images of shape (N, size, size), each changed at random. The given array stays as it is."""
+    for name in names:
+        images = AUGMENTATIONS[name](images, rng)
+    return images

@@ -1,0 +1,122 @@
+"""The encoder that runs a network on rows of pixels."""
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+import torch
+from torch import nn
+
+from qmc_qiskit.checks import Array
+from qmc_qiskit.encoding import Encoder, PullBack
+from qmc_qiskit.interop.images.augmentation import augmented
+from qmc_qiskit.interop.images.cnn import SmallCNN
+from qmc_qiskit.interop.images.network import Network, seeded
+from qmc_qiskit.model.randomness import next_seed, stream
+
+
+@dataclass(frozen=True)
+class NetworkEncoder(Encoder):
+    """The inputs are a network's outputs. It is ready for use once `around` has given it one.
+
+    Attributes:
+        outline: Of the user's own network. The built-in one has none.
+        rate: The network's learning rate. `None` is the circuit's.
+        augmentations: What changes the images of a training step.
+    """
+
+    outline: tuple[str, ...] | None = None
+    network: Network = field(default_factory=lambda: Network(nn.Identity()), compare=False)
+    rate: float | None = None
+    augmentations: tuple[str, ...] = ()
+
+    name = "network"
+    mixes_features = True
+
+    def around(self, module: nn.Module | None) -> Self:
+        """This encoder with the user's module or, without one, the built-in CNN."""
+        if module is None:
+            with seeded(0):
+                return replace(self, network=Network(SmallCNN(self._side, self.n_inputs)))
+        network = Network(module)
+        return replace(self, network=network, outline=network.outline)
+
+    def check_outputs(self) -> None:
+        """Refuse a network that gives the wrong shape, or lets one image affect another."""
+        weights = self.network.given_weights()
+        images = np.random.default_rng(0).standard_normal((3, self._side, self._side))
+        given = f"images of shape {(3, 1, self._side, self._side)}"
+        try:
+            outputs, fewer = (self.network.outputs(part, weights) for part in (images, images[:2]))
+        except (RuntimeError, ValueError, TypeError, IndexError) as error:
+            raise ValueError(f"The network fails on {given}: {error}") from error
+        found = tuple(outputs.shape) if torch.is_tensor(outputs) else type(outputs).__name__
+        if found != (3, self.n_inputs):
+            raise ValueError(
+                f"For {given} the network must return a tensor of shape {(3, self.n_inputs)}, with "
+                f"an angle for each input of the circuit, got {found}. Change its last layer, or "
+                "n_qubits."
+            )
+        if (outputs[:2] - fewer).abs().max() > 1e-4 * (1 + outputs.abs().max()):
+            raise ValueError(
+                "In evaluation mode, the network's output for an image depends on the other images "
+                "of its batch. Let each batch normalisation keep its running statistics."
+            )
+
+    @property
+    def n_weights(self) -> int:
+        return self.network.n_weights
+
+    @property
+    def n_held(self) -> int:
+        return self.network.n_held
+
+    @property
+    def own_rate(self) -> float | None:
+        return self.rate
+
+    @property
+    def draws_weights(self) -> bool:
+        return self.outline is None
+
+    def initial_weights(self, rng: np.random.Generator) -> Array:
+        network = self.network
+        return network.drawn_weights(rng) if self.draws_weights else network.given_weights()
+
+    def __call__(self, X: Array, weights: Array) -> tuple[Array, PullBack]:
+        images = self._images(X)
+
+        # Few calls are differentiated, so none keeps a graph in memory.
+        def pull_back(gradient: Array) -> Array:
+            return self.network.differentiated(images, weights, training=False)[1](gradient)
+
+        return _finite(self.network.outputs(images, weights).detach().double().numpy()), pull_back
+
+    def training_pass(
+        self, X: Array, weights: Array, company: Array, seed: int, step: int
+    ) -> tuple[Array, PullBack, Array]:
+        rng = stream(seed, "encoder", step)
+        images = augmented(self._images(X, company), self.augmentations, rng)
+        angles, pull_back, renewed = self.network.differentiated(
+            images, weights, training=True, seed=next_seed(rng)
+        )
+        unscored = np.zeros((len(company), self.n_inputs))
+        return (
+            _finite(angles[: len(X)]),
+            lambda gradient: pull_back(np.concatenate([gradient, unscored])),
+            renewed,
+        )
+
+    @property
+    def _side(self) -> int:
+        return math.isqrt(self.n_features)
+
+    def _images(self, *rows: Array) -> Array:
+        return np.concatenate(rows, dtype=np.float32).reshape(-1, self._side, self._side)
+
+
+def _finite(angles: Array) -> Array:
+    if not np.isfinite(angles).all():
+        raise FloatingPointError("The network returned NaN or infinity.")
+    return angles

@@ -1,0 +1,139 @@
+"""A PyTorch module as a function of images and of one vector of weights."""
+
+import contextlib
+import copy
+import threading
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import torch
+from torch import nn
+from torch.nn.modules.batchnorm import _BatchNorm
+
+from qmc_qiskit.checks import Array
+from qmc_qiskit.encoding import PullBack
+
+# A pass borrows PyTorch's global generator, and a module that copies of a classifier share.
+_ONE_AT_A_TIME = threading.RLock()
+
+
+@contextlib.contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Seed PyTorch within the block, and leave the user's random sequence where it was."""
+    with _ONE_AT_A_TIME, torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        yield
+
+
+class Network:
+    """Runs a private copy of a module, in single precision on the CPU.
+
+    The vector of weights begins with those that are held: buffers, such as running statistics,
+    and frozen parameters. The trained parameters follow.
+
+    Args:
+        module: It is never changed.
+
+    Raises:
+        ValueError: If the module's state cannot be written as finite real numbers.
+    """
+
+    def __init__(self, module: nn.Module):
+        if any(map(nn.parameter.is_lazy, module.parameters())):
+            raise ValueError("The network has lazy layers. Call it once, to give them their sizes.")
+        self._module = copy.deepcopy(module).to("cpu").float()
+        stored = self._module.state_dict()
+        tensors = {name: part for name, part in self._module.named_buffers() if name in stored}
+        tensors |= dict(self._module.named_parameters())
+        for name, tensor in tensors.items():
+            if tensor.is_complex() or not tensor.isfinite().all():
+                raise ValueError(f"The network's {name} must hold finite real numbers.")
+        self._held = {name: part for name, part in tensors.items() if not part.requires_grad}
+        self._trained = {name: part for name, part in tensors.items() if part.requires_grad}
+        # Looking for tensors with several names at every pass would slow a small network.
+        self._is_tied = stored.keys() != tensors.keys()
+        self.n_held = sum(part.numel() for part in self._held.values())
+        self.n_weights = sum(part.numel() for part in tensors.values())
+
+    @property
+    def outline(self) -> tuple[str, ...]:
+        """The kinds of layer, and the tensors in the order of the vector."""
+        modules = list(self._module.named_modules())[1:]
+        return (
+            *(f"layer {name}: {type(layer).__name__}" for name, layer in modules),
+            *(f"untrained {name}: {list(part.shape)}" for name, part in self._held.items()),
+            *(f"trained {name}: {list(part.shape)}" for name, part in self._trained.items()),
+        )
+
+    def given_weights(self) -> Array:
+        """Those that the module came with."""
+        return _flat([*self._held.values(), *self._trained.values()])
+
+    def drawn_weights(self, rng: np.random.Generator) -> Array:
+        """The given weights, with kernels and matrices drawn anew as PyTorch draws them."""
+        parts = [
+            torch.from_numpy(rng.uniform(-1, 1, part.shape) * part[0].numel() ** -0.5)
+            if part.ndim > 1
+            else part
+            for part in self._trained.values()
+        ]
+        return _flat([*self._held.values(), *parts])
+
+    def module_with(self, weights: Array) -> nn.Module:
+        """A new module with these weights, in evaluation mode."""
+        with _ONE_AT_A_TIME:
+            module = copy.deepcopy(self._module)
+        module.load_state_dict(self._tensors(weights), strict=False)
+        return module.eval()
+
+    def outputs(self, images: Array, weights: Array) -> torch.Tensor:
+        """What the module predicts for images of shape (N, size, size), without a graph."""
+        with torch.no_grad():
+            return self._forward(images, self._tensors(weights), training=False, seed=0)
+
+    def differentiated(
+        self, images: Array, weights: Array, *, training: bool, seed: int = 0
+    ) -> tuple[Array, PullBack, Array]:
+        """The outputs, their pull-back, and the weights with the statistics that the pass left."""
+        with torch.enable_grad():
+            tensors = self._tensors(weights)
+            trained = [tensors[name].requires_grad_() for name in self._trained]
+            outputs = self._forward(images, tensors, training=training, seed=seed)
+
+        def pull_back(gradient: Array) -> Array:
+            if not outputs.requires_grad:
+                return np.zeros(self.n_weights)
+            cotangent = torch.from_numpy(gradient).to(outputs.dtype)
+            parts = torch.autograd.grad(outputs, trained, cotangent, materialize_grads=True)
+            return np.concatenate([np.zeros(self.n_held), _flat(parts)])
+
+        held = _flat([tensors[name] for name in self._held])
+        renewed = np.concatenate([held, weights[self.n_held :]])
+        return outputs.detach().double().numpy(), pull_back, renewed
+
+    def _tensors(self, weights: Array) -> dict[str, torch.Tensor]:
+        tensors, start = {}, 0
+        for name, like in (self._held | self._trained).items():
+            part = weights[start : start + like.numel()].reshape(like.shape)
+            tensors[name] = torch.tensor(part, dtype=like.dtype)
+            start += part.size
+        return tensors
+
+    def _forward(
+        self, images: Array, tensors: dict[str, torch.Tensor], *, training: bool, seed: int
+    ) -> torch.Tensor:
+        batch = torch.tensor(images[:, None], dtype=torch.float32)
+        with seeded(seed):
+            self._module.train(training)
+            if len(images) == 1:
+                # One image gives no statistics of a batch, so the running ones serve.
+                for layer in self._module.modules():
+                    if isinstance(layer, _BatchNorm):
+                        layer.eval()
+            return torch.func.functional_call(
+                self._module, tensors, batch, tie_weights=self._is_tied
+            )
+
+
+def _flat(tensors: Iterable[torch.Tensor]) -> Array:
+    return np.concatenate([np.zeros(0), *(part.detach().numpy().ravel() for part in tensors)])

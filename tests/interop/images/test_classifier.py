@@ -44,10 +44,16 @@ NETWORKS = pytest.mark.parametrize("network", [lambda seed=0: "cnn", module], id
 
 
 @pytest.mark.parametrize("size", [8, 26])
-def test_the_cnn_learns_brightness_despite_a_last_batch_of_one_image(size):
+def test_a_last_batch_of_one_image_does_not_spoil_the_running_statistics(size):
     images = X[:, :size, :size]
-    clf = quick(epochs=40).fit(images[:17], y[:17])
-    assert clf.score(images[17:], y[17:]) > 0.8
+    assert quick(epochs=40).fit(images, y).score(images, y) > 0.9
+
+
+def test_the_cnn_tells_new_images_apart_by_their_brightness():
+    labels = np.arange(200) % 3
+    images = np.random.default_rng(1).random((200, 26, 26)) + labels[:, None, None]
+    clf = quick(epochs=30, batch_size=32).fit(images[:100], labels[:100])
+    assert clf.score(images[100:], labels[100:]) > 0.9
 
 
 @NETWORKS

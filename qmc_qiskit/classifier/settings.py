@@ -155,7 +155,7 @@ class Settings:
         return DecisionRule(self["loss"].temperature if own else self["temperature"])
 
     def structural_hashes(self) -> dict[str, str]:
-        return {n: digest(plain(v)) for n, v in self.values.items() if self.kind(n).structural}
+        return {n: digest(plain(v)) for n, v in self._named.items() if self.kind(n).structural}
 
     def seeded(self) -> "Settings":
         """With `random_state` as files and keys have it: a generator cannot be written down."""
@@ -165,7 +165,7 @@ class Settings:
     def spelled(self) -> dict[str, Any]:
         """The values as keys write them. Automatic ones must have been resolved."""
         spelled = {}
-        for name, value in self.values.items():
+        for name, value in self._named.items():
             kind = self.kind(name)
             if not (kind.added and _same(value, kind.released)):
                 others = (other for meant, other in kind.spellings if _same(value, meant))
@@ -179,6 +179,15 @@ class Settings:
             for name, default in self.defaults.items()
             if self.is_default(name) and not _same(default, self.kind(name).released)
         }
+
+    @property
+    def _named(self) -> Mapping[str, Any]:
+        """The values, with a PyTorch module as its layers. Its weights differ from run to run."""
+        network: Any = self.values.get("network")
+        if not hasattr(type(network), "named_parameters"):
+            return self.values
+        shapes = [[name, list(p.shape), p.requires_grad] for name, p in network.named_parameters()]
+        return {**self.values, "network": [re.sub(" at 0x[0-9a-fA-F]+", "", repr(network)), shapes]}
 
 
 def from_released_spelling(values: Mapping[str, Any], names: Container[str]) -> dict[str, Any]:
@@ -208,10 +217,6 @@ def plain(value: Any) -> Any:
         return value
     if isinstance(value, functools.partial):
         return [*plain(value.func), plain(value.args), plain(value.keywords)]
-    if hasattr(value, "state_dict"):
-        # A PyTorch module counts by its layers. Its weights differ from one run to the next.
-        shapes = [[name, list(p.shape), p.requires_grad] for name, p in value.named_parameters()]
-        return [type(value).__qualname__, re.sub(" at 0x[0-9a-fA-F]+", "", repr(value)), shapes]
     # A loss of the user's: its name and the numbers that it holds, never its address.
     held = dict(getattr(value, "__dict__", {}))
     if inspect.isfunction(value):

@@ -124,7 +124,8 @@ def _classical(
     fit: Callable[[Cell, Data], Callable[[Data], Array]], cell: Cell, data: Data
 ) -> list[TableRow]:
     """The scores of a model without a circuit, on the splits that `train` takes."""
-    splits, figures = data.splits(cell.config.data, cell.seed), {}
+    splits = data.splits(cell.config.data, cell.seed)
+    figures: TableRow = {}
     models = [fit(cell, split.train) for split in splits]
     for prefix, parts in zip(Split._fields, zip(*splits, strict=True), strict=True):
         y = np.concatenate([part.y for part in parts])

@@ -151,6 +151,12 @@ def test_loading_asks_for_the_network_that_was_saved():
         ImageClassifier.load("cnn.qmc", network=module())
 
 
+def test_a_checkpoint_refuses_a_module_with_other_layers():
+    quick(network=module(), epochs=1, checkpoint="c.qmc").fit(X, y)
+    with pytest.raises(ValueError, match="differs in: network"):
+        quick(network=module(momentum=0.5), checkpoint="c.qmc").fit(X, y)
+
+
 def test_a_paid_fit_of_an_unseeded_module_pays_for_nothing_twice(ibm, monkeypatch):
     def fit(seed, **settings):
         paid = {"backend": "ibm_calm", "shots": 16, "n_qubits": 2, "epochs": 1, "batch_size": 2}

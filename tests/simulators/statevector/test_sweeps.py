@@ -5,6 +5,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
+import statevector_reference as reference
 from numpy.testing import assert_allclose, assert_array_equal
 from qiskit import QuantumCircuit
 from qiskit.circuit import ParameterVector
@@ -20,7 +21,7 @@ from qmc_qiskit import (
     QuantumModel,
     reuploading_circuit,
 )
-from qmc_qiskit.simulators.statevector import Simulator, reference, sweeps, teams
+from qmc_qiskit.simulators.statevector import Simulator, sweeps, teams
 
 
 def scrambled(n_qubits, rng):

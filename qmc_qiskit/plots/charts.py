@@ -91,7 +91,9 @@ def bands(
     Returns:
         The axes that were drawn on.
     """
-    ax = _axes(ax)
+    ax, table = _axes(ax), _with_none_named(table, lines)
+    if not pd.api.types.is_numeric_dtype(table[x]):
+        table = _with_none_named(table, x)
     # A categorical column keeps its lines' styles in a panel that lacks some of them.
     names = table[lines].dtype.categories if lines and table[lines].dtype == "category" else None
     groups = [(None, table)]
@@ -282,6 +284,13 @@ def shot_curves(curves: pd.DataFrame, metric: str = "agreement", ax: Axes | None
     ax.set_xscale("log")
     ax.set_xlabel("Shots per row, over all bases")
     return ax
+
+
+def _with_none_named(table: pd.DataFrame, column: str | None) -> pd.DataFrame:
+    """pandas drops the rows of a missing value, but `mitigation=None` is a setting to be drawn."""
+    if column is None or not (missing := table[column].isna()).any():
+        return table
+    return table.assign(**{column: table[column].astype(object).mask(missing, "None")})
 
 
 def _heat_map(table: Any, labels: Any, number: str, ax: Axes | None) -> Axes:

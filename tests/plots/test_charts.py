@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 from numpy.testing import assert_allclose
 from sklearn import datasets
 from support import quick
@@ -39,3 +40,13 @@ def test_decision_regions_show_the_predicted_class():
     centres = ((corners[:-1, :-1] + corners[1:, 1:]) / 2).reshape(-1, 2)
     assert mesh.get_array().ravel().tolist() == clf.predict(centres).tolist()
     assert set(mesh.get_array().ravel()) == {0, 1, 2}
+
+
+def test_a_setting_of_none_is_drawn():
+    table = pd.DataFrame({"mitigation": [None, "readout"], "scale": 1, "accuracy": [0.7, 0.9]})
+    lines = plots.bands(table, "scale", "accuracy", lines="mitigation").lines
+    assert {line.get_label(): line.get_ydata()[0] for line in lines} == {
+        "None": 0.7,
+        "readout": 0.9,
+    }
+    assert list(plots.bands(table, "mitigation", "accuracy").lines[0].get_ydata()) == [0.7, 0.9]

@@ -157,7 +157,28 @@ def _draws(n_weights: int, n_draws: int, seed: int) -> Array:
 
 
 def _variance(name: str, draws: ArrayLike) -> dict[str, float]:
+    """The variance over the draws, with a studentised bootstrap interval of its logarithm.
+
+    Percentiles of the resampled variances would be far too narrow where the tails are heavy.
+    """
     sample, rng = np.asarray(draws), np.random.default_rng(0)
-    picks = (rng.integers(len(sample), size=len(sample)) for _ in range(BOOTSTRAP_DRAWS))
-    low, high = np.percentile([sample[p].var(axis=0, ddof=1).mean() for p in picks], [2.5, 97.5])
-    return {name: sample.var(axis=0, ddof=1).mean(), f"{name}_low": low, f"{name}_high": high}
+    variance = low = high = sample.var(axis=0, ddof=1).mean()
+    if variance > 0:
+        picks = (rng.integers(len(sample), size=len(sample)) for _ in range(BOOTSTRAP_DRAWS))
+        with np.errstate(all="ignore"):
+            centre, error = _log_variance(sample)
+            logs, errors = np.transpose([_log_variance(sample[pick]) for pick in picks])
+            # A resample of one repeated draw has no variance, so three draws set no upper end.
+            pivots = np.where(np.isfinite(logs), (logs - centre) / errors, -np.inf)
+            low, high = variance * np.exp(
+                -error * np.percentile(pivots, [97.5, 2.5], method="nearest")
+            )
+    return {name: variance, f"{name}_low": low, f"{name}_high": high}
+
+
+def _log_variance(sample: Array) -> tuple[float, float]:
+    """The logarithm of the variance, and Bonett's standard error of it."""
+    n = len(sample)
+    squares = np.square(sample - sample.mean(axis=0)).reshape(n, -1).mean(axis=1)
+    mean = squares.mean()
+    return np.log(mean), np.sqrt((squares.var() / mean**2 + 3 / n) / (n - 1))

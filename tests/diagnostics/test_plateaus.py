@@ -14,6 +14,7 @@ from qmc_qiskit import (
     reuploading_circuit,
 )
 from qmc_qiskit import diagnostics as d
+from qmc_qiskit.diagnostics import plateaus
 
 
 def test_variance_of_a_cosine():
@@ -55,3 +56,18 @@ def test_a_scan_reaches_a_hundred_qubits(observables, gradient):
     assert_allclose(table["loss_variance"], np.var(losses, ddof=1))
     if gradient:
         assert_allclose(table["gradient_variance"], np.var(slopes, axis=0, ddof=1).mean() * 8 / 100)
+
+
+def test_intervals_cover_the_variance_of_a_skewed_loss(monkeypatch):
+    monkeypatch.setattr(plateaus, "BOOTSTRAP_DRAWS", 100)
+    samples = np.random.default_rng(0).standard_exponential((200, 20))
+    found = [plateaus._variance("v", sample) for sample in samples]
+    # Percentiles of the resampled variances cover about 70%.
+    assert np.mean([one["v_low"] < 1 < one["v_high"] for one in found]) > 0.85
+    assert [one["v"] for one in found] == samples.var(axis=1, ddof=1).tolist()
+
+
+def test_a_constant_loss_and_three_draws_have_intervals():
+    assert set(plateaus._variance("v", [2.0] * 5).values()) == {0}
+    variance, low, high = plateaus._variance("v", [1.0, 2.0, 4.0]).values()
+    assert 0 < low < variance < high

@@ -34,7 +34,9 @@ def test_a_released_study_goes_on_under_its_defaults(caplog):
     assert wider.n_reused == 1
     assert "under that version's defaults" in caplog.text
     by_hand = study("plateau", "ring", 2, 'entanglement = "ring"\ntemperature = 0.1')
-    pd.testing.assert_frame_equal(wider.table, by_hand.table, check_like=True)
+    # The released cell keeps the interval that it was stored with.
+    same = ["seed", "n_qubits", "n_layers", "locality", "loss_variance"]
+    pd.testing.assert_frame_equal(wider.table[same], by_hand.table[same])
     # A setting that the config spells out is no default.
     assert study("plateau", "old", model='entanglement = "chain"').n_reused == 0
 

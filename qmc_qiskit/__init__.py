@@ -1,5 +1,6 @@
 """Multiclass quantum classifiers on Qiskit."""
 
+import importlib.metadata
 from typing import TYPE_CHECKING
 
 from qmc_qiskit import lazy
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from qmc_qiskit.model.pending import Pending, collect
     from qmc_qiskit.observables import PauliSet, ProjectorSet
 
+__version__ = importlib.metadata.version("qmc_qiskit")
 __all__ = [
     "Aer",
     "BackendError",

@@ -1,7 +1,10 @@
 """The `qmc-qiskit` command. Commands import the library when they run, so `--help` is quick."""
 
+from typing import Annotated
+
 import typer
 
+import qmc_qiskit
 from qmc_qiskit.cli.jobs import jobs
 from qmc_qiskit.cli.predict import predict
 from qmc_qiskit.cli.reporting import without_traceback
@@ -17,3 +20,18 @@ app = typer.Typer(
 )
 for command in (train, predict, study, jobs):
     app.command()(without_traceback(command))
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(qmc_qiskit.__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass

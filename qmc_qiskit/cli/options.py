@@ -20,7 +20,11 @@ Copies = Annotated[
     Option(help="Copies of the circuit across the chip: a number or 'auto'.", rich_help_panel=_RUN),
 ]
 Layout = Annotated[
-    str | None, Option(help="The physical qubits, such as 3,4,5,6.", rich_help_panel=_RUN)
+    str | None,
+    Option(
+        help="The physical qubits, such as 3,4,5,6, with None for an unused one.",
+        rich_help_panel=_RUN,
+    ),
 ]
 Repeat = Annotated[
     str | None,
@@ -115,7 +119,8 @@ def with_placing(backend: Any, copies: str | None, layout: str | None) -> Any:
             raise ValueError(f"--copies takes a whole number or 'auto', got {copies!r}.")
         chosen["copies"] = int(copies)
     if layout is not None:
-        if not all(qubit.strip().isdecimal() for qubit in layout.split(",")):
-            raise ValueError(f"--layout takes qubits such as 3,4,5,6, got {layout!r}.")
-        chosen["layout"] = [int(qubit) for qubit in layout.split(",")]
+        qubits = [qubit.strip().lower() for qubit in layout.strip("[]").split(",")]
+        if not all(qubit.isdecimal() or qubit == "none" for qubit in qubits):
+            raise ValueError(f"--layout takes qubits such as 3,4,5,None, got {layout!r}.")
+        chosen["layout"] = [None if qubit == "none" else int(qubit) for qubit in qubits]
     return dataclasses.replace(resolved, **chosen)

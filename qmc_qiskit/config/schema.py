@@ -79,6 +79,8 @@ def described_backend(description: str | dict[str, Any], where: str) -> Backend:
     options = dict(description)
     if (name := options.pop("name", None)) is None:
         raise ValueError(f'{where} needs a name, as in {{ name = "fake_fez", exact = true }}.')
+    if isinstance(options.get("layout"), list):
+        options["layout"] = [None if qubit == "none" else qubit for qubit in options["layout"]]
     backend: Any = resolve_backend(name)
     types: dict[str, Any] = {field.name: field.type for field in dataclasses.fields(backend)}
     strict = pydantic.ConfigDict(strict=True, arbitrary_types_allowed=True)

@@ -1,7 +1,10 @@
+import importlib.metadata
 from pathlib import Path
 
 import pytest
 from support import cli, quick, run_script
+
+from qmc_qiskit.config.schema import described_backend
 
 
 @pytest.fixture(autouse=True)
@@ -27,3 +30,17 @@ def test_repeat_chooses_between_the_paid_result_and_new_shots(ibm):
     assert (first.returncode, len(ibm.jobs)) == (0, 1)
     assert (predict("--repeat", "reuse").stdout, len(ibm.jobs)) == (first.stdout, 1)
     assert (predict("--repeat", "new").returncode, len(ibm.jobs)) == (0, 2)
+
+
+def test_a_printed_layout_with_an_unused_qubit_is_taken_back():
+    settings = {"n_qubits": 3, "entanglement": [(1, 0)], "observables": ["IIZ", "IZI"]}
+    quick(**settings).fit([[0, 1], [1, 0]], ["x", "y"]).save("m.qmc")
+    command = "predict", "m.qmc", "d.csv", "--backend", "fake_manila", "--layout"
+    for layout in ("[3, 4, None]", "3,4,none"):
+        assert "layout [3, 4, None]" in cli(*command, layout).stderr
+    table = {"name": "fake_manila", "layout": [3, 4, "none"]}
+    assert described_backend(table, "backend").layout == (3, 4, None)
+
+
+def test_the_version_is_the_installed_one():
+    assert cli("--version").stdout.strip() == importlib.metadata.version("qmc_qiskit")

@@ -32,6 +32,10 @@ class Aer(Backend):
     def identity(self) -> Any:
         return self.name, ModelledNoise(self.noise_model).identity if self.noise_model else []
 
+    @property
+    def noise_identity(self) -> Any:
+        return ModelledNoise(self.noise_model).identity if self.noise_model else None
+
     def runner(self, problem: Problem, *, sampled: bool) -> Runner:
         from qiskit_aer import AerSimulator
 

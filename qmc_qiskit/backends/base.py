@@ -235,6 +235,14 @@ class Backend(ABC):
         return self.identity
 
     @property
+    def noise_identity(self) -> Any:
+        """As JSON, what tells this backend's noise from another's, or `None` if it has none.
+
+        A calibrated model's file holds its hash.
+        """
+        return self.name
+
+    @property
     def default_shots(self) -> int | None:
         """What `shots=None` means here."""
         return None

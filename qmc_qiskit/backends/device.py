@@ -29,6 +29,11 @@ def is_real_device(backend: Any) -> bool:
     return runtime is not None and isinstance(backend, runtime.IBMBackend)
 
 
+def chip_name(name: str) -> str:
+    """The name that a real device shares with its snapshot and its rehearsal."""
+    return name.removeprefix("simulated ").removeprefix("fake_").removeprefix("ibm_")
+
+
 def fake_devices() -> dict[str, type]:
     """The snapshots of IBM devices that come with Qiskit Runtime, by name."""
     from qiskit_ibm_runtime import fake_provider
@@ -85,6 +90,10 @@ class Device(TranspilerOptions, Backend):
     def identity(self) -> Any:
         scaled = [float(self.noise_scale)] if self.noise_scale != 1 else []
         return self.name, self.transpiler_identity, self.exact, *scaled
+
+    @property
+    def noise_identity(self) -> Any:
+        return chip_name(self.name), float(self.noise_scale)
 
     @property
     def default_shots(self) -> int | None:

@@ -51,6 +51,10 @@ class Native(Backend):
         noise = [] if self.noise_model is None else [ModelledNoise(self.noise_model).identity]
         return self.name, self.dtype, *noise
 
+    @property
+    def noise_identity(self) -> Any:
+        return ModelledNoise(self.noise_model).identity if self.noise_model else None
+
     def runner(self, problem: Problem, *, sampled: bool) -> Runner:
         if self.noise_model is not None:
             noise = ModelledNoise(self.noise_model)

@@ -210,7 +210,8 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
         """Refit an offset per class and the temperature, from one measurement on this backend.
 
         It costs what `predict(X)` does. The result replaces any earlier one, takes the place of
-        `temperature` in predictions, and lasts until the next fit.
+        `temperature` in predictions, and lasts until the next fit. If it was measured under noise,
+        it applies only on that device, with that `noise_scale` and `mitigation`.
 
         Args:
             X: Features, shape (N, m). The rows should be new to the model, and have the classes in
@@ -225,7 +226,8 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
         """
         n_rows = len(rows.codes(self, self.fitted_model_, X))
         indices = calibration_indices(self.classes_, y, n_rows)
-        self._trained = self._fitted.calibrated(calibrated_rule(self.expectations(X), indices))
+        rule = calibrated_rule(self.expectations(X), indices, self.execution.noise)
+        self._trained = self._fitted.calibrated(rule)
         return self
 
     def predict(self, X: ArrayLike) -> Array:
@@ -443,7 +445,7 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
 
     @property
     def offsets_(self) -> Array:
-        """What `calibrate` adds to each class's value. Without it they are zero."""
+        """What `calibrate` adds to each class's value. They are zero where it does not apply."""
         return self.fitted_model_.rule.shifted(np.zeros(len(self.classes_)))
 
     @property

@@ -151,7 +151,7 @@ class Fit:
         state, done = self._state_to_resume()
         workload = self._workload(done)
         seed = state.seed if state else root_seed(self.settings["random_state"])
-        with self.evaluator.call(self._identity, workload, seed) as seed:
+        with self.evaluator.call(self._identity, workload, seed, self.model.drawn_seed) as seed:
             state = state or TrainingState.start(seed, self._initial_parameters(seed).to_vector())
             if not self.evaluator.shots:
                 self.evaluator.block_rows(self.schedule.request)  # Refuses what cannot fit.
@@ -168,6 +168,8 @@ class Fit:
         """What the fit has reached."""
         assert self._state is not None
         model = self.model.with_vector(self._state.parameters)
+        if self.previous is None and self.settings["random_state"] is None:
+            model = replace(model, drawn_seed=self._state.seed)
         resolved = lasting(self._resolved)
         return Trained(model, self._state, self._hashes, resolved, interrupted, self._seeds)
 

@@ -140,6 +140,9 @@ class QuantumClassifierCV(ClassifierMixin, BaseEstimator):
         search.fit(X, y, groups=groups, **weights)
         self.best_estimator_, self.best_params_ = search.best_estimator_, search.best_params_
         self.best_score_, self.cv_results_ = search.best_score_, search.cv_results_
+        if self.random_state is None and given.random_state is None:
+            best = self.best_estimator_
+            best._trained = best._trained.with_drawn_seed(seed)
         return self
 
     def predict(self, X: ArrayLike) -> Array:

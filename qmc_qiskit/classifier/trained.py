@@ -37,7 +37,9 @@ class Trained:
     target: str | None = None
 
     def model_under(self, settings: Settings) -> FittedModel:
-        """The model, at the present temperature unless it is calibrated.
+        """The model, at the present temperature unless it is calibrated for the present noise.
+
+        A calibration without noise corrects the model itself, and so holds everywhere.
 
         Raises:
             ValueError: If a structural setting has changed since the fit.
@@ -48,7 +50,8 @@ class Trained:
                 f"{', '.join(changed)} changed after fit, so the weights no longer apply. Set it "
                 "back, or fit again without warm_start."
             )
-        if self.model.rule.offsets:
+        rule = self.model.rule
+        if rule.offsets and (rule.noise is None or rule.noise == settings.execution().noise):
             return self.model
         return replace(self.model, rule=(settings | self.resolved_under(settings)).rule())
 
@@ -61,6 +64,9 @@ class Trained:
 
     def calibrated(self, rule: DecisionRule) -> "Trained":
         return replace(self, model=replace(self.model, rule=rule))
+
+    def with_drawn_seed(self, seed: int) -> "Trained":
+        return replace(self, model=replace(self.model, drawn_seed=seed))
 
 
 def lasting(resolved: dict[str, Any]) -> dict[str, Any]:
@@ -78,7 +84,10 @@ def save(path: PathLike, trained: Trained, settings: Settings, data_kind: Tables
     provenance = file.Provenance(
         _to_json(settings), resolved, own_circuit, state, arrays, trained.target
     )
-    file.write(path, data_kind.file_kind, trained.model_under(settings), provenance)
+    model = trained.model_under(settings)
+    if trained.model.rule.offsets:  # A calibration is kept, whatever the present backend.
+        model = trained.model
+    file.write(path, data_kind.file_kind, model, provenance)
 
 
 def load(
@@ -94,6 +103,8 @@ def load(
         settings |= {"circuit": model.circuit if stored.own_circuit else None}
         root_seed(settings["random_state"])
         state = TrainingState.from_stored(stored.state, stored.arrays)
+        if settings["random_state"] is None:
+            model = replace(model, drawn_seed=state.seed)
         resolved = lasting(stored.resolved)
         return settings, Trained(
             model, state, settings.structural_hashes(), resolved, target=stored.target

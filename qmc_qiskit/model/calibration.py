@@ -13,7 +13,7 @@ OFFSET_PRIOR = 2.0
 LEAST_SHARPNESS = 1e-3
 
 
-def calibrated_rule(values: Array, y: Array) -> DecisionRule:
+def calibrated_rule(values: Array, y: Array, noise: str | None = None) -> DecisionRule:
     """Maximise the likelihood of the (N,) class indices `y` given the (N, K) `values`.
 
     As in Platt's scaling, the targets allow for one wrong label among the rows. Without that, rows
@@ -37,4 +37,4 @@ def calibrated_rule(values: Array, y: Array) -> DecisionRule:
     start, bounds = np.eye(n_classes + 1)[0], [(LEAST_SHARPNESS, None), *[(None, None)] * n_classes]
     best = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds).x
     temperature = float(scale / best[0])
-    return DecisionRule(temperature, tuple((best[1:] * temperature).tolist()))
+    return DecisionRule(temperature, tuple((best[1:] * temperature).tolist()), noise)

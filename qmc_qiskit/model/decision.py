@@ -19,10 +19,12 @@ class DecisionRule:
     Args:
         temperature: The temperature of the softmax that gives the probabilities.
         offsets: What calibration adds to each class's value first.
+        noise: A hash of the noise under which it was calibrated, if there was any.
     """
 
     temperature: float
     offsets: tuple[float, ...] | None = None
+    noise: str | None = None
 
     def __post_init__(self) -> None:
         checks.positive("temperature", self.temperature)

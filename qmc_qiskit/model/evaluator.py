@@ -9,6 +9,7 @@ import numpy as np
 
 from qmc_qiskit.backends import Estimate, Evaluation, Problem, Request, Work, resolve_backend
 from qmc_qiskit.backends.experiments import Region
+from qmc_qiskit.backends.ibm.runner import RuntimeRunner
 from qmc_qiskit.backends.mitigation import resolve_mitigation
 from qmc_qiskit.checks import Array
 from qmc_qiskit.circuits import Angles, ModelCircuit
@@ -129,9 +130,18 @@ class Evaluator:
         return digest(problem, self.execution.mitigation, identity)
 
     def call(
-        self, identity: tuple[Any, ...], workload: Sequence[Work], seed: int
+        self,
+        identity: tuple[Any, ...],
+        workload: Sequence[Work],
+        seed: int,
+        drawn_seed: int | None = None,
     ) -> contextlib.AbstractContextManager[int]:
-        """Enclose one call, which `identity` tells from others. Yields the seed to use."""
+        """Enclose one call, which `identity` tells from others. Yields the seed to use.
+
+        `drawn_seed` is that of the fitted model whose weights the call uses.
+        """
+        if isinstance(self.runner, RuntimeRunner):
+            return self.runner.call(lambda: self.key(identity), workload, seed, drawn_seed)
         return self.runner.call(lambda: self.key(identity), workload, seed)
 
     def resumes(self, identity: tuple[Any, ...]) -> bool:

@@ -75,6 +75,7 @@ class _Circuit(storage.Header):
 class _Calibration(storage.Header):
     temperature: PositiveFloat
     offsets: tuple[FiniteFloat, ...]
+    noise: str | None = None
 
 
 class _Columns(storage.Header):

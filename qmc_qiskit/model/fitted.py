@@ -52,6 +52,8 @@ class FittedModel:
         observables: They give K values of the state.
         rule: It picks a class from the values.
         parameters: The numbers that training has set.
+        drawn_seed: The seed that its first fit drew, if the user gave none. By it, a paid backend
+            notices a script that has trained anew since it left jobs behind.
     """
 
     classes: Array
@@ -63,6 +65,7 @@ class FittedModel:
     observables: ObservableSet
     rule: DecisionRule
     parameters: Parameters
+    drawn_seed: int | None = None
     _cache: EvaluatorCache = field(default_factory=EvaluatorCache, repr=False)
 
     @property

@@ -37,7 +37,7 @@ def measure(
     identity = call_identity(evaluator, inputs, weights, confidence)
     if confidence is not None and model.rule.offsets is not None:
         identity += (model.rule.offsets,)  # They decide which rows go on to the next round.
-    with evaluator.call(identity, work, seed) as seed:
+    with evaluator.call(identity, work, seed, model.drawn_seed) as seed:
         rng = stream(seed, "shots")
         rounds: dict[str, Any] = {}
         if confidence is None:
@@ -130,7 +130,8 @@ def estimate(
 def exact_winners(model: FittedModel, inputs: Array) -> Array:
     """The class index of each encoded row without noise or shots. It never costs anything."""
     exact = QuantumModel(model.circuit, model.observables, backend="native")
-    return model.rule.winners(exact.expectations(inputs, model.parameters.circuit))
+    rule = model.rule if model.rule.noise is None else replace(model.rule, offsets=None)
+    return rule.winners(exact.expectations(inputs, model.parameters.circuit))
 
 
 def _served(model: FittedModel, basis: Basis) -> list[int]:

@@ -13,7 +13,7 @@ from qmc_qiskit import checks
 from qmc_qiskit.checks import Array
 from qmc_qiskit.classifier import QuantumClassifier
 from qmc_qiskit.model import Execution, FittedModel
-from qmc_qiskit.shots.resampling import NoReferenceError, Resampler, exact_winners
+from qmc_qiskit.shots.resampling import NoReferenceError, Resampler, call_identity, exact_winners
 from qmc_qiskit.training.intervals import macro_f1_score, share_score
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ def shot_curves(
     X: ArrayLike,
     y: ArrayLike | None = None,
     *,
-    total_shots: Sequence[int] = TOTAL_SHOTS,
+    total_shots: Sequence[int] | None = None,
     repeats: int = 200,
     seed: int = 0,
 ) -> "pd.DataFrame":
@@ -43,7 +43,9 @@ def shot_curves(
         classifiers: One fitted classifier, or several by name.
         X: The rows to predict.
         y: Their labels, which are needed for `accuracy` and `macro_f1`.
-        total_shots: The shots per row to try. The bases share them evenly, rounded down.
+        total_shots: The shots per row to try. The bases share them evenly, rounded down. By
+            default they double from 6 to 3,072. On an IBM device they then end at the classifier's
+            `shots`, so that the curve costs no more than a prediction.
         repeats: How many runs to simulate at each count.
         seed: The seed of the resampling.
 
@@ -66,7 +68,8 @@ def shot_curves(
     """
     import pandas as pd
 
-    totals = sorted({checks.count("total_shots", total) for total in total_shots})
+    wanted = TOTAL_SHOTS if total_shots is None else total_shots
+    totals = sorted({checks.count("total_shots", total) for total in wanted})
     checks.count("repeats", repeats, 1, 100_000)
     named = classifiers if isinstance(classifiers, Mapping) else {"model": classifiers}
     rng, rows = np.random.default_rng(seed), []
@@ -80,6 +83,8 @@ def shot_curves(
                 f"{name} is measured in {n_bases} bases, so total_shots needs a count of at least "
                 f"{n_bases}."
             )
+        if total_shots is None:
+            counts = _within_price(counts, model, execution, inputs)
         resampler, reference = _resampler(model, execution, inputs, counts[-1], rng), None
         try:
             reference = exact_winners(model, inputs)
@@ -91,6 +96,16 @@ def shot_curves(
             figures = _figures(predicted, reference, truth)
             rows.append(place | {"total_shots": shots * n_bases, "shots": shots} | figures)
     return pd.DataFrame(rows)
+
+
+def _within_price(
+    counts: list[int], model: FittedModel, execution: Execution, inputs: Array
+) -> list[int]:
+    """On a billed backend, end the counts at its shots, unless the largest is already paid for."""
+    evaluator = model.evaluator(execution)
+    if not evaluator.backend.billed or evaluator.resumes(call_identity(model, inputs, counts[-1])):
+        return counts
+    return sorted({min(count, evaluator.shots or count) for count in counts})
 
 
 def _resampler(

@@ -1,6 +1,7 @@
 """The fewest shots that keep a model's predictions."""
 
 import bisect
+import copy
 import functools
 from dataclasses import dataclass, replace
 from typing import Any
@@ -104,9 +105,9 @@ def plan_shots(
         >>> clf = clf.set_params(shots=plan.shots)
     """
     checks.share("agreement", agreement)
-    model, execution, inputs = clf.fitted_model_, clf.execution, clf.encode(X)
     if backend is not None:
-        execution = replace(execution, backend=backend)
+        clf = copy.copy(clf).set_params(backend=backend)
+    model, execution, inputs = clf.fitted_model_, clf.execution, clf.encode(X)
     reference = exact_winners(model, inputs)
     resampler = Resampler.exact(model, execution, inputs, np.random.default_rng([seed, 1]))
     flipped = np.flatnonzero(model.rule.winners(resampler.values) != reference)

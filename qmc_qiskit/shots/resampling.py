@@ -2,7 +2,7 @@
 
 import contextlib
 from dataclasses import replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -91,6 +91,11 @@ class Resampler:
         return np.concatenate(blocks)
 
 
+def call_identity(model: FittedModel, inputs: Array, shots: int | None) -> tuple[Any, ...]:
+    """What tells one measurement for a curve from another. Journals hash it, so it must stay."""
+    return inputs, model.parameters.circuit, shots
+
+
 def _evaluated(
     evaluator: Evaluator,
     model: FittedModel,
@@ -100,6 +105,6 @@ def _evaluated(
     outcomes: bool,
 ) -> Evaluation:
     request, weights = evaluator.request(outcomes=outcomes), model.parameters.circuit
-    identity, work = (inputs, weights, request.shots), [Work(len(inputs), request)]
-    with evaluator.call(identity, work, next_seed(rng)) as seed:
+    identity, work = call_identity(model, inputs, request.shots), [Work(len(inputs), request)]
+    with evaluator.call(identity, work, next_seed(rng), model.drawn_seed) as seed:
         return evaluator.evaluate(inputs, weights, request, np.random.default_rng(seed))

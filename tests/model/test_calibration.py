@@ -5,8 +5,9 @@ from scipy.special import softmax
 from sklearn.datasets import load_iris
 from support import quick
 
-from qmc_qiskit import Measurement, QuantumClassifier
+from qmc_qiskit import Device, Measurement, QuantumClassifier
 from qmc_qiskit.model.calibration import calibrated_rule
+from qmc_qiskit.shots import plan_shots
 
 X, Y = load_iris(return_X_y=True)
 
@@ -76,3 +77,26 @@ def test_bad_labels_are_refused_before_anything_runs(labels, message):
     clf = quick().fit(X, Y).set_params(backend="no such backend")
     with pytest.raises(ValueError, match=message):
         clf.calibrate(X, labels)
+
+
+def test_a_calibration_under_noise_applies_only_under_that_noise():
+    clf = quick().fit(X, Y)
+    plain = clf.predict_proba(X)
+    offsets = clf.set_params(backend="fake_manila").calibrate(X, Y).offsets_
+    assert_allclose(clf.set_params(backend="native").predict_proba(X), plain)
+    clf.save("m.qmc")
+    clf = QuantumClassifier.load("m.qmc")
+    assert_allclose(clf.predict_proba(X), plain)
+    for same_chip in ("ibm_manila", Device("fake_manila", exact=True)):
+        assert_allclose(clf.set_params(backend=same_chip).offsets_, offsets)
+    assert not clf.set_params(mitigation="readout").offsets_.any()
+    for other in ("fake_lima", Device("fake_manila", noise_scale=2)):
+        clf.set_params(backend=other, mitigation=None)
+        assert (clf.temperature_, clf.offsets_.any()) == (0.1, False)
+
+
+def test_a_plan_takes_the_calibration_of_its_backend_and_the_plain_exact_labels(biased):
+    exact, noisy = biased.predict(X), Device("fake_manila", exact=True)
+    corrected = biased.set_params(backend=noisy).calibrate(X, Y).predict(X)
+    plan = plan_shots(biased.set_params(backend="native"), X, agreement=0.3, backend=noisy)
+    assert plan.flipped_rows.tolist() == np.flatnonzero(corrected != exact).tolist() != []

@@ -152,3 +152,13 @@ def test_sums_stay_with_the_estimator_where_it_has_resilience(ibm):
     backend = IBMRuntime("ibm_calm", estimator_options={"resilience_level": 1})
     clf = fitted(backend, observables=[{"IZ": 1, "ZI": 0.5}, "-ZZ"], shots=64)
     assert clf.measure(ROWS).standard_errors.all()
+
+
+@pytest.mark.parametrize("counts", [False, True])
+def test_other_counts_do_not_pay_for_the_same_rows_again(ibm, counts):
+    clf = fitted(observables="pauli", shots=8)
+    clf.submit(ROWS, counts=counts)
+    for again in (clf.measure, clf.submit):
+        with pytest.raises(BackendError, match=f"job-0.*counts={counts}"):
+            again(ROWS, counts=not counts)
+    assert (clf.measure(ROWS, counts=counts).job_ids, len(ibm.jobs)) == (("job-0",), 1)

@@ -1,10 +1,13 @@
 import numpy as np
 import pytest
+from ibm_support import ROWS, fitted
 from qiskit import QuantumCircuit
 from qiskit.circuit import ParameterVector
+from stand_in import COMPLETED, QUEUED
 from support import quick
 
 from qmc_qiskit import (
+    IBMRuntime,
     ModelCircuit,
     PauliSet,
 )
@@ -48,3 +51,17 @@ def test_intervals_count_the_rows_where_shots_change_nothing():
     assert ends["accuracy"] == pytest.approx([0.835, 0.986], abs=1e-3)
     assert ends["agreement"] == pytest.approx([0.912, 1], abs=1e-3)
     assert 0.8 < row["macro_f1_low"] < 0.86 < row["macro_f1"] < row["macro_f1_high"] < 1
+
+
+def test_a_paid_curve_costs_what_a_prediction_does(ibm):
+    clf = fitted(shots=64)
+    assert shot_curves(clf, ROWS, repeats=2)["shots"].tolist() == [6, 12, 24, 48, 64]
+    assert [job.executions for job in ibm.jobs] == [clf.estimate(ROWS).executions]
+
+
+def test_a_curve_that_was_begun_at_the_largest_count_goes_on(ibm):
+    ibm.endings, clf = {0: QUEUED}, fitted(IBMRuntime("ibm_calm", timeout=0), shots=64)
+    with pytest.raises(TimeoutError):
+        shot_curves(clf, ROWS, total_shots=[3072])
+    ibm.jobs[0].state = COMPLETED
+    assert (shot_curves(clf, ROWS, repeats=2)["shots"].max(), len(ibm.jobs)) == (3072, 1)

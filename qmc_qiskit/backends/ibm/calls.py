@@ -17,6 +17,7 @@ from qmc_qiskit.backends.experiments import Region
 from qmc_qiskit.backends.ibm import owners
 from qmc_qiskit.backends.ibm.journal import Journal, Record, outstanding
 from qmc_qiskit.backends.ibm.states import CallState, JobState
+from qmc_qiskit.backends.ibm.unseeded import UnseededFit, check_no_orphan
 from qmc_qiskit.backends.pricing import Estimate
 from qmc_qiskit.backends.provenance import DeviceCalibration, Receipt
 
@@ -51,18 +52,31 @@ class Call:
     reused_from: tuple[Any, ...] | None
 
     @classmethod
-    def open(cls, journal: Journal, key: str, seed: int, budget: str, repeat: str | None) -> "Call":
+    def open(
+        cls,
+        journal: Journal,
+        key: str,
+        seed: int,
+        budget: str,
+        repeat: str | None,
+        fit: UnseededFit | None,
+    ) -> "Call":
         """Take over an earlier call with this key, as `repeat` allows, or else record a new one.
 
         Raises:
-            BackendError: If an earlier run finished this call, and `repeat` is `None`.
+            BackendError: If an earlier run finished this call, and `repeat` is `None`, or if this
+                one would pay again only because `fit` had no seed.
         """
         with journal.transaction() as db:
             row = earlier_call(db, key, repeat)
             reused = row is not None and row["state"] == CallState.FINISHED
             if row is None:
-                query = "INSERT INTO calls (key, seed, estimate) VALUES (?, ?, 0) RETURNING *"
-                row = db.execute(query, (key, str(seed))).fetchone()
+                if fit is not None and repeat != "new":
+                    check_no_orphan(db, fit)
+                query = """INSERT INTO calls (key, seed, estimate, shape, fit_seed)
+                    VALUES (?, ?, 0, ?, ?) RETURNING *"""
+                origin = (None, None) if fit is None else (fit.shape, str(fit.seed))
+                row = db.execute(query, (key, str(seed), *origin)).fetchone()
             elif reused and repeat is None:
                 raise BackendError(_repeat_question(db, row))
             db.execute(_SET_OWNER, (owners.me(), owners.my_parent(), time.time(), row["id"]))
@@ -129,6 +143,27 @@ class Call:
             else:
                 db.execute("DELETE FROM calls WHERE id = ?", (self.id,))
                 db.execute("DELETE FROM tickets WHERE call = ?", (self.id,))
+
+    def check_primitives(self, kinds: set[str]) -> None:
+        """Refuse to go on through other primitives than those whose jobs are paid for.
+
+        A call's key leaves out whether raw counts are wanted, but for Pauli strings that decides
+        between the Sampler and the Estimator.
+        """
+        query = "call = ? AND kind != 'session' AND jobs.state IN (?, ?, ?)"
+        paid = JobState.SUBMITTING, JobState.SUBMITTED, JobState.DONE
+        jobs = self.journal.select(query, self.id, *paid)
+        if not kinds or not jobs or any(job["kind"] in kinds for job in jobs):
+            return
+        job, has_counts = jobs[0]["job_id"] or jobs[0]["tag"], jobs[0]["kind"] == "sampler"
+        how = "with" if has_counts else "without"
+        raise BackendError(
+            f"This call was begun {how} raw counts, so its job {job} cannot serve this run. "
+            f"Nothing was submitted now. To use that job, repeat the call with counts={has_counts} "
+            f"or, on the command line, {how} --save. After --no-wait, qmc-qiskit jobs --collect ID "
+            "--save FILE keeps the result. To give the job up and pay for a new one: qmc-qiskit "
+            f"jobs --forget {job}"
+        )
 
     def outstanding(self) -> float:
         with self.journal.transaction() as db:

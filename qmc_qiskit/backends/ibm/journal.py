@@ -29,9 +29,11 @@ _TICKETS = """tickets (id TEXT PRIMARY KEY, call INTEGER, created REAL, plan TEX
 _TABLES = (
     "budgets (name TEXT PRIMARY KEY, seconds REAL NOT NULL)",
     # owner, parent and opened: the process that used the call last, and when it began to.
+    # shape and fit_seed: those of an `UnseededFit`, if the call's weights come from one.
     """calls (id INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT, state TEXT, owner TEXT, parent TEXT,
         seed TEXT, budget TEXT, account TEXT, instance TEXT, device TEXT, layout TEXT,
-        estimate REAL, opened REAL, circuits BLOB, regions TEXT, calibration TEXT)""",
+        estimate REAL, opened REAL, circuits BLOB, regions TEXT, calibration TEXT,
+        shape TEXT, fit_seed TEXT)""",
     """jobs (id INTEGER PRIMARY KEY AUTOINCREMENT, call INTEGER, budget TEXT, step TEXT,
         kind TEXT, tag TEXT, job_id TEXT, state TEXT, created REAL, executions INTEGER,
         estimate REAL, reserved INTEGER, charged REAL, started TEXT)""",
@@ -247,8 +249,8 @@ def _migrate_format_1(db: sqlite3.Connection) -> None:
     """
     db.execute("ALTER TABLE calls ADD COLUMN opened REAL")
     db.execute("ALTER TABLE calls ADD COLUMN circuits BLOB")
-    db.execute("ALTER TABLE calls ADD COLUMN regions TEXT")
-    db.execute("ALTER TABLE calls ADD COLUMN calibration TEXT")
+    for column in ("regions", "calibration", "shape", "fit_seed"):
+        db.execute(f"ALTER TABLE calls ADD COLUMN {column} TEXT")
     db.execute("ALTER TABLE jobs ADD COLUMN started TEXT")
     db.execute(f"CREATE TABLE {_TICKETS}")
     db.execute("UPDATE calls SET opened = id")

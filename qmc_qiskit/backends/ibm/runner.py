@@ -17,6 +17,7 @@ from qmc_qiskit.backends.ibm.policy import CallPolicy
 from qmc_qiskit.backends.ibm.released import SeparateCalibration, released_traits
 from qmc_qiskit.backends.ibm.submitting import Submitter
 from qmc_qiskit.backends.ibm.tickets import Queue
+from qmc_qiskit.backends.ibm.unseeded import UnseededFit
 from qmc_qiskit.backends.placing import TranspilerOptions, packed, place, transpiled
 from qmc_qiskit.backends.pricing import Estimate, JobLimits, Pricing, Tariff
 from qmc_qiskit.backends.problem import Problem, Request, Work
@@ -26,6 +27,7 @@ from qmc_qiskit.backends.sampling.building import plain_executions
 from qmc_qiskit.backends.sampling.jobs import Executor, Job
 from qmc_qiskit.backends.sampling.pipeline import Pipeline, PrimitiveTraits, usual_kind
 from qmc_qiskit.checks import Array
+from qmc_qiskit.storage import digest
 
 # A session is billed between its jobs too. This is the allowance for each gap.
 SESSION_GAP_SECONDS = 5.0
@@ -98,12 +100,21 @@ class RuntimeRunner(Runner):
         return super().receipt if call is None else receipt(call.journal, call.id)
 
     @contextlib.contextmanager
-    def call(self, key: Callable[[], str], workload: Sequence[Work], seed: int) -> Iterator[int]:
-        with self._opened(key(), workload, seed, waits=True) as call:
+    def call(
+        self,
+        key: Callable[[], str],
+        workload: Sequence[Work],
+        seed: int,
+        drawn_seed: int | None = None,
+    ) -> Iterator[int]:
+        """Enclose a paid call. `drawn_seed` is what an unseeded fit of its weights drew."""
+        with self._opened(key(), workload, seed, drawn_seed, waits=True) as call:
             yield call.seed
 
     @contextlib.contextmanager
-    def queue(self, key: str, workload: Sequence[Work], seed: int) -> Iterator[Queue]:
+    def queue(
+        self, key: str, workload: Sequence[Work], seed: int, drawn_seed: int | None
+    ) -> Iterator[Queue]:
         """Enclose a call that sends its jobs and leaves them to be collected later.
 
         Raises:
@@ -115,7 +126,7 @@ class RuntimeRunner(Runner):
                 "A session is billed by the clock, so it cannot be left to run. To submit now and "
                 "collect later, use mode='job' or mode='batch'."
             )
-        with self._opened(key, workload, seed, waits=False) as call:
+        with self._opened(key, workload, seed, drawn_seed, waits=False) as call:
             site, executor = self._open[-1]
             if not isinstance(executor, Submitter):
                 raise BackendError(
@@ -126,9 +137,12 @@ class RuntimeRunner(Runner):
 
     @contextlib.contextmanager
     def _opened(
-        self, key: str, workload: Sequence[Work], seed: int, *, waits: bool
+        self, key: str, workload: Sequence[Work], seed: int, drawn_seed: int | None, *, waits: bool
     ) -> Iterator[Call]:
-        with paid_call(self._policy, key, seed, waits=waits) as call:
+        fit = None if drawn_seed is None else UnseededFit(self._shape(workload), drawn_seed)
+        with paid_call(self._policy, key, seed, fit, waits=waits) as call:
+            if call.reused_from is None:
+                call.check_primitives({usual_kind(self.problem, one.request) for one in workload})
             earlier = call.placement
             if earlier is None:
                 site = self._own_site()
@@ -153,6 +167,10 @@ class RuntimeRunner(Runner):
 
     def resumes(self, key: Callable[[], str]) -> bool:
         return resumes(self._policy, key())
+
+    def _shape(self, workload: Sequence[Work]) -> str:
+        problem = self.problem.circuit.fingerprint, self.problem.observables.to_json()
+        return digest(problem, workload, self._policy.identity)
 
     def _present_site(self) -> _Site:
         """That of the open call, else our own, else one that rests on a snapshot."""

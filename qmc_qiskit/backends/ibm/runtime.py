@@ -6,7 +6,7 @@ from typing import Any
 
 from qmc_qiskit import checks
 from qmc_qiskit.backends.base import DEFAULT_SHOTS, Backend, Runner
-from qmc_qiskit.backends.device import Device
+from qmc_qiskit.backends.device import Device, chip_name
 from qmc_qiskit.backends.ibm.account import Account, NoAccountError, snapshot
 from qmc_qiskit.backends.ibm.options import RuntimeOptions
 from qmc_qiskit.backends.ibm.policy import CallPolicy
@@ -103,6 +103,12 @@ class IBMRuntime(TranspilerOptions, Backend):
             self.max_executions,
             repr(options),
         )
+
+    @property
+    def noise_identity(self) -> Any:
+        options = self.policy().options
+        resilience = [repr(options.estimator[name]) for name in options.resilience]
+        return chip_name(self.name), 1.0, *resilience
 
     @property
     def default_shots(self) -> int | None:

@@ -119,7 +119,7 @@ def test_the_finished_and_given_up_calls_of_format_1(ibm, next_run, state, has_r
     measure()
     next_run()
     with contextlib.closing(sqlite3.connect(Journal().path)) as db, db:
-        for column in ("opened", "circuits", "regions", "calibration"):
+        for column in ("opened", "circuits", "regions", "calibration", "shape", "fit_seed"):
             db.execute(f"ALTER TABLE calls DROP COLUMN {column}")
         db.execute("ALTER TABLE jobs DROP COLUMN started")
         db.execute("DROP TABLE tickets")

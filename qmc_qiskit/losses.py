@@ -105,7 +105,9 @@ def _cross_entropy(
             gradient[k, row] = math.exp((values[k, row] - largest) * sharpness)
             total += gradient[k, row]
         loss += shares[row] * (math.log(total) - (values[y[row], row] - largest) * sharpness)
-        scale = shares[row] * sharpness / total
+        # A row whose loss rounds to zero gets no gradient, which spares its adjoint sweep.
+        is_settled = total == 1.0 and values[y[row], row] == largest
+        scale = 0.0 if is_settled else shares[row] * sharpness / total
         gradient[y[row], row] -= total
         for k in range(len(values)):
             gradient[k, row] *= scale

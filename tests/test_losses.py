@@ -37,3 +37,9 @@ def test_a_subclass_is_called():
         weighted_loss(loss, *batch(3), sampled=False)[0] for loss in (CrossEntropy(), Doubled())
     )
     assert doubled == pytest.approx(2 * plain)
+
+
+def test_only_a_row_whose_loss_rounds_to_zero_loses_its_gradient():
+    values, y = np.array([[0.5, 0.0], [0.3, 0.0], [0.0, 0.5]]), np.zeros(3, dtype=int)
+    _, gradient = weighted_loss(CrossEntropy(0.01), values, y, np.ones(3), sampled=False)
+    assert_allclose(gradient[:, 1], [0, 100 * np.exp(-30), 100], rtol=1e-9)

@@ -95,6 +95,10 @@ def backward(
     weights = new_vectors(states, terms.size)
     for group in range(start, stop):
         first_row, n_rows = _rows_of(program, group, len(rows))
+        if _is_zero(cotangent, first_row, n_rows):
+            by_shared[group] = 0.0
+            by_row[first_row : first_row + n_rows] = 0.0
+            continue
         for k in range(terms.size):
             for lane in range(lanes):
                 row = 0 if program.lane_bits else lane
@@ -143,6 +147,15 @@ def add_up(parts: Array) -> None:
 def _rows_of(program: Program, group: int, n_rows: int) -> tuple[int, int]:
     per_group = 1 if program.lane_bits else lane_count(program.signs)
     return group * per_group, min(per_group, n_rows - group * per_group)
+
+
+@helper
+def _is_zero(cotangent: Array, first_row: int, n_rows: int) -> bool:
+    for k in range(len(cotangent)):
+        for row in range(first_row, first_row + n_rows):
+            if cotangent[k, row] != 0:
+                return False
+    return True
 
 
 @helper

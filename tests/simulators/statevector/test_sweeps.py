@@ -193,3 +193,22 @@ def test_workers_share_the_cores():
 
     with joblib.parallel_config("loky", inner_max_num_threads=1):
         assert joblib.Parallel(2)(joblib.delayed(default_threads)() for _ in "ab") == [1, 1]
+
+
+@pytest.mark.parametrize("n_qubits", [3, 13])
+def test_rows_without_a_cotangent_add_nothing_and_hide_no_other(n_qubits):
+    rng = np.random.default_rng(n_qubits)
+    circuit = scrambled(n_qubits, rng)
+    angles = circuit.lowered.angles(*random_point(circuit, 19))
+    simulator = Simulator(circuit.lowered)
+    readout = simulator.term_table(ProjectorSet(3, 2))
+    values, states = simulator.run(angles, readout, keep=True)
+    dense, sparse = rng.standard_normal(values.shape), np.zeros(values.shape)
+    sparse[15, 2] = 1.0
+    alone, base, both = (
+        simulator.pull_back(angles, readout, states, 0, cotangent)
+        for cotangent in (sparse, dense, dense + sparse)
+    )
+    assert np.abs(alone.shared).max() > 1e-3
+    assert_allclose(alone.shared, both.shared - base.shared, atol=1e-12)
+    assert_allclose(alone.rows, both.rows - base.rows, atol=1e-12)

@@ -41,6 +41,7 @@ class DataConfig(Section):
     n_rows: int | None = None
     n_classes: int | None = None
     imbalance: float | None = None
+    spread: float | None = None
     seed: int | None = None
 
     def beside(self, config: Path) -> "DataConfig":

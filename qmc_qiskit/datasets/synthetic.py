@@ -27,27 +27,31 @@ def blobs2(n_rows: int = 10_000, *, seed: int = 0) -> tuple[Array, Array]:
     """
     corners = 10 / np.sqrt(3) * np.exp(2j * np.pi * (np.arange(3) / 3 + 1 / 4))
     centres = np.column_stack([corners.real, corners.imag])
-    return _blobs(centres, np.ones(3), n_rows, np.random.default_rng(seed))
+    return _blobs(centres, 1.0, np.ones(3), n_rows, np.random.default_rng(seed))
 
 
-def blobs8(n_rows: int = 10_000, *, imbalance: float = 1.0, seed: int = 0) -> tuple[Array, Array]:
-    """Five unit Gaussians in 8 dimensions, with centres uniform in [-3, 3]^8.
+def blobs8(
+    n_rows: int = 10_000, *, imbalance: float = 1.0, spread: float = 1.0, seed: int = 0
+) -> tuple[Array, Array]:
+    """Five Gaussians in 8 dimensions, with centres uniform in [-3, 3]^8.
 
     Args:
         n_rows: The total, whatever the imbalance.
         imbalance: The size of each of classes 1 to 4 over that of class 0.
+        spread: The Gaussians' standard deviation. At 1 they hardly overlap.
         seed: Fixes the centres too, so that one seed gives one problem at every imbalance.
 
     Returns:
         The features (N, 8) and labels (N,).
 
     Raises:
-        ValueError: If `imbalance` is not above 0 and at most 1.
+        ValueError: If `imbalance` is not above 0 and at most 1, or `spread` is not positive.
     """
     if checks.positive("imbalance", imbalance) > 1:
         raise ValueError(f"imbalance must be at most 1, got {imbalance}.")
     rng = np.random.default_rng(seed)
-    return _blobs(rng.uniform(-3, 3, (5, 8)), np.array([1, *[imbalance] * 4]), n_rows, rng)
+    centres, sizes = rng.uniform(-3, 3, (5, 8)), np.array([1, *[imbalance] * 4])
+    return _blobs(centres, checks.positive("spread", spread), sizes, n_rows, rng)
 
 
 def tetrominoes(n_rows: int = 400, *, n_classes: int = 5, seed: int = 0) -> tuple[Array, Array]:
@@ -75,10 +79,10 @@ def tetrominoes(n_rows: int = 400, *, n_classes: int = 5, seed: int = 0) -> tupl
 
 
 def _blobs(
-    centres: Array, sizes: Array, n_rows: int, rng: np.random.Generator
+    centres: Array, spread: float, sizes: Array, n_rows: int, rng: np.random.Generator
 ) -> tuple[Array, Array]:
     y = _labels(sizes, n_rows, rng)
-    return centres[y] + rng.standard_normal((n_rows, centres.shape[1])), y
+    return centres[y] + spread * rng.standard_normal((n_rows, centres.shape[1])), y
 
 
 def _labels(sizes: Array, n_rows: int, rng: np.random.Generator) -> Array:

@@ -53,6 +53,7 @@ class _Encoder(storage.Header):
     n_inputs: int
     layer_width: int
     outline: tuple[str, ...] | None = None
+    augmentations: tuple[str, ...] | None = None
 
 
 class _Recipe(storage.Header):

@@ -1,6 +1,7 @@
 """Random changes to training images that leave their class as it is."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -28,10 +29,10 @@ def _flip(images: Array, rng: np.random.Generator, axis: int) -> Array:
     return flipped
 
 
+FLIPPED_AXES = {"flip_left_right": 2, "flip_up_down": 1}
 AUGMENTATIONS: dict[str, Callable[[Array, np.random.Generator], Array]] = {
     "shift": _shift,
-    "flip_left_right": lambda images, rng: _flip(images, rng, axis=2),
-    "flip_up_down": lambda images, rng: _flip(images, rng, axis=1),
+    **{name: partial(_flip, axis=axis) for name, axis in FLIPPED_AXES.items()},
 }
 
 
@@ -47,3 +48,12 @@ def augmented(images: Array, names: tuple[str, ...], rng: np.random.Generator) -
     for name in names:
         images = AUGMENTATIONS[name](images, rng)
     return images
+
+
+def mirrored(images: Array, names: tuple[str, ...]) -> list[Array]:
+    """The images as they are, and as each combination of the named flips leaves them."""
+    views = [images]
+    for name, axis in FLIPPED_AXES.items():
+        if name in names:
+            views += [np.flip(view, axis).copy() for view in views]
+    return views

@@ -33,7 +33,8 @@ class ImageClassifier(QuantumClassifier):
             from the module's weights.
         network_learning_rate: Adam's step for the network. `None` is `learning_rate`.
         augment: Random changes to the images of each step of Adam: any of `"shift"`,
-            `"flip_left_right"` and `"flip_up_down"`.
+            `"flip_left_right"` and `"flip_up_down"`. Predictions average the network's angles over
+            the flips, so that a mirrored image gets the same label.
         **settings: The parameters of `QuantumClassifier`.
     """
 

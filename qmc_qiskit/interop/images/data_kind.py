@@ -92,6 +92,7 @@ def _read(kind: type[Encoder], module: nn.Module | None, **stored: Any) -> Encod
     encoder = kind(**stored)
     if not isinstance(encoder, NetworkEncoder):
         return encoder
+    checked_augmentations(encoder.augmentations)
     encoder = encoder.around(module)
     for saved, found in itertools.zip_longest(outline or (), encoder.outline or ()):
         if saved != found:

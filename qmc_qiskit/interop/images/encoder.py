@@ -10,7 +10,7 @@ from torch import nn
 
 from qmc_qiskit.checks import Array
 from qmc_qiskit.encoding import Encoder, PullBack
-from qmc_qiskit.interop.images.augmentation import augmented
+from qmc_qiskit.interop.images.augmentation import augmented, mirrored
 from qmc_qiskit.interop.images.cnn import SmallCNN
 from qmc_qiskit.interop.images.network import Network, seeded
 from qmc_qiskit.model.randomness import next_seed, stream
@@ -23,7 +23,8 @@ class NetworkEncoder(Encoder):
     Attributes:
         outline: Of the user's own network. The built-in one has none.
         rate: The network's learning rate. `None` is the circuit's.
-        augmentations: What changes the images of a training step.
+        augmentations: What changes the images of a training step. Outside such a step, the
+            outputs are averaged over the flips among them.
     """
 
     outline: tuple[str, ...] | None = None
@@ -85,13 +86,15 @@ class NetworkEncoder(Encoder):
         return network.drawn_weights(rng) if self.draws_weights else network.given_weights()
 
     def __call__(self, X: Array, weights: Array) -> tuple[Array, PullBack]:
-        images = self._images(X)
+        views = mirrored(self._images(X), self.augmentations)
 
         # Few calls are differentiated, so none keeps a graph in memory.
         def pull_back(gradient: Array) -> Array:
-            return self.network.differentiated(images, weights, training=False)[1](gradient)
+            passes = (self.network.differentiated(view, weights, training=False) for view in views)
+            return np.mean([back(gradient) for _, back, _ in passes], axis=0)
 
-        return _finite(self.network.outputs(images, weights).detach().double().numpy()), pull_back
+        outputs = [self.network.outputs(view, weights).detach().double().numpy() for view in views]
+        return _finite(np.mean(outputs, axis=0)), pull_back
 
     def training_pass(
         self, X: Array, weights: Array, company: Array, seed: int, step: int

@@ -189,3 +189,11 @@ def test_an_image_folder_from_the_command_line():
     assert ImageClassifier.load("m.qmc").image_size_ == 74
     Path("images/down/broken.png").touch()
     assert "broken.png cannot be read" in cli("predict", "m.qmc", "images").stderr
+
+
+def test_a_model_trained_with_a_flip_ignores_that_flip_even_after_loading():
+    clf = quick(augment=["flip_left_right"]).fit(X, y)
+    clf.save("mirrored.qmc")
+    values = clf.expectations(X)
+    assert_allclose(ImageClassifier.load("mirrored.qmc").expectations(X[:, :, ::-1]), values, 1e-6)
+    assert not np.allclose(clf.expectations(X[:, ::-1]), values, atol=1e-4)

@@ -10,7 +10,12 @@ from qmc_qiskit.interop.images.released import ReleasedEncoder
 
 
 @pytest.mark.parametrize(
-    "encoder", [ReleasedEncoder(256, 3, 3), NetworkEncoder(256, 3, 3).around(None)]
+    "encoder",
+    [
+        ReleasedEncoder(256, 3, 3),
+        NetworkEncoder(256, 3, 3).around(None),
+        NetworkEncoder(256, 3, 3, augmentations=("flip_up_down",)).around(None),
+    ],
 )
 def test_gradient(encoder):
     rng = np.random.default_rng(0)

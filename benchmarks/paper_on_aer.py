@@ -1,46 +1,46 @@
-"""Repeats one full-size cell of each paper study on `"aer"`, beside the stored native result.
+"""Runs one cell of each paper study on `"native"` and on `"aer"`, in float64.
 
-The trained cells use the smoothest losses, since a long fit amplifies rounding and two correct
-runs can part ways.
+The cells keep their rows and circuits, but train for a few epochs only. A long fit amplifies
+rounding, so that two correct simulators can part ways.
 """
 
 from pathlib import Path
-
-import joblib
-import pandas as pd
 
 from qmc_qiskit.config.data import load_data
 from qmc_qiskit.studies.grid import cells, read_study
 from qmc_qiskit.studies.tasks import TASKS
 
-ROOT = Path(__file__).parents[1]
-CELLS = {
-    "figure_06": ({"temperature": 1.0}, ["train_loss", "test_f1"]),
-    "figure_10": ({"model": "PauliF", "imbalance": 1.0}, ["train_loss", "test_f1", "inter"]),
-    "figure_07": ({"observables": "Paulis", "n_layers": 1}, ["loss_variance"]),
-    "figure_08": ({"model": "ProjF", "n_layers": 3}, ["train_loss", "test_f1", "inter"]),
-    "figure_09": ({"model": "PauliF", "n_qubits": 2}, ["train_loss", "test_f1", "inter"]),
-    "figure_11": ({"model": "ProjF", "n_layers": 2}, ["train_loss", "test_f1"]),
+CONFIGS = Path(__file__).parents[1] / "configs" / "paper"
+EPOCHS, DRAWS = 2, 3
+CELLS: dict[str, dict] = {
+    "figure_06": {"temperature": 0.1},
+    "figure_07": {"observables": "Paulis", "n_layers": 2},
+    "figure_08": {"model": "ProjF", "n_layers": 3},
+    "figure_09": {"model": "PauliF", "n_qubits": 4},
+    "figure_10": {"model": "ProjCE", "imbalance": 0.1},
+    "figure_11": {"model": "PauliCE", "n_layers": 2},
 }
 
 
-def on_aer(name, labels):
-    path = ROOT / "configs" / "paper" / f"{name}.toml"
-    settings = next(
-        c for c in cells(read_study(path, quick=False), path) if c.labels == labels
-    ).config
-    model = settings.model.model_copy(update={"backend": "aer"})
-    settings = settings.model_copy(update={"model": model})
-    return TASKS[settings.task](settings, load_data(settings.data), 0)[0]
+def shortened(cell, backend):
+    config, model = cell.config, {"backend": backend}
+    if config.task == "plateau":
+        plateau = config.plateau.model_copy(update={"n_draws": DRAWS, "localities": [3]})
+        config = config.model_copy(update={"plateau": plateau})
+    else:
+        model["epochs"] = EPOCHS
+    model = config.model.model_copy(update=model)
+    return cell._replace(config=config.model_copy(update={"model": model}))
 
 
 if __name__ == "__main__":
-    runs = joblib.Parallel(-1)(
-        joblib.delayed(on_aer)(k, labels) for k, (labels, _) in CELLS.items()
-    )
-    rows = []
-    for (name, (labels, columns)), aer in zip(CELLS.items(), runs, strict=True):
-        table = pd.read_csv(ROOT / "docs" / "results" / f"{name}.csv")
-        native = table[(table[list(labels)] == pd.Series(labels)).all(axis=1)].iloc[0]
-        rows += [(name, labels, column, native[column], aer[column]) for column in columns]
-    print(pd.DataFrame(rows, columns=["study", "cell", "figure", "native", "aer"]).to_string())
+    for name, labels in CELLS.items():
+        path = CONFIGS / f"{name}.toml"
+        grid = cells(read_study(path, quick=False), path)
+        cell = next(one for one in grid if labels.items() <= one.labels.items())
+        data, task = load_data(cell.config.data), cell.config.task
+        column = "loss_variance" if task == "plateau" else "train_loss"
+        native, aer = (
+            TASKS[task](shortened(cell, backend), data)[0][column] for backend in ("native", "aer")
+        )
+        print(f"{name} {column}: {native:.12g} and {aer:.12g}, {abs(aer / native - 1):.1e} apart")

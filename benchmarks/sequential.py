@@ -29,7 +29,9 @@ def figures(clf, X):
     rounds = sequential.rounds(device, len(X))
     for _ in range(REPEATS):
         result = clf.measure(X, confidence=CONFIDENCE)
-        shots = sequential.measure(ideal, inputs, clf.weights_, rounds, CONFIDENCE, rng)[1]
+        shots = sequential.measure(
+            ideal, model.rule, inputs, clf.weights_, rounds, CONFIDENCE, rng
+        )[1]
         starts = np.cumsum([0, *(work.request.shots for work in rounds[:-1])])
         spent = [
             w._replace(n_rows=int((shots > s).sum())) for w, s in zip(rounds, starts, strict=True)
@@ -54,8 +56,7 @@ if __name__ == "__main__":
             for seed in range(SEEDS):
                 X, y = load(return_X_y=True)
                 X, held_out, y, _ = train_test_split(X, y, stratify=y, random_state=seed)
-                clf = QuantumClassifier(
-                    observables=kind, entanglement="ring", backend="native", random_state=seed
-                ).fit(X, y)
+                clf = QuantumClassifier(observables=kind, backend="native", random_state=seed)
+                clf.fit(X, y)
                 rows += [{"table": name, "set": kind} | row for row in figures(clf, held_out)]
     print(pd.DataFrame(rows).groupby(["table", "set"]).mean().round(2).to_string())

@@ -91,7 +91,7 @@ def test_a_job_too_long_for_the_hold_gets_a_session_of_its_own(ibm):
     cost = Estimate("ibm_calm", jobs=2, device_seconds=40, billed=True)
     here = Placement("ibm_calm", None, [circuit])
     with (
-        paid_call(policy, "key", 0) as call,
+        paid_call(policy, "key", 0, None) as call,
         submitting(policy, call, device, here, cost, Tariff()) as submitter,
     ):
         jobs = [Job("sampler", [(circuit,)], n, n, np.zeros((1, 0))) for n in (10, 100_000)]

@@ -19,7 +19,7 @@ from qmc_qiskit.backends.ibm.states import CallState, JobState
 from qmc_qiskit.checks import Array
 from qmc_qiskit.storage import FileFormatError, PathLike
 
-FORMAT = 2
+FORMAT = 3
 DEFAULT_BUDGET = 60.0
 # For this long, a submission that seemed not to arrive is looked for again.
 DOUBT_SECONDS = 3600
@@ -29,7 +29,7 @@ _TICKETS = """tickets (id TEXT PRIMARY KEY, call INTEGER, created REAL, plan TEX
 _TABLES = (
     "budgets (name TEXT PRIMARY KEY, seconds REAL NOT NULL)",
     # owner, parent and opened: the process that used the call last, and when it began to.
-    # shape and fit_seed: those of an `UnseededFit`, if the call's weights come from one.
+    # shape and fit_seed: the call's `Origin`, if its weights come from a fit without a seed.
     """calls (id INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT, state TEXT, owner TEXT, parent TEXT,
         seed TEXT, budget TEXT, account TEXT, instance TEXT, device TEXT, layout TEXT,
         estimate REAL, opened REAL, circuits BLOB, regions TEXT, calibration TEXT,
@@ -69,6 +69,8 @@ class Journal:
                 db.execute("CREATE INDEX steps ON jobs (call, step)")
             if version == 1:
                 _migrate_format_1(db)
+            if version in (1, 2):
+                _migrate_format_2(db)
             if version < FORMAT:
                 db.execute(f"PRAGMA user_version = {FORMAT}")
 
@@ -249,8 +251,8 @@ def _migrate_format_1(db: sqlite3.Connection) -> None:
     """
     db.execute("ALTER TABLE calls ADD COLUMN opened REAL")
     db.execute("ALTER TABLE calls ADD COLUMN circuits BLOB")
-    for column in ("regions", "calibration", "shape", "fit_seed"):
-        db.execute(f"ALTER TABLE calls ADD COLUMN {column} TEXT")
+    db.execute("ALTER TABLE calls ADD COLUMN regions TEXT")
+    db.execute("ALTER TABLE calls ADD COLUMN calibration TEXT")
     db.execute("ALTER TABLE jobs ADD COLUMN started TEXT")
     db.execute(f"CREATE TABLE {_TICKETS}")
     db.execute("UPDATE calls SET opened = id")
@@ -261,6 +263,14 @@ def _migrate_format_1(db: sqlite3.Connection) -> None:
         ) THEN ? ELSE ? END WHERE state = 'closed'""",
         (CallState.FORGOTTEN, CallState.FINISHED),
     )
+
+
+def _migrate_format_2(db: sqlite3.Connection) -> None:
+    """Journals of format 2 exist both with and without the columns of a call's origin."""
+    present = {column["name"] for column in db.execute("PRAGMA table_info(calls)")}
+    for column in ("shape", "fit_seed"):
+        if column not in present:
+            db.execute(f"ALTER TABLE calls ADD COLUMN {column} TEXT")
 
 
 def outstanding(db: sqlite3.Connection, call: int) -> float:

@@ -132,6 +132,17 @@ def test_the_finished_and_given_up_calls_of_format_1(ibm, next_run, state, has_r
     assert job_of("reuse") == ("job-0" if asks else "job-1")
 
 
+@pytest.mark.parametrize("lacking", [(), ("shape", "fit_seed")])
+def test_a_journal_of_format_2_keeps_its_calls_and_takes_new_ones(ibm, next_run, lacking):
+    measure()
+    next_run()
+    with contextlib.closing(sqlite3.connect(Journal().path)) as db, db:
+        for column in lacking:
+            db.execute(f"ALTER TABLE calls DROP COLUMN {column}")
+        db.execute("PRAGMA user_version = 2")
+    assert (job_of("reuse"), job_of("new")) == ("job-0", "job-1")
+
+
 @pytest.mark.parametrize("name", ["format_1_journal.sqlite", "format_1_unfinished.sqlite"])
 def test_migration_keeps_every_job_budget_and_result(name):
     def content():

@@ -23,7 +23,7 @@ def resembles_data(cells: pd.DataFrame) -> bool:
     """
     named = _named_sample(cells)
     names = list(named.columns)
-    if any(names == [str(start + index) for index in range(len(names))] for start in (0, 1)):
+    if _count_columns(names):
         return False
     if over_numbers := [name for name, _ in _columns_of_numbers(named)]:
         return all(re.fullmatch(NUMBER, name) for name in over_numbers)
@@ -31,22 +31,30 @@ def resembles_data(cells: pd.DataFrame) -> bool:
     return 2 * sum(like_cells) >= len(names)
 
 
-def names_lie_apart(cells: pd.DataFrame) -> bool:
+def numbers_are_names(cells: pd.DataFrame) -> bool:
     """Tell whether numbers in a header are names, as wavelengths over reflectances are.
 
     Args:
         cells: The rows, as text, under a header that `resembles_data`.
 
     Returns:
-        Whether there are such numbers, and each lies further from its column's values than those
-        lie from each other.
+        Whether there are such numbers, and either they count their columns, or each lies further
+        from its column's values than those lie from each other.
     """
-    apart = []
-    for name, column in _columns_of_numbers(_named_sample(cells)):
+    named, apart = _named_sample(cells), []
+    numbers = [name for name in named.columns if re.fullmatch(NUMBER, name)]
+    if numbers and _count_columns(numbers):
+        return True
+    for name, column in _columns_of_numbers(named):
         own, values = _rough_number(name), column.map(_rough_number)
         low, high = values.min(), values.max()
         apart.append(max(low - own, own - high) > high - low)
     return bool(apart) and all(apart)
+
+
+def _count_columns(names: list[str]) -> bool:
+    """Whether they are 0, 1, 2 and so on, as pandas names the columns of an array, or 1, 2, 3."""
+    return any(names == [str(start + index) for index in range(len(names))] for start in (0, 1))
 
 
 def _named_sample(cells: pd.DataFrame) -> pd.DataFrame:

@@ -10,7 +10,7 @@ from qmc_qiskit.column_kinds import GAP, NUMBER
 from qmc_qiskit.datasets.labels import merge_unicode_forms, refuse_lookalikes
 from qmc_qiskit.datasets.tables.counters import counts_rows, index_columns
 from qmc_qiskit.datasets.tables.features import Features, read_features
-from qmc_qiskit.datasets.tables.header import names_lie_apart
+from qmc_qiskit.datasets.tables.header import numbers_are_names
 from qmc_qiskit.datasets.tables.table import Table
 
 _TOTALS = r"(?:(?:grand |sub)?totals?|sum|mean|average):?"
@@ -162,7 +162,7 @@ def _refuse_missing_header(table: Table, target: str) -> None:
     if not table.header_resembles_data():
         return
     is_label = target.lstrip("+-").isdigit() or (table.cells[[target]] == target).any(axis=None)
-    if is_label or not names_lie_apart(table.cells):
+    if is_label or not numbers_are_names(table.cells):
         number = table.names.index(target) + 1 if table.names.count(target) == 1 else "N"
         raise ValueError(
             f"{table.path} has no header: its first row, {table.names}, looks like data. Read it "

@@ -19,6 +19,7 @@ def table(text, **options):
         ("7.0,3.1,rare", NUMBERS),
         ("70,3.1,rare", NUMBERS),
         ("NA,3.1,rare", NUMBERS),
+        ("1,2,x", NUMBERS),
         ("NA,?,x", NUMBERS),
         ("red,big,x", WORDS),
         ("blue,?,rare", WORDS),
@@ -38,7 +39,13 @@ def test_a_prediction_by_position_loses_no_row_of_gaps():
 
 @pytest.mark.parametrize(
     ("first", "body"),
-    [("Na,Mg,kind", NUMBERS), ("400,410,kind", NUMBERS), ("colour,size,kind", WORDS)],
+    [
+        ("Na,Mg,kind", NUMBERS),
+        ("400,410,kind", NUMBERS),
+        ("0,1,kind", NUMBERS),
+        ("1,2,kind", NUMBERS),
+        ("colour,size,kind", WORDS),
+    ],
 )
 def test_names_stay_names(first, body):
     X, y = training_rows(table(f"{first}\n{body}"), "kind")

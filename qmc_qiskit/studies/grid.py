@@ -159,18 +159,22 @@ def cells(config: StudyConfig, path: Path) -> Iterator[Cell]:
         if one.model.random_state is not None or one.model.checkpoint is not None:
             raise ValueError(f"{path}: a study sets random_state and stores its cells itself.")
         one = _with_scaled_noise(one, path).model_copy(update={"data": one.data.beside(path)})
-        one = _without_unused_settings(one)
+        one = _without_unused_settings(one, config.task)
         names = [str(label) if isinstance(label, list | dict) else label for label, _ in point]
         for seed in range(config.seeds):
             yield Cell(dict(zip(config.grid, names, strict=True)), one, seed)
 
 
-def _without_unused_settings(config: CellConfig) -> CellConfig:
-    """Classical cells that differ only in the circuit become one cell, which is computed once."""
+def _without_unused_settings(config: CellConfig, study_task: str) -> CellConfig:
+    """Classical cells that differ only in the circuit become one cell, which is computed once.
+
+    As variants in a study of circuits, they leave its `measure` to those.
+    """
     if config.task not in _CLASSICAL_SETTINGS:
         return config
     used = config.model.model_dump(include=set(_CLASSICAL_SETTINGS[config.task]))
-    return config.model_copy(update={"model": ModelConfig(**used)})
+    measure = [] if study_task == "train" else config.measure
+    return config.model_copy(update={"model": ModelConfig(**used), "measure": measure})
 
 
 def _with_scaled_noise(config: CellConfig, path: Path) -> CellConfig:

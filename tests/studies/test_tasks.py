@@ -73,6 +73,15 @@ def test_the_forest_is_scikit_learn_s(iris):
     assert row["test_accuracy"] == pytest.approx(forest.score(*test), abs=0.01)
 
 
+def test_a_forest_beside_the_circuit_leaves_the_further_columns_to_it():
+    text = "measure = ['baseline']\n" + CONFIG
+    table = study(text + "[grid.model]\ncircuit = {}\nforest = { task = 'forest' }").table
+    assert table["baseline_f1"].notna().tolist() == [True, False]
+    assert table["test_f1"].notna().all()
+    with pytest.raises(ValueError, match="'forest' does not use measure"):
+        study("task = 'forest'\n" + text)
+
+
 def test_what_needs_images_says_so():
     assert "needs images" in study("task = 'linear_head'\n" + CONFIG).failures[0][1]
     with pytest.raises(ValueError, match=r"model\.augment applies only to images"):

@@ -10,6 +10,7 @@ import numpy as np
 
 from qmc_qiskit import checks, storage
 from qmc_qiskit.backends import Estimate, Work
+from qmc_qiskit.backends.ibm.unseeded import FitSeed
 from qmc_qiskit.checks import Array
 from qmc_qiskit.classifier import automatic
 from qmc_qiskit.classifier.data_kind import Tables
@@ -151,7 +152,7 @@ class Fit:
         state, done = self._state_to_resume()
         workload = self._workload(done)
         seed = state.seed if state else root_seed(self.settings["random_state"])
-        with self.evaluator.call(self._identity, workload, seed, self.model.drawn_seed) as seed:
+        with self.evaluator.call(self._identity, workload, seed, self.model.fit_seed) as seed:
             state = state or TrainingState.start(seed, self._initial_parameters(seed).to_vector())
             if not self.evaluator.shots:
                 self.evaluator.block_rows(self.schedule.request)  # Refuses what cannot fit.
@@ -168,8 +169,9 @@ class Fit:
         """What the fit has reached."""
         assert self._state is not None
         model = self.model.with_vector(self._state.parameters)
-        if self.previous is None and self.settings["random_state"] is None:
-            model = replace(model, drawn_seed=self._state.seed)
+        if self.previous is None:
+            drawn = self.settings["random_state"] is None
+            model = replace(model, fit_seed=FitSeed(self._state.seed, drawn))
         resolved = lasting(self._resolved)
         return Trained(model, self._state, self._hashes, resolved, interrupted, self._seeds)
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from qmc_qiskit.backends.ibm.unseeded import FitSeed
 from qmc_qiskit.classifier import automatic
 from qmc_qiskit.classifier.data_kind import Tables
 from qmc_qiskit.classifier.settings import SETTINGS, Settings, from_released_spelling, plain
@@ -66,7 +67,7 @@ class Trained:
         return replace(self, model=replace(self.model, rule=rule))
 
     def with_drawn_seed(self, seed: int) -> "Trained":
-        return replace(self, model=replace(self.model, drawn_seed=seed))
+        return replace(self, model=replace(self.model, fit_seed=FitSeed(seed, drawn=True)))
 
 
 def lasting(resolved: dict[str, Any]) -> dict[str, Any]:
@@ -103,8 +104,7 @@ def load(
         settings |= {"circuit": model.circuit if stored.own_circuit else None}
         root_seed(settings["random_state"])
         state = TrainingState.from_stored(stored.state, stored.arrays)
-        if settings["random_state"] is None:
-            model = replace(model, drawn_seed=state.seed)
+        model = replace(model, fit_seed=FitSeed(state.seed, settings["random_state"] is None))
         resolved = lasting(stored.resolved)
         return settings, Trained(
             model, state, settings.structural_hashes(), resolved, target=stored.target

@@ -10,6 +10,7 @@ import numpy as np
 from qmc_qiskit.backends import Estimate, Evaluation, Problem, Request, Work, resolve_backend
 from qmc_qiskit.backends.experiments import Region
 from qmc_qiskit.backends.ibm.runner import RuntimeRunner
+from qmc_qiskit.backends.ibm.unseeded import FitSeed
 from qmc_qiskit.backends.mitigation import resolve_mitigation
 from qmc_qiskit.checks import Array
 from qmc_qiskit.circuits import Angles, ModelCircuit
@@ -134,14 +135,14 @@ class Evaluator:
         identity: tuple[Any, ...],
         workload: Sequence[Work],
         seed: int,
-        drawn_seed: int | None = None,
+        fit_seed: FitSeed | None = None,
     ) -> contextlib.AbstractContextManager[int]:
         """Enclose one call, which `identity` tells from others. Yields the seed to use.
 
-        `drawn_seed` is that of the fitted model whose weights the call uses.
+        `fit_seed` is that of the fitted model whose weights the call uses.
         """
         if isinstance(self.runner, RuntimeRunner):
-            return self.runner.call(lambda: self.key(identity), workload, seed, drawn_seed)
+            return self.runner.call(lambda: self.key(identity), workload, seed, fit_seed)
         return self.runner.call(lambda: self.key(identity), workload, seed)
 
     def resumes(self, identity: tuple[Any, ...]) -> bool:

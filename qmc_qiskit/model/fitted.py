@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from qmc_qiskit.backends.ibm.unseeded import FitSeed
 from qmc_qiskit.checks import Array
 from qmc_qiskit.circuits import ModelCircuit
 from qmc_qiskit.encoding import AmplitudeEncoder, Columns, Encoder, Scaling
@@ -52,8 +53,8 @@ class FittedModel:
         observables: They give K values of the state.
         rule: It picks a class from the values.
         parameters: The numbers that training has set.
-        drawn_seed: The seed that its first fit drew, if the user gave none. By it, a paid backend
-            notices a script that has trained anew since it left jobs behind.
+        fit_seed: The seed of its first fit. By it, a paid backend notices a script that has
+            trained anew since it left jobs behind.
     """
 
     classes: Array
@@ -65,7 +66,7 @@ class FittedModel:
     observables: ObservableSet
     rule: DecisionRule
     parameters: Parameters
-    drawn_seed: int | None = None
+    fit_seed: FitSeed | None = None
     _cache: EvaluatorCache = field(default_factory=EvaluatorCache, repr=False)
 
     @property

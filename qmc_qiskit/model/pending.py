@@ -109,7 +109,7 @@ def submit(
     request = evaluator.request(outcomes=counts)
     identity = predicting.call_identity(evaluator, inputs, weights, None)
     work = [Work(len(inputs), request)]
-    with evaluator.runner.queue(evaluator.key(identity), work, seed, model.drawn_seed) as queue:
+    with evaluator.runner.queue(evaluator.key(identity), work, seed, model.fit_seed) as queue:
         blank = predicting.blank(model, evaluator, len(inputs), request)
         fields, arrays = to_stored(replace(blank, repairs=repairs))
         header = {"fields": fields, "notes": notes, "seed": queue.call.seed, "counts": counts}

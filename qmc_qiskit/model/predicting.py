@@ -37,7 +37,7 @@ def measure(
     identity = call_identity(evaluator, inputs, weights, confidence)
     if confidence is not None and model.rule.offsets is not None:
         identity += (model.rule.offsets,)  # They decide which rows go on to the next round.
-    with evaluator.call(identity, work, seed, model.drawn_seed) as seed:
+    with evaluator.call(identity, work, seed, model.fit_seed) as seed:
         rng = stream(seed, "shots")
         rounds: dict[str, Any] = {}
         if confidence is None:

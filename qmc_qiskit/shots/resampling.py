@@ -106,5 +106,5 @@ def _evaluated(
 ) -> Evaluation:
     request, weights = evaluator.request(outcomes=outcomes), model.parameters.circuit
     identity, work = call_identity(model, inputs, request.shots), [Work(len(inputs), request)]
-    with evaluator.call(identity, work, next_seed(rng), model.drawn_seed) as seed:
+    with evaluator.call(identity, work, next_seed(rng), model.fit_seed) as seed:
         return evaluator.evaluate(inputs, weights, request, np.random.default_rng(seed))

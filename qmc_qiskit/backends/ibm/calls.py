@@ -17,7 +17,7 @@ from qmc_qiskit.backends.experiments import Region
 from qmc_qiskit.backends.ibm import owners
 from qmc_qiskit.backends.ibm.journal import Journal, Record, outstanding
 from qmc_qiskit.backends.ibm.states import CallState, JobState
-from qmc_qiskit.backends.ibm.unseeded import UnseededFit, check_no_orphan
+from qmc_qiskit.backends.ibm.unseeded import Origin, check_no_orphan
 from qmc_qiskit.backends.pricing import Estimate
 from qmc_qiskit.backends.provenance import DeviceCalibration, Receipt
 
@@ -59,24 +59,26 @@ class Call:
         seed: int,
         budget: str,
         repeat: str | None,
-        fit: UnseededFit | None,
+        origin: Origin | None,
     ) -> "Call":
         """Take over an earlier call with this key, as `repeat` allows, or else record a new one.
 
         Raises:
             BackendError: If an earlier run finished this call, and `repeat` is `None`, or if this
-                one would pay again only because `fit` had no seed.
+                one would pay again only because a fit had no seed.
         """
         with journal.transaction() as db:
             row = earlier_call(db, key, repeat)
             reused = row is not None and row["state"] == CallState.FINISHED
             if row is None:
-                if fit is not None and repeat != "new":
-                    check_no_orphan(db, fit)
+                if origin and repeat != "new":
+                    check_no_orphan(db, origin)
+                shape = fit_seed = None
+                if origin and origin.seed.drawn:
+                    shape, fit_seed = origin.shape, str(origin.seed.value)
                 query = """INSERT INTO calls (key, seed, estimate, shape, fit_seed)
                     VALUES (?, ?, 0, ?, ?) RETURNING *"""
-                origin = (None, None) if fit is None else (fit.shape, str(fit.seed))
-                row = db.execute(query, (key, str(seed), *origin)).fetchone()
+                row = db.execute(query, (key, str(seed), shape, fit_seed)).fetchone()
             elif reused and repeat is None:
                 raise BackendError(_repeat_question(db, row))
             db.execute(_SET_OWNER, (owners.me(), owners.my_parent(), time.time(), row["id"]))

@@ -11,14 +11,14 @@ from qmc_qiskit.backends.ibm.modes import BatchMode, JobMode, Mode, SessionMode
 from qmc_qiskit.backends.ibm.policy import CallPolicy
 from qmc_qiskit.backends.ibm.submitting import Submitter
 from qmc_qiskit.backends.ibm.tracking import Tracker
-from qmc_qiskit.backends.ibm.unseeded import UnseededFit
+from qmc_qiskit.backends.ibm.unseeded import Origin
 from qmc_qiskit.backends.pricing import Estimate, Tariff
 from qmc_qiskit.storage import digest
 
 
 @contextlib.contextmanager
 def paid_call(
-    policy: CallPolicy, key: str, seed: int, fit: UnseededFit | None, *, waits: bool = True
+    policy: CallPolicy, key: str, seed: int, origin: Origin | None, *, waits: bool = True
 ) -> Iterator[Call]:
     """Enclose one call, such as a fit or a prediction, and record how it ends.
 
@@ -26,14 +26,15 @@ def paid_call(
         policy: The backend's settings.
         key: What tells this call from others on the same backend.
         seed: The seed for a new call. Use the record's, which may be an earlier call's.
-        fit: The fit that gave the call its weights, if that had no seed.
+        origin: Where its weights come from, if that is a fit.
         waits: Whether it waits for its jobs. Otherwise it stays unfinished until it is collected.
 
     Raises:
         BackendError: If an earlier run finished this call and `policy.repeat` is `None`.
     """
     journal, finished = Journal(policy.journal), False
-    call = Call.open(journal, digest(key, policy.identity), seed, policy.budget, policy.repeat, fit)
+    key = digest(key, policy.identity)
+    call = Call.open(journal, key, seed, policy.budget, policy.repeat, origin)
     try:
         if call.placement is not None:
             doing = "Reusing a finished" if call.reused_from else "Going on with an interrupted"

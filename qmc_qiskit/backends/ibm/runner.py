@@ -17,7 +17,7 @@ from qmc_qiskit.backends.ibm.policy import CallPolicy
 from qmc_qiskit.backends.ibm.released import SeparateCalibration, released_traits
 from qmc_qiskit.backends.ibm.submitting import Submitter
 from qmc_qiskit.backends.ibm.tickets import Queue
-from qmc_qiskit.backends.ibm.unseeded import UnseededFit
+from qmc_qiskit.backends.ibm.unseeded import FitSeed, Origin
 from qmc_qiskit.backends.placing import TranspilerOptions, packed, place, transpiled
 from qmc_qiskit.backends.pricing import Estimate, JobLimits, Pricing, Tariff
 from qmc_qiskit.backends.problem import Problem, Request, Work
@@ -105,15 +105,15 @@ class RuntimeRunner(Runner):
         key: Callable[[], str],
         workload: Sequence[Work],
         seed: int,
-        drawn_seed: int | None = None,
+        fit_seed: FitSeed | None = None,
     ) -> Iterator[int]:
-        """Enclose a paid call. `drawn_seed` is what an unseeded fit of its weights drew."""
-        with self._opened(key(), workload, seed, drawn_seed, waits=True) as call:
+        """Enclose a paid call. `fit_seed` is that of the fitted model whose weights it uses."""
+        with self._opened(key(), workload, seed, fit_seed, waits=True) as call:
             yield call.seed
 
     @contextlib.contextmanager
     def queue(
-        self, key: str, workload: Sequence[Work], seed: int, drawn_seed: int | None
+        self, key: str, workload: Sequence[Work], seed: int, fit_seed: FitSeed | None
     ) -> Iterator[Queue]:
         """Enclose a call that sends its jobs and leaves them to be collected later.
 
@@ -126,7 +126,7 @@ class RuntimeRunner(Runner):
                 "A session is billed by the clock, so it cannot be left to run. To submit now and "
                 "collect later, use mode='job' or mode='batch'."
             )
-        with self._opened(key, workload, seed, drawn_seed, waits=False) as call:
+        with self._opened(key, workload, seed, fit_seed, waits=False) as call:
             site, executor = self._open[-1]
             if not isinstance(executor, Submitter):
                 raise BackendError(
@@ -137,10 +137,16 @@ class RuntimeRunner(Runner):
 
     @contextlib.contextmanager
     def _opened(
-        self, key: str, workload: Sequence[Work], seed: int, drawn_seed: int | None, *, waits: bool
+        self,
+        key: str,
+        workload: Sequence[Work],
+        seed: int,
+        fit_seed: FitSeed | None,
+        *,
+        waits: bool,
     ) -> Iterator[Call]:
-        fit = None if drawn_seed is None else UnseededFit(self._shape(workload), drawn_seed)
-        with paid_call(self._policy, key, seed, fit, waits=waits) as call:
+        origin = None if fit_seed is None else Origin(self._shape(workload), fit_seed)
+        with paid_call(self._policy, key, seed, origin, waits=waits) as call:
             if call.reused_from is None:
                 call.check_primitives({usual_kind(self.problem, one.request) for one in workload})
             earlier = call.placement

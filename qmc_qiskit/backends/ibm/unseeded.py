@@ -12,41 +12,66 @@ from qmc_qiskit.backends.ibm import owners
 from qmc_qiskit.backends.ibm.states import CallState, JobState
 
 
-class UnseededFit(NamedTuple):
-    """Where a call's weights come from, if the user gave their fit no seed.
+class FitSeed(NamedTuple):
+    """The seed of a model's first fit, and whether that fit drew it because the user gave none."""
+
+    value: int
+    drawn: bool
+
+
+class Origin(NamedTuple):
+    """What a call on a fitted model has in common with its rerun, whatever the rows and weights.
 
     Attributes:
-        shape: A hash of the call's circuit, workload and backend, without its rows and weights.
-        seed: The seed that the fit drew.
+        shape: A hash of the call's circuit, workload and backend.
+        seed: The seed of the model's first fit.
     """
 
     shape: str
-    seed: int
+    seed: FitSeed
 
 
-def check_no_orphan(db: sqlite3.Connection, fit: UnseededFit) -> None:
-    """Refuse a new call if one like it, after another unseeded fit, has left paid jobs behind."""
+def check_no_orphan(db: sqlite3.Connection, origin: Origin) -> None:
+    """Refuse a new call if one like it, after an unseeded fit, has left paid jobs behind.
+
+    The new call comes after another unseeded fit, or after one that was given the earlier fit's
+    seed in order to find those jobs, and has missed them all the same.
+    """
     query = """SELECT calls.*, COALESCE(job_id, tag) AS job,
-            EXISTS (SELECT 1 FROM tickets WHERE tickets.call = calls.id) AS has_ticket
+            (SELECT id FROM tickets WHERE tickets.call = calls.id) AS ticket
         FROM calls JOIN jobs ON jobs.call = calls.id
-        WHERE shape = ? AND fit_seed != ? AND calls.state IN (?, ?) AND jobs.state IN (?, ?, ?)
+        WHERE shape = ? AND calls.state IN (?, ?) AND jobs.state IN (?, ?, ?)
         ORDER BY jobs.id"""
     unfinished = CallState.RUNNING, CallState.INTERRUPTED
     paid = JobState.SUBMITTING, JobState.SUBMITTED, JobState.DONE
-    for call in db.execute(query, (fit.shape, str(fit.seed), *unfinished, *paid)).fetchall():
-        if _is_orphan(call):
-            raise BackendError(
-                f"A call like this one is unfinished on {call['device']}, with the paid job "
-                f"{call['job']}. Its model was trained without a seed, so its weights differ from "
-                "these. Nothing was submitted now. To go on with that call, train on the same rows "
-                f"with random_state={call['fit_seed']}, and set random_state=None again after that "
-                "fit. To pay for this model too, choose IBMRuntime(..., repeat='new') or --repeat "
-                f"new. To give the earlier call up: qmc-qiskit jobs --forget {call['job']}"
-            )
+    seed, drawn = origin.seed
+    for call in db.execute(query, (origin.shape, *unfinished, *paid)).fetchall():
+        has_other_seed = call["fit_seed"] != str(seed)
+        if (has_other_seed if drawn else not has_other_seed) and _is_orphan(call):
+            raise BackendError(_refusal(call, drawn))
 
 
 def _is_orphan(call: sqlite3.Row) -> bool:
     """A submission waits on purpose, for as long as the program that made it runs."""
-    if call["has_ticket"]:
+    if call["ticket"]:
         return not (owners.is_alive(call["owner"]) or owners.is_alive(call["parent"]))
     return call["state"] == CallState.INTERRUPTED or not owners.is_alive(call["owner"])
+
+
+def _refusal(call: sqlite3.Row, drawn: bool) -> str:
+    cause = (
+        "Its model was trained without a seed, so its weights differ from these. To go on with "
+        "that call, load its model if you saved it. Or train on the very same rows with "
+        f"random_state={call['fit_seed']}, and set random_state=None again after that fit. That "
+        "cannot help if the rows were split without a seed too."
+        if drawn
+        else "Its model had this seed too, but its rows, weights or settings differ from these, as "
+        "they do if the rows were split without a seed."
+    )
+    result = f"--collect {call['ticket']}" if call["ticket"] else f"--fetch {call['job']}"
+    return (
+        f"A call like this one is unfinished on {call['device']}, with the paid job {call['job']}. "
+        f"Nothing was submitted now. {cause} To pay for this model too, choose IBMRuntime(..., "
+        f"repeat='new') or --repeat new. For what is paid for: qmc-qiskit jobs {result}. To give "
+        f"the earlier call up: qmc-qiskit jobs --forget {call['job']}"
+    )

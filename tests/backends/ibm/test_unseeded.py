@@ -11,8 +11,8 @@ from qmc_qiskit import BackendError, IBMRuntime, QuantumClassifier, QuantumClass
 from qmc_qiskit.backends.ibm import owners
 
 
-def script(use, seed=None, repeat=None):
-    clf = quick(observables="projector", random_state=seed).fit(ROWS, LABELS)
+def script(use, seed=None, repeat=None, rows=ROWS):
+    clf = quick(observables="projector", random_state=seed).fit(rows, LABELS)
     if use == "search":
         base = quick(observables="projector", random_state=None)
         settings = {"param_grid": {"epochs": [1]}, "cv": 2, "n_jobs": 1, "verbose": False}
@@ -43,10 +43,23 @@ def test_the_rerun_stops_and_names_the_seed_that_finds_the_jobs(ibm, use):
     assert len(ibm.jobs) == 2
 
 
+def test_the_seed_does_not_pay_again_where_the_rows_were_split_anew(ibm):
+    ibm.endings = {0: QUEUED}
+    with pytest.raises(TimeoutError):
+        script("predict")
+    with pytest.raises(BackendError, match="cannot help if the rows were split") as refusal:
+        script("predict", rows=ROWS[::-1] ** 2)
+    seed = int(re.search(r"random_state=(\d+)", str(refusal.value))[1])
+    with pytest.raises(BackendError, match=r"had this seed too.*--fetch job-0"):
+        script("predict", seed, rows=ROWS[::-1] ** 2)
+    assert len(ibm.jobs) == 1
+
+
 def test_several_models_are_submitted_by_one_run_or_on_purpose(ibm, monkeypatch):
-    assert script("submit").id != script("submit").id
+    first = script("submit").id
+    assert script("submit").id != first
     monkeypatch.setattr(owners, "is_alive", lambda owner: False)
-    with pytest.raises(BackendError, match="without a seed"):
+    with pytest.raises(BackendError, match=f"without a seed.*--collect {first}"):
         script("submit")
     script("submit", seed=1)
     script("predict", repeat="new")

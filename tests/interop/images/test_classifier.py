@@ -104,13 +104,13 @@ def test_a_fit_changes_neither_the_module_nor_frozen_weights_nor_pytorch_s_gener
     clf = quick(network=given).fit(X, y)
     quick(epochs=1).fit(X, y)
     assert torch.equal(torch.get_rng_state(), generator)
-    assert given.training
     assert all(torch.equal(part, before[name]) for name, part in given.state_dict().items())
     trained = clf.network_
     assert torch.equal(trained[0].weight, given[0].weight)
     assert trained[2].num_batches_tracked == 12
     pixels = torch.tensor((X[:, None] - X.mean()) / X.std(), dtype=torch.float32)
     assert_allclose(trained(pixels).detach(), clf.encode(X), atol=1e-4)
+    assert given.training  # The prediction ran in evaluation mode, but on a copy.
 
 
 def test_another_optimizer_moves_only_what_is_trained():

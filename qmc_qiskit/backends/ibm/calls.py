@@ -40,6 +40,7 @@ class Call:
 
     Attributes:
         placement: Where its jobs went, or `None` if IBM has none of them.
+        estimate: The QPU seconds at which an earlier run priced it, or else 0.
         reused_from: For a finished call that is replayed, the owner, parent and time that its
             record had before.
     """
@@ -49,6 +50,7 @@ class Call:
     seed: int
     budget: str
     placement: Placement | None
+    estimate: float
     reused_from: tuple[Any, ...] | None
 
     @classmethod
@@ -94,7 +96,8 @@ class Call:
                 calibration = json.loads(row["calibration"] or "null")
                 placement = Placement(row["device"], layout, circuits, tuple(regions), calibration)
         reused_from = (row["owner"], row["parent"], row["opened"]) if reused else None
-        return cls(journal, row["id"], int(row["seed"]), budget, placement, reused_from)
+        seed, estimate = int(row["seed"]), row["estimate"]
+        return cls(journal, row["id"], seed, budget, placement, estimate, reused_from)
 
     def start(
         self,

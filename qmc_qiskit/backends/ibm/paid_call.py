@@ -71,8 +71,10 @@ def submitting(
     elif policy.mode == "session" and cost.jobs > 1:
         # A session saves the queue between jobs, so for a single one it only costs more.
         mode = SessionMode(device, call, tracker)
+    # A checkpoint that lets a rerun skip some jobs also lowers its price.
+    from_start = cost.qpu_seconds == call.estimate
     with contextlib.closing(mode):
-        yield Submitter(policy, call, tracker, mode, tariff)
+        yield Submitter(policy, call, tracker, mode, tariff, from_start)
 
 
 def resumes(policy: CallPolicy, key: str) -> bool:

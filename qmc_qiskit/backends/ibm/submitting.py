@@ -51,6 +51,7 @@ class Submitter:
         tracker: Follows the jobs on the device's service.
         mode: The device, and how jobs are grouped on it.
         tariff: The device's prices.
+        from_start: Whether this is known to be a rerun that skips none of the earlier jobs.
     """
 
     def __init__(
@@ -60,6 +61,7 @@ class Submitter:
         tracker: Tracker,
         mode: Mode,
         tariff: Tariff,
+        from_start: bool,
     ):
         self._policy, self._call, self._tracker = policy, call, tracker
         self._mode, self._tariff, self._pacer = mode, tariff, Pacer()
@@ -67,7 +69,7 @@ class Submitter:
         self._waiting: list[Handle] = []
         # The steps that this run has come to, and the last record of an earlier run among them.
         self._reached: set[str] = set()
-        self._last_replayed: int | None = None
+        self._last_replayed: int | None = 0 if from_start else None
 
     def submit(self, job: Job, *, in_sequence: bool = True) -> Handle:
         """Queue a job, unless the journal has one that serves for it.
@@ -85,6 +87,7 @@ class Submitter:
                 pay again for work that it should have found.
         """
         step = self._next_step(job)
+        self._reached.add(step)
         if in_sequence:
             self._check_replay(job, step)
         while True:
@@ -136,7 +139,6 @@ class Submitter:
 
     def _check_replay(self, job: Job, step: str) -> None:
         """Stop a rerun that has strayed from the paid jobs, as other rounding can make a fit do."""
-        self._reached.add(step)
         if (record := self._call.latest(step)) is not None:
             self._last_replayed = record["id"]
         elif self._last_replayed is not None and self._call.reused_from is None:
@@ -148,9 +150,9 @@ class Submitter:
                 raise BackendError(
                     "This run no longer computes the same angles as the one that it goes on from, "
                     f"so it cannot use {len(missed):,} of the jobs that are already paid for. "
-                    "Another processor or another version of NumPy can round differently. Go on "
-                    "where the call began, or give it up and pay for a new one: qmc-qiskit jobs "
-                    f"--forget {missed[0]['job_id']}"
+                    "Another processor, another version of NumPy or another number of PyTorch "
+                    "threads can round differently. Go on where the call began, or give it up and "
+                    f"pay for a new one: qmc-qiskit jobs --forget {missed[0]['job_id']}"
                 )
 
     def _await(self, handle: Handle) -> None:

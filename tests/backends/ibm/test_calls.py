@@ -165,7 +165,8 @@ def test_the_option_is_checked_and_is_no_part_of_the_identity():
         IBMRuntime(repeat="again")
 
 
-def test_a_rerun_that_strays_from_the_paid_jobs_stops_before_it_pays_again(ibm, next_run):
+@pytest.mark.parametrize("first", [0, 1])
+def test_a_rerun_that_strays_from_the_paid_jobs_stops_before_it_pays_again(ibm, next_run, first):
     def fit():
         return learner(IBMRuntime("ibm_calm", timeout=0), epochs=2).fit(ROWS, LABELS)
 
@@ -174,8 +175,8 @@ def test_a_rerun_that_strays_from_the_paid_jobs_stops_before_it_pays_again(ibm, 
         fit()
     next_run()
     ibm.jobs[2].state = COMPLETED
-    Journal().update(Journal().job("job-1")["id"], step="angles that were rounded otherwise")
-    with pytest.raises(BackendError, match=r"cannot use 2 of the jobs.*--forget job-1"):
+    Journal().update(Journal().job(f"job-{first}")["id"], step="angles that were rounded otherwise")
+    with pytest.raises(BackendError, match=f"cannot use {3 - first} of the jobs.*job-{first}"):
         fit()
     assert len(ibm.jobs) == 3
     cli("jobs", "--forget", "job-1")

@@ -34,8 +34,10 @@ plots.scatter(*datasets.blobs2(), left.subplots()).set(xlabel="Feature 0", ylabe
 left.suptitle("Figure 2: Blobs2")
 X, y = datasets.tetrominoes()
 gallery(middle, X.reshape(-1, 4, 4), y, "IOTSL", "Figure 4: Tetrominoes")
-X, y = (part[:1500] for part in datasets.blobs8())
+X, y = (part[:1500] for part in datasets.blobs8(spread=2))
 ax = plots.scatter(TSNE(random_state=0).fit_transform(X), y, right.subplots())
 ax.set(xlabel="t-SNE 1", ylabel="t-SNE 2")
-right.suptitle("Figure 5: Blobs8 (1,500 rows)")
+for part in (left, right):
+    part.axes[0].get_legend().set_title("Class")
+right.suptitle("Figure 5: Blobs8 (spread 2)")
 figure.savefig(Path(__file__).parents[2] / "docs" / "results" / "data_sets.png", dpi=130)

@@ -1,6 +1,5 @@
 """Multiclass quantum classifiers on Qiskit."""
 
-import importlib.metadata
 from typing import TYPE_CHECKING
 
 from qmc_qiskit import lazy
@@ -25,7 +24,7 @@ if TYPE_CHECKING:
     from qmc_qiskit.model.pending import Pending, collect
     from qmc_qiskit.observables import PauliSet, ProjectorSet
 
-__version__ = importlib.metadata.version("qmc_qiskit")
+__version__ = "0.2.0"
 __all__ = [
     "Aer",
     "BackendError",

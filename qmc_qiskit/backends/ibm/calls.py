@@ -16,7 +16,7 @@ from qmc_qiskit.backends.errors import BackendError
 from qmc_qiskit.backends.experiments import Region
 from qmc_qiskit.backends.ibm import owners
 from qmc_qiskit.backends.ibm.journal import Journal, Record, outstanding
-from qmc_qiskit.backends.ibm.states import CallState, JobState
+from qmc_qiskit.backends.ibm.states import PAID, UNFINISHED, CallState, JobState
 from qmc_qiskit.backends.ibm.unseeded import Origin, check_no_orphan
 from qmc_qiskit.backends.pricing import Estimate
 from qmc_qiskit.backends.provenance import DeviceCalibration, Receipt
@@ -156,8 +156,7 @@ class Call:
         between the Sampler and the Estimator.
         """
         query = "call = ? AND kind != 'session' AND jobs.state IN (?, ?, ?)"
-        paid = JobState.SUBMITTING, JobState.SUBMITTED, JobState.DONE
-        jobs = self.journal.select(query, self.id, *paid)
+        jobs = self.journal.select(query, self.id, *PAID)
         if not kinds or not jobs or any(job["kind"] in kinds for job in jobs):
             return
         job, has_counts = jobs[0]["job_id"] or jobs[0]["tag"], jobs[0]["kind"] == "sampler"
@@ -213,7 +212,7 @@ class Call:
 def finish(db: sqlite3.Connection, call: int) -> None:
     """Record that this run has had the result of a call that was left unfinished."""
     row = db.execute("SELECT * FROM calls WHERE id = ?", (call,)).fetchone()
-    if row["state"] in (CallState.RUNNING, CallState.INTERRUPTED) and _is_abandoned(row):
+    if row["state"] in UNFINISHED and _is_abandoned(row):
         db.execute(_SET_OWNER, (owners.me(), owners.my_parent(), time.time(), call))
         db.execute("UPDATE calls SET state = ? WHERE id = ?", (CallState.FINISHED, call))
 

@@ -30,3 +30,8 @@ class JobState(StrEnum):
     def unconfirmed(self) -> bool:
         """Whether IBM has not been seen to have the job."""
         return self in (JobState.SUBMITTING, JobState.UNSENT)
+
+
+UNFINISHED = CallState.RUNNING, CallState.INTERRUPTED
+# A job in one of these states has given a result, or IBM may still run it and charge for it.
+PAID = JobState.SUBMITTING, JobState.SUBMITTED, JobState.DONE

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from qmc_qiskit.backends.errors import BackendError
 from qmc_qiskit.backends.ibm import owners
-from qmc_qiskit.backends.ibm.states import CallState, JobState
+from qmc_qiskit.backends.ibm.states import PAID, UNFINISHED, CallState
 
 
 class FitSeed(NamedTuple):
@@ -42,12 +42,10 @@ def check_no_orphan(db: sqlite3.Connection, origin: Origin) -> None:
         FROM calls JOIN jobs ON jobs.call = calls.id
         WHERE shape = ? AND calls.state IN (?, ?) AND jobs.state IN (?, ?, ?)
         ORDER BY jobs.id"""
-    unfinished = CallState.RUNNING, CallState.INTERRUPTED
-    paid = JobState.SUBMITTING, JobState.SUBMITTED, JobState.DONE
     seed, drawn = origin.seed
-    for call in db.execute(query, (origin.shape, *unfinished, *paid)).fetchall():
+    for call in db.execute(query, (origin.shape, *UNFINISHED, *PAID)).fetchall():
         has_other_seed = call["fit_seed"] != str(seed)
-        if (has_other_seed if drawn else not has_other_seed) and _is_orphan(call):
+        if has_other_seed == drawn and _is_orphan(call):
             raise BackendError(_refusal(call, drawn))
 
 

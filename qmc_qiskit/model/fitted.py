@@ -19,6 +19,12 @@ from qmc_qiskit.observables import ObservableSet
 ENCODER_ROWS = 1024
 
 
+def encode_in_blocks(encoder: Encoder, scaled: Array, weights: Array) -> Array:
+    """The circuit's inputs for scaled rows, in blocks that bound the encoder's memory."""
+    blocks = np.split(scaled, range(ENCODER_ROWS, len(scaled), ENCODER_ROWS))
+    return np.concatenate([encoder(rows, weights)[0] for rows in blocks])
+
+
 class Parameters(NamedTuple):
     """The trained numbers, by the part that they belong to. Optimizers see them as one vector."""
 
@@ -114,9 +120,7 @@ class FittedModel:
         Returns:
             The circuit's inputs, shape (N, D).
         """
-        scaled = self.scale(X)
-        blocks = np.split(scaled, range(ENCODER_ROWS, len(scaled), ENCODER_ROWS))
-        return np.concatenate([self.encoder(rows, self.parameters.encoder)[0] for rows in blocks])
+        return encode_in_blocks(self.encoder, self.scale(X), self.parameters.encoder)
 
     def evaluator(self, execution: Execution) -> Evaluator:
         """Bind the model to a backend.

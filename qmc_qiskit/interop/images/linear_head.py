@@ -10,7 +10,7 @@ from qmc_qiskit.classifier import QuantumClassifier, automatic
 from qmc_qiskit.classifier.settings import Settings
 from qmc_qiskit.classifier.structure import LINEAR_QUBITS
 from qmc_qiskit.losses import CrossEntropy
-from qmc_qiskit.model.fitted import ENCODER_ROWS
+from qmc_qiskit.model.fitted import encode_in_blocks
 from qmc_qiskit.model.randomness import root_seed, stream
 from qmc_qiskit.training import TrainingState
 from qmc_qiskit.training.optimizers import adam_step
@@ -64,9 +64,7 @@ def fit_linear_head(clf: QuantumClassifier, X: Array, y: Array) -> Callable[[Arr
 
     def predict(images: Array) -> Array:
         weights, head = parts(state.parameters)
-        scaled = scaling(kind.as_rows(images))
-        blocks = np.split(scaled, range(ENCODER_ROWS, len(scaled), ENCODER_ROWS))
-        angles = np.concatenate([encoder(block, weights)[0] for block in blocks])
+        angles = encode_in_blocks(encoder, scaling(kind.as_rows(images)), weights)
         return classes[(_with_ones(angles) @ head).argmax(axis=1)]
 
     return predict

@@ -41,7 +41,7 @@ class Tables:
         """The numeric features that a first fit makes of the user's data."""
         columns, codes = first_codes(None, self.as_rows(X))
         if self.fills_gaps:
-            columns = columns.with_fills(codes, range(codes.shape[1]))
+            columns = columns.with_fills(codes)
         return columns.features(codes)
 
     def encoder_kind(self, settings: Settings, n_features: int) -> type[Encoder]:
@@ -66,12 +66,13 @@ class Tables:
         """What makes each encoder from a model file, and from the settings `given` to `load`."""
         return self.encoders
 
-    def scaling(self, settings: Settings, X: Array) -> Scaling:
+    def scaling(self, settings: Settings, X: Array, weight: Array | None = None) -> Scaling:
         kind = self.encoder_kind(settings, X.shape[1])
         onto = None if kind is AmplitudeEncoder else settings["angle_range"]
-        return Scaling.fit(X, onto, settings["feature_range"], standardise=kind.mixes_features)
+        ranges = onto, settings["feature_range"]
+        return Scaling.fit(X, *ranges, standardise=kind.mixes_features, weight=weight)
 
-    def resolve(self, settings: Settings, X: Array) -> dict[str, Any]:
+    def resolve(self, settings: Settings, X: Array, weight: Array | None = None) -> dict[str, Any]:
         """The explicit values, if any, that automatic settings come to on these rows."""
-        is_plain = settings["feature_range"] is None and self.scaling(settings, X).is_plain
+        is_plain = settings["feature_range"] is None and self.scaling(settings, X, weight).is_plain
         return {"feature_range": "minmax"} if is_plain else {}

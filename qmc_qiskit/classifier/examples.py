@@ -74,7 +74,7 @@ def checked_examples(
     if goes_on:
         columns.repairs(codes, model.column_names)._replace(filled=()).warn()
     elif estimator.data_kind.fills_gaps:
-        columns = columns.with_fills(codes, range(codes.shape[1]) if names is None else list(names))
+        columns = columns.with_fills(codes, weight)
     if classes is not None or not partial:
         classes = np.unique(y if classes is None else classes)
     return Examples(columns.features(codes), y, weight, names, classes, columns)

@@ -67,9 +67,12 @@ class Fit:
             assert classes is not None
             chosen = automatic.for_classes(call.settings | overrides, call.data_kind, len(classes))
             overrides = overrides | chosen
-            self._resolved = overrides | call.data_kind.resolve(call.settings | overrides, X)
+            found = call.data_kind.resolve(call.settings | overrides, X, sample_weight)
+            self._resolved = overrides | found
             self.settings = settings = call.settings | self._resolved
-            self.model = build_model(settings, call.data_kind, X, names, classes, columns)
+            self.model = build_model(
+                settings, call.data_kind, X, names, classes, columns, sample_weight
+            )
         else:
             self._resolved = overrides | call.previous.resolved_under(call.settings)
             self.settings = settings = call.settings | self._resolved

@@ -21,6 +21,7 @@ def build_model(
     feature_names: Array | None,
     classes: Array,
     columns: Columns,
+    weight: Array | None = None,
 ) -> FittedModel:
     """Build the model that a first fit starts from. Its parameters are all zero as yet."""
     if len(classes) < 2:
@@ -39,7 +40,7 @@ def build_model(
             "amplitudes are normalised. Leave input_scale out, or choose another encoding."
         )
     ranged = settings | {"feature_range": columns.feature_range(settings["feature_range"])}
-    scaling = data_kind.scaling(ranged, X).times(input_scale)
+    scaling = data_kind.scaling(ranged, X, weight).times(input_scale)
     zeros = Parameters.zeros(circuit, encoder, observables)
     parts = columns, scaling, encoder, circuit, observables
     return FittedModel(classes, feature_names, *parts, settings.rule(), zeros)

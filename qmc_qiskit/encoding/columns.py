@@ -60,34 +60,34 @@ class Columns:
         for _, column in frame.items():
             kinds.append(kind := cells.kind_of(column))
             names = cells.category_names(column, declared=declared) if kind == "category" else []
-            categories.append(tuple(names))
+            categories.append(tuple(names or [""] * (kind == "category")))
         return cls(tuple(kinds), tuple(categories))
 
-    def with_fills(self, codes: Array, names: Sequence[Any]) -> Self:
+    def with_fills(self, codes: Array, weight: Array | None = None) -> Self:
         """Learn each number's median, and the most frequent value of each other column.
+
+        A column without any value, as in a fold that lacks its only one, becomes a constant.
 
         Args:
             codes: The codes of the training rows, shape (N, m).
-            names: What errors call the columns.
+            weight: The rows' positive weights, shape (N,).
 
         Returns:
             Columns that can fill gaps.
 
         Raises:
-            ValueError: If a column has no values at all.
+            ValueError: If no column has a value.
         """
-        gaps = np.isnan(codes)
-        if empty := [names[j] for j in np.flatnonzero(gaps.all(axis=0)).tolist()]:
-            raise ValueError(f"Column {', '.join(map(repr, empty))} has no values at all. Drop it.")
-        if self.are_numbers and not gaps.any():
+        present, weight = ~np.isnan(codes), np.ones(len(codes)) if weight is None else weight
+        if not present.any():
+            raise ValueError("X has no values at all: every cell is missing.")
+        if self.are_numbers and present.all() and (weight == weight[0]).all():
             # Halves cannot overflow when the two middle values are added.
             return replace(self, fills=2 * np.median(codes / 2, axis=0, overwrite_input=True))
-        from sklearn.impute import SimpleImputer
-
-        fills, is_number = np.empty(len(self.kinds)), np.array(self.kinds) == "number"
-        for strategy, chosen in ("median", is_number), ("most_frequent", ~is_number):
-            if chosen.any():
-                fills[chosen] = SimpleImputer(strategy=strategy).fit(codes[:, chosen]).statistics_
+        fills = np.zeros(len(self.kinds))
+        for j in np.flatnonzero(present.any(axis=0)):
+            values, counts = codes[present[:, j], j], weight[present[:, j]]
+            fills[j] = (_median if self.kinds[j] == "number" else _mode)(values, counts)
         return replace(self, fills=fills)
 
     def check(self, n_features: int) -> None:
@@ -203,3 +203,15 @@ class Columns:
         is_category = np.array(self.kinds) == "category"
         low, high = np.where(is_category, 0, low), np.where(is_category, 1, high)
         return low[self.sources], high[self.sources]
+
+
+def _median(values: Array, weight: Array) -> float:
+    lower, upper = (
+        sign * np.quantile(sign * values, 0.5, weights=weight, method="inverted_cdf")
+        for sign in (1, -1)
+    )
+    return lower / 2 + upper / 2
+
+
+def _mode(codes: Array, weight: Array) -> float:
+    return float(np.bincount(codes.astype(int), weight).argmax())

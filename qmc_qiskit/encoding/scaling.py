@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -40,7 +40,15 @@ class Scaling:
     shift: Array
 
     @classmethod
-    def fit(cls, X: Array, angle_range: Any, feature_range: Any, *, standardise: bool) -> "Scaling":
+    def fit(
+        cls,
+        X: Array,
+        angle_range: Any,
+        feature_range: Any,
+        *,
+        standardise: bool,
+        weight: Array | None = None,
+    ) -> "Scaling":
         """Learn the scaling of each column.
 
         Args:
@@ -50,6 +58,7 @@ class Scaling:
                 takes the extremes too, except where outliers or heavy skew would squeeze most rows
                 into a small part of the range.
             standardise: Give each column mean 0 and deviation 1, in place of `angle_range`.
+            weight: The rows' positive weights, shape (N,). A whole number counts as that many rows.
 
         Returns:
             The frozen scaling.
@@ -66,7 +75,8 @@ class Scaling:
         low, high = _bounds(X, feature_range)
         origin = low
         if feature_range is None:
-            low, high, origin = np.transpose([_robust_range(column) for column in X.T]).copy()
+            ranges = [_robust_range(_Tally.of(column, weight)) for column in X.T]
+            low, high, origin = np.transpose(ranges).copy()
         unscaled = cls(low, high, origin, zeros + 1, zeros)
         first, last = unscaled._positions(np.array([low, high]))
         width = np.where(high > low, last - first, np.inf)
@@ -76,7 +86,9 @@ class Scaling:
         mean, deviation = zeros + 0.5, zeros + 12**-0.5
         if feature_range is None or isinstance(feature_range, str):
             unit = (unscaled._positions(np.clip(X, low, high)) - first) / width
-            mean, deviation = unit.mean(axis=0), np.where(high > low, unit.std(axis=0), 1)
+            mean = np.average(unit, axis=0, weights=weight)
+            variance = np.average((unit - mean) ** 2, axis=0, weights=weight)
+            deviation = np.where(high > low, np.sqrt(variance), 1)
         return cls(low, high, origin, 1 / (width * deviation), -(mean + first / width) / deviation)
 
     @classmethod
@@ -169,48 +181,85 @@ def _bounds(X: Array, feature_range: Any) -> tuple[Array, Array]:
     return low, high
 
 
-def _robust_range(column: Array) -> tuple[float, float, float]:
+class _Tally(NamedTuple):
+    """The distinct values of a column in rising order, and how many rows have each."""
+
+    values: Array
+    counts: Array
+
+    @classmethod
+    def of(cls, column: Array, weight: Array | None) -> "_Tally":
+        if weight is None or (weight == 1).all():
+            return cls(*np.unique(column.astype(float), return_counts=True))
+        values, places = np.unique(column.astype(float), return_inverse=True)
+        # Fractions say only how the rows compare, so their mean counts as one row.
+        return cls(values, np.bincount(places, weight / (weight.mean() if any(weight % 1) else 1)))
+
+    @property
+    def n_rows(self) -> float:
+        return float(self.counts.sum())
+
+    def mirrored(self) -> "_Tally":
+        return _Tally(-self.values[::-1], self.counts[::-1])
+
+    def where(self, chosen: Array) -> "_Tally":
+        return _Tally(self.values[chosen], self.counts[chosen])
+
+    def from_bottom(self, n_rows: float) -> float:
+        """The value that has so many rows before it."""
+        return self.values[np.searchsorted(self.counts[:-1].cumsum(), n_rows, side="right")]
+
+    def from_top(self, n_rows: float) -> float:
+        return -self.mirrored().from_bottom(n_rows)
+
+
+def _robust_range(rows: _Tally) -> tuple[float, float, float]:
     """A column's low, high and origin. For a clean column they are its min, max and min."""
-    rows = np.sort(column).astype(float)
-    inliers = rows[(rows >= -_upper_fence(-rows[::-1])) & (rows <= _upper_fence(rows))]
-    low, high = inliers[0], inliers[-1]
+    values = rows.values
+    is_inlier = (values >= -_upper_fence(rows.mirrored())) & (values <= _upper_fence(rows))
+    inliers = rows.where(is_inlier)
+    least, most = inliers.values[[0, -1]]
     # Outliers keep a place of their own beyond the other rows, since they may be a rare class.
-    margin = OUTLIER_MARGIN * (high - low)
-    low, high = max(low - margin, rows[0]), min(high + margin, rows[-1])
+    margin = OUTLIER_MARGIN * (most - least)
+    low, high = max(least - margin, values[0]), min(most + margin, values[-1])
     if offset := _log_offset(inliers):
-        return inliers[0], high, inliers[0] - offset
-    if offset := _log_offset(-inliers[::-1]):
-        return low, inliers[-1], inliers[-1] + offset
-    return low, high, low if len(inliers) == len(rows) else low + (high - low) / 2
+        return least, high, least - offset
+    if offset := _log_offset(inliers.mirrored()):
+        return low, most, most + offset
+    return low, high, low if is_inlier.all() else low + (high - low) / 2
 
 
-def _upper_fence(rows: Array) -> float:
-    """The value above which sorted rows are outliers: several times the bulk's width beyond it.
+def _upper_fence(rows: _Tally) -> float:
+    """The value above which rows are outliers: several times the bulk's width beyond it.
 
     The bulk is measured on the distinct values, so that a column of few values stays whole.
     """
-    tail = len(rows) // 20
-    if rows[tail] == rows[-1 - tail]:
+    values, tail = rows.values, rows.n_rows // 20
+    first, last = rows.from_bottom(tail), rows.from_top(tail)
+    if first == last:
         return np.inf
-    values = np.unique(rows)
     most = max(1, len(values) // 2 - 1)
-    above = np.clip((values > rows[-1 - tail]).sum(), 1, most)
-    below = np.clip((values < rows[tail]).sum(), int(len(values) > 4), most)
+    above = np.clip((values > last).sum(), 1, most)
+    below = np.clip((values < first).sum(), int(len(values) > 4), most)
     bottom, top = values[below], values[-1 - above]
     with np.errstate(over="ignore"):
         # Few values say little about the width, so the fence then stands further out.
         fence = top + max(OUTLIER_WIDTHS, 50 / len(values)) * (top - bottom)
-    return fence if top > bottom and (rows > fence).mean() <= 1 / 4 else np.inf
+    are_few = rows.where(values > fence).n_rows <= rows.n_rows / 4
+    return fence if top > bottom and are_few else np.inf
 
 
-def _log_offset(rows: Array) -> float:
-    """How far below sorted rows their logarithmic scale starts, or 0 without a long upper tail."""
-    if len(np.unique(rows)) < FEWEST_SKEWED_VALUES:
+def _log_offset(rows: _Tally) -> float:
+    """How far below the rows their logarithmic scale starts, or 0 without a long upper tail."""
+    if len(rows.values) < FEWEST_SKEWED_VALUES:
         return 0.0
-    rises, tail = rows - rows[0], len(rows) // 20
-    crowded = rises[len(rows) // 2] < rises[-1] / 10 and rises[-1 - 2 * tail] < rises[-1] / 2
+    rises, tail = _Tally(rows.values - rows.values[0], rows.counts), rows.n_rows // 20
+    span, median = rises.values[-1], rises.from_bottom(rows.n_rows // 2)
+    crowded = median < span / 10 and rises.from_top(2 * tail) < span / 2
     # Two clusters, such as dark and lit pixels, are no tail: a logarithm would magnify their noise.
-    bulk = rises[: len(rows) - tail]
-    if not crowded or np.diff(bulk).max() >= bulk[-1] / 2:
+    bulk = rises.values[rises.values <= rises.from_top(tail)]
+    if not crowded or np.diff(bulk).max(initial=0) >= bulk[-1] / 2:
         return 0.0
-    return float(np.quantile(rises[rises > 0], 0.1))
+    risen = rises.where(rises.values > 0)
+    rank, share = divmod(max(risen.n_rows - 1, 0) * 0.1, 1)
+    return float(np.quantile([risen.from_bottom(rank), risen.from_bottom(rank + 1)], share))

@@ -181,15 +181,19 @@ def test_an_array_has_its_gaps_filled_with_the_median():
         ([f"bird {i}" for i in range(40)], "'Odd' holds identifiers"),
         (pd.date_range("2020", periods=40), "'Odd' holds dates"),
         (["2020-01-01", "2020-01-02"] * 20, "'Odd' holds dates"),
-        (np.nan, "'Odd' has no values"),
-        ("NA", "'Odd' has no values"),
-        (pd.Categorical([None] * 40), "'Odd' has no values"),
         ([np.inf] + [1.0] * 39, "Row 100, column 'Odd': inf is infinity"),
     ],
 )
 def test_a_refusal_names_the_column_and_the_cause(table, cells, message):
     with pytest.raises(ValueError, match=message):
         classifier().fit(table[0].assign(Odd=cells), table[1])
+
+
+@pytest.mark.parametrize("value", [np.nan, "NA", pd.Categorical([None] * 40)])
+def test_a_column_without_values_is_a_constant(table, value):
+    X, y = table
+    inputs = classifier().fit(X.assign(Odd=value), y).encode(X.assign(Odd=np.arange(40.0)))
+    np.testing.assert_array_equal(inputs[:, -1], 0)
 
 
 def test_messages_name_the_users_columns(table, fitted):

@@ -1,6 +1,7 @@
 import warnings
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn import datasets
 from sklearn.model_selection import train_test_split
@@ -9,7 +10,7 @@ from support import TESTS, quick
 
 from qmc_qiskit import QuantumClassifier
 from qmc_qiskit.datasets import blobs8, tetrominoes
-from qmc_qiskit.encoding import OutOfRangeWarning, Scaling
+from qmc_qiskit.encoding import IncompleteRowWarning, OutOfRangeWarning, Scaling
 
 pytestmark = pytest.mark.filterwarnings("ignore::qmc_qiskit.encoding.OutOfRangeWarning")
 both_scalings = pytest.mark.parametrize("standardise", [False, True])
@@ -147,3 +148,34 @@ def test_a_damaged_scaling_is_refused(damage):
 def test_a_bad_feature_range_names_the_choices(feature_range):
     with pytest.raises(ValueError, match="None, 'minmax' or"):
         fitted(IRIS, feature_range)
+
+
+@both_scalings
+@pytest.mark.parametrize("seed", range(5))
+def test_whole_weights_scale_like_repeated_rows(seed, standardise):
+    rng = np.random.default_rng(seed)
+    X = np.hstack([rng.lognormal(0, 1.5, (60, 3)) * [1, -1, 1], rng.standard_cauchy((60, 3))])
+    weight = rng.integers(1, 4, 60) ** 3
+    weighted = Scaling.fit(X, (0, 1), None, standardise=standardise, weight=weight.astype(float))
+    repeated = fitted(X.repeat(weight, axis=0), standardise=standardise)
+    assert not repeated.is_plain
+    for name, part in repeated.to_arrays().items():
+        np.testing.assert_allclose(weighted.to_arrays()[name], part, rtol=1e-10)
+
+
+def test_equal_fractional_weights_scale_like_none():
+    weighted = Scaling.fit(SKEWED, (0, 1), None, standardise=True, weight=np.full(600, 1 / 1024))
+    np.testing.assert_allclose(weighted(SKEWED), fitted(SKEWED, standardise=True)(SKEWED))
+
+
+@pytest.mark.parametrize("encoding", ["angle", "linear"])
+def test_a_fit_with_whole_weights_equals_one_on_repeated_rows(encoding):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"size": SKEWED[:40, 0], "kind": rng.choice(["a", "b", "c"], 40)})
+    weight, y = np.where(X["kind"] == "c", 9, rng.integers(0, 3, 40)), rng.integers(0, 2, 40)
+    X = X.mask(rng.random(X.shape) < 0.2)
+    settings = {"encoding": encoding, "batch_size": None, "epochs": 3, "random_state": 0}
+    weighted = QuantumClassifier(**settings).fit(X, y, weight)
+    repeated = QuantumClassifier(**settings).fit(X.loc[X.index.repeat(weight)], y.repeat(weight))
+    with pytest.warns(IncompleteRowWarning):
+        np.testing.assert_allclose(weighted.predict_proba(X), repeated.predict_proba(X), atol=1e-7)

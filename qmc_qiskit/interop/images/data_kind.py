@@ -68,13 +68,14 @@ class Images(Tables):
         module = given.get("network")
         return {name: functools.partial(_read, k, module) for name, k in self.encoders.items()}
 
-    def scaling(self, settings: Settings, X: Array) -> Scaling:
+    def scaling(self, settings: Settings, X: Array, weight: Array | None = None) -> Scaling:
         ranges = settings["angle_range"], settings["feature_range"]
-        common = Scaling.fit(X.reshape(-1, 1), *ranges, standardise=True).to_arrays()
-        each = {name: np.repeat(part, X.shape[1]) for name, part in common.items()}
+        by_pixel = None if weight is None else np.repeat(weight, X.shape[1])
+        pooled = Scaling.fit(X.reshape(-1, 1), *ranges, standardise=True, weight=by_pixel)
+        each = {name: np.repeat(part, X.shape[1]) for name, part in pooled.to_arrays().items()}
         return Scaling.from_arrays(each, X.shape[1])
 
-    def resolve(self, settings: Settings, X: Array) -> dict[str, Any]:
+    def resolve(self, settings: Settings, X: Array, weight: Array | None = None) -> dict[str, Any]:
         """A few bright pixels on a dark ground are the picture, and no outliers."""
         return {"feature_range": "minmax"} if settings["feature_range"] is None else {}
 

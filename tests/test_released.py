@@ -1,4 +1,7 @@
-"""What the first release stored opens whole, and its unfinished calls pay for nothing twice."""
+"""What the first release stored opens whole, and its unfinished calls pay for nothing twice.
+
+The examples of every released manual still run.
+"""
 
 import gzip
 import json
@@ -8,6 +11,7 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
+from manual import PAGES, examples, run_examples
 from numpy.testing import assert_allclose
 from released_calls import CALLS, DATA
 from stand_in import COMPLETED, Submitted
@@ -45,3 +49,19 @@ def test_an_image_model_predicts_as_it_did():
     images = np.random.default_rng(0).random((12, 16, 16))
     assert_allclose(clf.expectations(images), wanted, atol=1e-5)
     assert clf.classes_.tolist() == list("abc")
+
+
+def runs_in_todays_manual(page):
+    """A page's examples build on each other, so today's page must begin with all of them."""
+    released = examples(page)
+    return any(examples(today)[: len(released)] == released for today in PAGES)
+
+
+@pytest.mark.filterwarnings("ignore::qmc_qiskit.encoding.OutOfRangeWarning")
+@pytest.mark.parametrize(
+    "page",
+    [page for page in sorted(DATA.glob("manual_*/*.txt")) if not runs_in_todays_manual(page)],
+    ids=lambda page: f"{page.parent.name}/{page.stem}",
+)
+def test_the_examples_of_a_released_manual_run(page, ibm, iris):
+    run_examples(page, ibm, iris)

@@ -87,13 +87,18 @@ def assignment_matrices(zeros: Array, ones: Array) -> Array:
     return np.stack([1 - reads_one, reads_one], axis=1)
 
 
+def readable(matrices: Array) -> Array:
+    """Whether each assignment matrix tells 0 from 1 well enough to be inverted."""
+    return matrices[..., 1, 1] - matrices[..., 1, 0] >= MIN_CONTRAST
+
+
 def inverted(matrices: Array) -> Array:
     """The inverses of assignment matrices.
 
     Raises:
         BackendError: A qubit's readout says too little to be inverted.
     """
-    if (matrices[..., 1, 1] - matrices[..., 1, 0] < MIN_CONTRAST).any():
+    if not readable(matrices).all():
         raise BackendError(
             "A measured qubit hardly tells 0 from 1, so its readout cannot be mitigated. "
             "Choose another layout."

@@ -125,6 +125,8 @@ class Evaluation:
         simulator: Which of our simulators ran, if any. The runner need not set it.
         copy_values: Shape (N, copies, K), where there are several copies. `values` is their mean.
         readout_matrices: What each job's readout calibration measured, if it had one.
+        of_copies: Decodes the same shots again, from only the copies that a mask keeps.
+        unreadable: The copies that `values` leaves out, since their readout cannot be mitigated.
     """
 
     values: Array
@@ -136,6 +138,8 @@ class Evaluation:
     simulator: str | None = None
     copy_values: Array | None = None
     readout_matrices: tuple[Array, ...] = ()
+    of_copies: Callable[[Array], "Evaluation"] | None = None
+    unreadable: frozenset[int] = frozenset()
 
     @classmethod
     def of_outcomes(
@@ -162,13 +166,27 @@ class Evaluation:
         """The classes' values, where these are the values of the set's terms in these bases."""
         if observables.terms is observables:
             return self
-        coefficients, by_terms = observables.coefficients, self.pull_back
+        coefficients, by_terms, of_copies = observables.coefficients, self.pull_back, self.of_copies
         return replace(
             self,
             values=observables.values(self.values),
             copy_values=None if self.copy_values is None else observables.values(self.copy_values),
             standard_errors=self._errors_of_sums(coefficients, bases),
             pull_back=by_terms and (lambda cotangent: by_terms(cotangent @ coefficients)),
+            of_copies=of_copies and (lambda kept: of_copies(kept).scored(observables, bases)),
+        )
+
+    def keeping(self, kept: Array) -> "Evaluation":
+        """The same rows from only the copies in a mask. `copy_values` still has those of all."""
+        if self.copy_values is None or kept.all():
+            return self
+        own = self if self.of_copies is None else self.of_copies(kept)
+        return replace(
+            self,
+            values=self.copy_values[:, kept].mean(axis=1),
+            standard_errors=own.standard_errors,
+            outcomes=own.outcomes,
+            inverse_readout=own.inverse_readout,
         )
 
     def _errors_of_sums(self, coefficients: Array, bases: Sequence[Basis]) -> Array | None:
@@ -197,8 +215,14 @@ class Evaluation:
     @classmethod
     def stack(cls, parts: Sequence["Evaluation"], *, outcomes: bool) -> "Evaluation":
         """Consecutive blocks as one."""
+        decoders = [part.of_copies for part in parts if part.of_copies is not None]
+
+        def of_copies(kept: Array) -> Evaluation:
+            return cls.stack([decode(kept) for decode in decoders], outcomes=outcomes)
+
         if len(parts) == 1:
-            return parts[0] if outcomes else replace(parts[0], outcomes=())
+            only = parts[0] if outcomes else replace(parts[0], outcomes=())
+            return replace(only, of_copies=of_copies) if decoders else only
         values = np.concatenate([part.values for part in parts])
         errors = [part.standard_errors for part in parts if part.standard_errors is not None]
         rows = np.split(np.arange(len(values)), np.cumsum([len(p.values) for p in parts[:-1]]))
@@ -213,4 +237,6 @@ class Evaluation:
             [np.mean(by_job, axis=0) for by_job in inverses] or None,
             copy_values=np.concatenate(by_copy) if by_copy else None,
             readout_matrices=tuple(one for part in parts for one in part.readout_matrices),
+            of_copies=of_copies if decoders else None,
+            unreadable=frozenset().union(*(part.unreadable for part in parts)),
         )

@@ -1,15 +1,25 @@
-"""What each copy of a circuit measured, and whether it agrees with the others."""
+"""What each copy of a circuit measured, and which copies the result leaves out."""
 
+import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import special
 
-from qmc_qiskit.backends.experiments import Region
+from qmc_qiskit.backends import Evaluation
 from qmc_qiskit.checks import Array
+from qmc_qiskit.observables import ObservableSet
 
-# Shot noise explains a deviation up to this many of its standard errors.
+# About the chance that shot noise alone makes some copy of a measurement look faint.
+FALSE_ALARMS = 0.01
+# A sound copy may lose this share of the others' signal, beyond what its lower success takes.
+LOST_SIGNAL = 0.35
+# Readout errors alone make a signal of up to this share of an observable's range.
+SPURIOUS_SIGNAL = 0.01
+# Shot noise explains a copy's squared distance up to this many of its standard errors.
 SIGMAS = 4
+ROUNDING = 1e-12
 
 
 class CopyWarning(UserWarning):
@@ -25,7 +35,7 @@ class Copy:
         success: The chance, by the calibration, that nothing fails in one of its shots.
         values: The (N, K) values from its own shots alone.
         disagrees: Whether those differ from the other copies' by more than shot noise and the
-            calibration explain.
+            calibration explain. The result then leaves it out, unless all copies disagree.
     """
 
     qubits: tuple[int, ...]
@@ -38,34 +48,125 @@ class Copy:
         return f"Copy(qubits {list(self.qubits)}, success {self.success:.2f}{verdict})"
 
 
-def compared(
-    regions: Sequence[Region], values: Array, copy_values: Array | None, errors: Array
-) -> tuple[Copy, ...]:
-    """Describe each copy of a measurement, and judge whether it agrees with the others.
+def screened(
+    result: Evaluation, copies: Sequence[Copy], observables: ObservableSet
+) -> tuple[Evaluation, tuple[Copy, ...]]:
+    """Leave the copies that disagree out of a result, with a warning, and fill in each copy."""
+    if result.copy_values is None:
+        return result, tuple(replace(copy, values=result.values) for copy in copies)
+    odd = disagreeing(result, [copy.success for copy in copies], observables)
+    copies = tuple(
+        replace(copy, values=result.copy_values[:, index].copy(), disagrees=bool(odd[index]))
+        for index, copy in enumerate(copies)
+    )
+    if odd.any():
+        qubits = ", ".join(str(list(copy.qubits)) for copy in copies if copy.disagrees)
+        outcome = (
+            "Nothing tells which is right, so both count in"
+            if odd.all()
+            else "They are left out of"
+        )
+        warnings.warn(
+            f"The copies on the qubits {qubits} disagree with the others by more than shot noise "
+            f"and the calibration explain. {outcome} the result, whose `copies` has each copy's "
+            "own values.",
+            CopyWarning,
+            stacklevel=5,
+        )
+    return result.keeping(kept(odd)), copies
 
-    A copy that fails in a share of its shots loses about that share of the signal, and gains an
-    offset of at most as much. It disagrees if it lies further than that from the others.
+
+def kept(odd: Array) -> Array:
+    """The mask of the copies that count, given the mask of those that disagree."""
+    return ~odd | odd.all()
+
+
+def disagreeing(result: Evaluation, success: Sequence[float], observables: ObservableSet) -> Array:
+    """Mark each copy of a result that is faint beside the others, or far from them.
+
+    A bad copy spoils the mean that the good ones are compared with. So the worst is taken out, and
+    the others are judged again. Two copies that are only far from each other are both marked.
+    """
+    assert result.copy_values is not None
+    random, reach = _random_value_and_reach(observables)
+    signals = (result.copy_values - random) / reach
+    odd = np.isin(np.arange(len(success)), list(result.unreadable))
+    errors = 0 if result.standard_errors is None else result.standard_errors
+    noise = np.broadcast_to((errors / reach) ** 2 * np.sum(~odd), result.values.shape)
+    while len(left := np.flatnonzero(~odd)) > 1:
+        own, known = signals[:, left], (noise, np.take(success, left))
+        # A copy that does not follow the rows is at fault, even if there is only one other.
+        if (flat := _faintness(own - own.mean(axis=0), *known)).max() > 0:
+            odd[left[flat.argmax()]] = True
+            continue
+        findings = [f for f in (_remoteness(own, *known), _faintness(own, *known)) if f.max() > 0]
+        if not findings or len(left) == 2:
+            return odd | (bool(findings) and len(odd) == 2)
+        odd[left[findings[0].argmax()]] = True
+    return odd
+
+
+def _random_value_and_reach(observables: ObservableSet) -> tuple[Array, Array]:
+    """Each class's value if all bits are coin tosses, and half the range that it can span."""
+    random, reach = observables.terms.read_with(
+        lambda x, z: (np.zeros(len(x)), 1.0),
+        lambda qubits, n_terms: (np.full(n_terms, 0.5 ** len(qubits)), 0.5),
+    )
+    sizes = np.abs(observables.coefficients).sum(axis=1)
+    return observables.values(random), reach * np.where(sizes > 0, sizes, 1)
+
+
+def _faintness(signals: Array, noise: Array, success: Array) -> Array:
+    """How far each copy falls short of the others' signal, beyond what shot noise explains.
+
+    A copy's values are projected on the mean of the others. That gathers the evidence of all rows
+    in one number, so it tells at a few shots, and where noise has left little signal. It is done
+    for all classes together, and for each alone, since a single qubit may fail.
 
     Args:
-        regions: Where the copies ran.
-        values: The mean of their values, shape (N, K).
-        copy_values: Each copy's values, shape (N, copies, K), or `None` for a single copy.
-        errors: The standard errors of the mean, shape (N, K).
+        signals: Shape (N, copies, K). The values less those of coin tosses, over their reach.
+        noise: Shape (N, K). The variance that shots give one copy's signal.
+        success: Each copy's success.
     """
-    if copy_values is None:
-        return tuple(Copy(*region, values, False) for region in regions)
-    n_copies, failure = len(regions), 1 - np.array([region.success for region in regions])
+    n_rows, n_copies, n_classes = signals.shape
+    share = np.minimum(success / (np.median(success) + ROUNDING), 1)[:, None]
+    noise, others_noise = noise[:, None], noise[:, None] / (n_copies - 1)
+    others = (signals.sum(axis=1, keepdims=True) - signals) / (n_copies - 1)
+    expected = share * (others**2 - others_noise)
+    short = expected - others * signals
+    tolerated = LOST_SIGNAL * expected + SPURIOUS_SIGNAL * np.abs(others)
+    by_others = np.maximum((2 * others - signals) ** 2 - noise, 0)
+    spread = np.sqrt(others**2 * noise + by_others * others_noise)
+    # Each copy is tested twice. All classes together get as much of the chance as the single ones.
+    chance = FALSE_ALARMS / (4 * n_copies)
+    sigmas = -special.ndtri(chance)
+    variance = np.sum(spread**2, axis=0)
+    # The classes of a row share shots. How much that adds shows in how the rows scatter.
+    together = np.sum(spread.sum(axis=2) ** 2, axis=0)
+    if n_rows > 1:
+        by_row, power = short.sum(axis=2), np.sum(others**2, axis=2) + ROUNDING
+        scatter = np.var(by_row - power * by_row.sum(axis=0) / power.sum(axis=0), axis=0, ddof=1)
+        student = (special.stdtrit(n_rows - 1, chance) / sigmas) ** 2
+        together = np.clip(student * n_rows * scatter, variance.sum(axis=1), together)
+    limits = np.hypot(tolerated.sum(axis=0), special.ndtri(chance / n_classes) * np.sqrt(variance))
+    limit = np.hypot(tolerated.sum(axis=(0, 2)), sigmas * np.sqrt(together))
+    singly = (short.sum(axis=0) / (limits + ROUNDING)).max(axis=1)
+    return np.maximum(singly, short.sum(axis=(0, 2)) / (limit + ROUNDING)) - 1
+
+
+def _remoteness(signals: Array, noise: Array, success: Array) -> Array:
+    """By how much each copy's squared distance from the others is more than can be explained.
+
+    A copy that fails in a share of its shots loses about that share of the signal, and gains an
+    offset of at most half as much. The arguments are those of `_faintness`.
+    """
+    n_rows, n_copies, _ = signals.shape
+    mean, failure = signals.mean(axis=1), 1 - success
     # A copy less the mean of the others, and the variance that shots alone give that.
-    deviations = (copy_values - values[:, None]) * n_copies / (n_copies - 1)
-    noise = errors**2 * n_copies**2 / (n_copies - 1)
+    deviations = (signals - mean[:, None]) * n_copies / (n_copies - 1)
+    noise = noise * n_copies / (n_copies - 1)
     excess = (deviations**2 - noise[:, None]).mean(axis=(0, 2))
     # The classes of one row share shots, so only the rows count as independent.
-    doubt = np.sqrt(2 * np.mean(noise**2) / len(values)) + 2 * np.mean(noise) / len(values)
-    explained = np.maximum(failure, failure.mean()) * (np.sqrt(np.mean(values**2)) + 0.5)
-    # One bad copy pulls the mean away from each of the good ones too.
-    pull = excess.max() / (n_copies - 1) ** 2 if n_copies > 2 else 0.0
-    disagrees = excess - SIGMAS * doubt - pull > explained**2
-    return tuple(
-        Copy(*region, np.ascontiguousarray(copy_values[:, index]), bool(disagrees[index]))
-        for index, region in enumerate(regions)
-    )
+    doubt = np.sqrt(2 * np.mean(noise**2) / n_rows) + 2 * np.mean(noise) / n_rows
+    explained = np.maximum(failure, failure.mean()) * (np.sqrt(np.mean(mean**2)) + 0.5)
+    return excess - SIGMAS * doubt - explained**2 - ROUNDING

@@ -1,6 +1,5 @@
 """One prediction of a fitted model, with fixed shots or in sequential rounds, and its price."""
 
-import warnings
 from dataclasses import replace
 from typing import Any
 
@@ -8,11 +7,10 @@ import numpy as np
 
 from qmc_qiskit import checks
 from qmc_qiskit.backends import Estimate, Evaluation, Request, Work
-from qmc_qiskit.backends.experiments import Region
 from qmc_qiskit.backends.provenance import Receipt, provenance_of
 from qmc_qiskit.checks import Array
 from qmc_qiskit.model import sequential
-from qmc_qiskit.model.copies import Copy, CopyWarning, compared
+from qmc_qiskit.model.copies import Copy, screened
 from qmc_qiskit.model.evaluator import Evaluator
 from qmc_qiskit.model.execution import Execution
 from qmc_qiskit.model.fitted import FittedModel
@@ -85,19 +83,10 @@ def labelled(
     form: Measurement, result: Evaluation, seed: int, receipt: Receipt, counts: bool, **rounds: Any
 ) -> Measurement:
     """Fill in a `blank` measurement. `rounds` are the fields that a sequential one sets."""
+    result, copies = screened(result, form.copies, form.observables)
     errors = (
         np.zeros(result.values.shape) if result.standard_errors is None else result.standard_errors
     )
-    regions = [Region(copy.qubits, copy.success) for copy in form.copies]
-    copies = compared(regions, result.values, result.copy_values, errors)
-    if odd := [list(copy.qubits) for copy in copies if copy.disagrees]:
-        warnings.warn(
-            f"The copies on the qubits {', '.join(map(str, odd))} disagree with the others by more "
-            "than shot noise and the calibration explain. Their shots count in the result, whose "
-            "`copies` has each copy's own values.",
-            CopyWarning,
-            stacklevel=4,
-        )
     ties = stream(seed, "ties") if form.total_shots.any() else None
     assert form.provenance is not None
     return replace(

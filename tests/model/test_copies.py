@@ -23,12 +23,15 @@ from qmc_qiskit import (
     QuantumModel,
     reuploading_circuit,
 )
+from qmc_qiskit.backends import Evaluation
 from qmc_qiskit.backends.noise.calibrated import CalibratedNoise
 from qmc_qiskit.model import DecisionRule, sequential
-from qmc_qiskit.model.copies import CopyWarning
+from qmc_qiskit.model.copies import Copy, CopyWarning, disagreeing, screened
 from qmc_qiskit.model.quantum_model import evaluator_of
+from qmc_qiskit.observables import PauliSums
 from qmc_qiskit.shots import plan_shots
 
+COIN, STUCK = np.full((2, 2), 0.5), np.array([[1.0, 1], [0, 0]])
 RING = reuploading_circuit(3, 2)
 SETS = [ProjectorSet(8), PauliSet(["IIZ", "ZZI", "XII"])]
 
@@ -118,18 +121,95 @@ def test_copies_within_their_calibration_are_not_reported(iris, trained, observa
     assert min(len(result.copies) for result in results) > 10
 
 
+def spoil(monkeypatch, clf, index, fault):
+    """Give all qubits of one copy this readout, and return those qubits."""
+    qubits, readout = evaluator_of(clf.model_).regions[index].qubits, CalibratedNoise.readout
+    monkeypatch.setattr(
+        CalibratedNoise, "readout", lambda s, q: fault if q in qubits else readout(s, q)
+    )
+    return qubits
+
+
 def test_a_copy_that_has_drifted_is_reported_and_saved(iris, trained, monkeypatch):
     clf = trained(backend=Device("fake_fez", copies=6), shots=1536)
-    drifted = evaluator_of(clf.model_).regions[3].qubits
-    readout, coin = CalibratedNoise.readout, np.full((2, 2), 0.5)
-    monkeypatch.setattr(
-        CalibratedNoise, "readout", lambda s, q: coin if q in drifted else readout(s, q)
-    )
+    drifted = spoil(monkeypatch, clf, 3, COIN)
     with pytest.warns(CopyWarning, match=str(list(drifted))[1:-1]):
         clf.measure(iris[0]).save("r.qmc")
     copies = Measurement.load("r.qmc").copies
     assert [copy.disagrees for copy in copies] == [False, False, False, True, False, False]
     assert np.abs(copies[3].values).mean() < 0.5 * np.abs(copies[0].values).mean()
+
+
+@pytest.mark.parametrize(
+    ("observables", "mitigation", "fault"),
+    [("pauli", None, STUCK), ("pauli", "readout", COIN), ("trained", None, STUCK)],
+    ids=["estimator", "mitigated", "sums"],
+)
+def test_a_faulty_copy_is_left_out(iris, trained, monkeypatch, observables, mitigation, fault):
+    X, device = iris[0][::3], Device("fake_fez", copies=4, noise_scale=0)
+    clf = trained(observables, backend=device, shots=400, mitigation=mitigation)
+    exact, sound = trained(observables).expectations(X), clf.measure(X)
+    clf = trained(observables, backend=device, shots=400, mitigation=mitigation)
+    spoil(monkeypatch, clf, 1, fault)
+    with pytest.warns(CopyWarning, match="left out"):
+        result = clf.measure(X, counts=observables == "trained")
+    assert [copy.disagrees for copy in result.copies] == [False, True, False, False]
+    assert_allclose(result.values, np.mean([result.copies[i].values for i in (0, 2, 3)], axis=0))
+    assert np.mean(np.abs(result.values - exact) < 1.96 * result.standard_errors) > 0.9
+    assert np.mean(result.standard_errors / sound.standard_errors) == pytest.approx(1.155, abs=0.04)
+    assert result.counts is None or sum(result.counts[0][0].values()) == 300
+
+
+def test_a_collected_result_leaves_a_stuck_copy_out(ibm, heron, iris, trained):
+    clf, X = trained(backend=IBMRuntime("ibm_heron", copies=3), shots=90), iris[0][::25]
+    for qubit in evaluator_of(clf.model_).regions[2].qubits:
+        heron.add_readout_error(STUCK.T, [qubit])
+    with pytest.warns(CopyWarning):
+        result = clf.submit(X, counts=True).result()
+    assert [copy.disagrees for copy in result.copies] == [False, False, True]
+    assert_allclose(result.values, (result.copies[0].values + result.copies[1].values) / 2)
+    assert sum(result.counts[0][0].values()) == 60
+
+
+def verdicts(signal, shots, success, fault, scale, n_copies):
+    """Which copies disagree in each of 60 draws of 50 rows. The first copy reads `fault`."""
+    rng, found = np.random.default_rng(0), []
+    scored = PauliSums(PauliSet(["IIZ", "IZI", "ZII"]), scale * np.eye(3), np.zeros(3))
+    for _ in range(60):
+        exact = rng.uniform(-signal, signal, (50, 1, 3)) * rng.uniform(0.85, 1.15, (n_copies, 3))
+        exact[:, 0] = exact[:, 0] if fault is None else fault
+        by_copy = 2 * rng.binomial(shots // n_copies, (1 + exact) / 2) / (shots // n_copies) - 1
+        values = by_copy.mean(axis=1)
+        errors = scale * np.sqrt((1 - values**2) / shots)
+        result = Evaluation(scale * values, errors, copy_values=scale * by_copy)
+        found.append(disagreeing(result, [success] * n_copies, scored))
+    return np.array(found)
+
+
+@pytest.mark.parametrize(
+    ("signal", "shots", "success", "scale", "n_copies"),
+    [
+        (0.6, 72, 0.9, 1, 24),
+        (0.6, 72, 0.9, 0.1, 24),
+        (0.15, 4080, 0.3, 1, 24),
+        (0.6, 1000, 0.9, 1, 2),
+    ],
+    ids=["few shots", "small observables", "deep circuit", "two copies"],
+)
+def test_faulty_copies_are_found_and_sound_ones_are_not(signal, shots, success, scale, n_copies):
+    for fault in (None, 0, 1):
+        found = verdicts(signal, shots, success, fault, scale, n_copies)
+        assert found[:, 1:].any(axis=1).mean() < 0.02
+        assert found[:, 0].mean() == 0 if fault is None else found[:, 0].mean() > 0.9
+
+
+def test_two_copies_that_follow_the_rows_far_apart_both_count():
+    by_copy = np.linspace(-0.5, 0.5, 20)[:, None, None] + np.array([[0], [0.4]])
+    result = Evaluation(by_copy.mean(axis=1), copy_values=by_copy)
+    blank = [Copy((qubit,), 0.95, np.empty(0), False) for qubit in range(2)]
+    with pytest.warns(CopyWarning, match="both count"):
+        kept, copies = screened(result, blank, PauliSet(["Z"]))
+    assert (kept is result, [copy.disagrees for copy in copies]) == (True, [True, True])
 
 
 def test_shots_plans_and_training_count_over_all_copies(iris, trained):

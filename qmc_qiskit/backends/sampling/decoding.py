@@ -1,7 +1,8 @@
 """From a job's arrays to values. It needs no backend, so stored results decode anywhere."""
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -38,10 +39,10 @@ class Decoder:
         Raises:
             BackendError: The job took too few shots, or its readout cannot be mitigated.
         """
-        if "evs0" in result.arrays:
-            evaluation = self._estimated(result.arrays, shots)
-        else:
-            evaluation = self._counted(result.arrays, n_bindings, shots or 0)
+        decode = partial(self._of_copies, result.arrays, n_bindings, shots)
+        evaluation = decode(np.ones(self.copies, bool))
+        if self.copies > 1:
+            evaluation.of_copies = decode
         evaluation.job_ids = (result.job_id,)
         if (matrices := self.readout_matrices(result.arrays)) is not None:
             evaluation.readout_matrices = (matrices,)
@@ -61,6 +62,15 @@ class Decoder:
         )
         return cls(bases, **{name: value for name, value in fields.items() if name != "bases"})
 
+    def _of_copies(
+        self, arrays: dict[str, Array], n_bindings: int, shots: int | None, kept: Array
+    ) -> Evaluation:
+        if "evs0" not in arrays:
+            return self._counted(arrays, n_bindings, shots or 0, kept)
+        if not kept.all():
+            arrays = {name: own[kept.repeat(len(own) // len(kept))] for name, own in arrays.items()}
+        return replace(self, copies=int(kept.sum()))._estimated(arrays, shots)
+
     def _estimated(self, arrays: dict[str, Array], shots: int | None) -> Evaluation:
         order = np.argsort([k for basis in self.bases for k in basis.terms])
 
@@ -79,7 +89,9 @@ class Decoder:
                 errors = np.fmax(errors, np.linalg.norm(by_copy("stds"), axis=1) / self.copies)
         return Evaluation(values, errors, copy_values=copy_values if self.copies > 1 else None)
 
-    def _counted(self, arrays: dict[str, Array], n_bindings: int, shots: int) -> Evaluation:
+    def _counted(
+        self, arrays: dict[str, Array], n_bindings: int, shots: int, kept: Array
+    ) -> Evaluation:
         by_basis = []
         for index, basis in enumerate(self.bases):
             n_bits = len(basis.qubits)
@@ -87,13 +99,17 @@ class Decoder:
             by_basis.append(bits.reshape(n_bindings, -1, self.copies, n_bits))
             if (taken := by_basis[-1].shape[1]) < shots:
                 raise BackendError(f"The sampler took {taken} shots where {shots} were asked.")
-        inverses = self._inverse_readout(arrays)
+        inverses, readable = self._inverse_readout(arrays)
+        kept = kept & readable
         # Pooled shots of unequal copies vary a little more than their mean does, which is safe.
         pooled = Evaluation.of_outcomes(
             self.bases,
-            [Outcomes.of_shots(bits.reshape(n_bindings, -1, bits.shape[3])) for bits in by_basis],
+            [
+                Outcomes.of_shots(bits.compress(kept, 2).reshape(n_bindings, -1, bits.shape[3]))
+                for bits in by_basis
+            ],
             sampled=True,
-            inverse_readout=inverses and [inverse.mean(axis=0) for inverse in inverses],
+            inverse_readout=inverses and [inverse[kept].mean(axis=0) for inverse in inverses],
         )
         if self.copies > 1:
             pooled.copy_values = np.empty((n_bindings, self.copies, pooled.values.shape[1]))
@@ -103,7 +119,8 @@ class Decoder:
                 own = Outcomes.of_shots(by_basis[index][:, :, copy])
                 inverse = inverses[index][copy] if inverses else None
                 pooled.copy_values[:, copy, basis.terms] = own.moments(basis, inverse)[0]
-            pooled.values = pooled.copy_values.mean(axis=1)
+            pooled.values = pooled.copy_values[:, kept].mean(axis=1)
+            pooled.unreadable = frozenset(np.flatnonzero(~readable).tolist())
         return pooled
 
     def readout_matrices(self, arrays: dict[str, Array]) -> Array | None:
@@ -114,11 +131,15 @@ class Decoder:
         zeros, ones = (unpacked(arrays[f"bits{len(self.bases) + i}"], n_bits) for i in (0, 1))
         return mitigation.assignment_matrices(zeros, ones)
 
-    def _inverse_readout(self, arrays: dict[str, Array]) -> list[Array] | None:
-        """Per basis, shape (copies, m, 2, 2)."""
+    def _inverse_readout(self, arrays: dict[str, Array]) -> tuple[list[Array] | None, Array]:
+        """Per basis, shape (copies, m, 2, 2), and which copies have one. The others stay raw."""
         if (matrices := self.readout_matrices(arrays)) is None:
-            return None
-        inverse = mitigation.inverted(matrices)
-        return [
-            inverse[bits].reshape(self.copies, -1, 2, 2) for bits in self.calibration_bits or ()
+            return None, np.ones(self.copies, bool)
+        by_basis = [
+            matrices[bits].reshape(self.copies, -1, 2, 2) for bits in self.calibration_bits or ()
         ]
+        readable = mitigation.readable(np.hstack(by_basis)).all(axis=1)
+        if readable.any():
+            for own in by_basis:
+                own[~readable] = np.eye(2)
+        return [mitigation.inverted(own) for own in by_basis], readable

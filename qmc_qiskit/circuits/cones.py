@@ -3,12 +3,13 @@
 import heapq
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from qmc_qiskit.checks import Array
+from qmc_qiskit.circuits.light_cone import acting_gates
 from qmc_qiskit.circuits.lowering import Gate, LoweredCircuit, with_free_angles
 
 
@@ -50,7 +51,7 @@ class ConeFinder:
         for position, gate in enumerate(circuit.gates):
             for qubit in gate.qubits:
                 self._on_qubit[qubit].append(position)
-        self._quarter_turns = [_quarter_turns(gate) for gate in circuit.gates]
+        self._quarter_turns = _quarter_turns(circuit.gates)
 
     def cone(self, terms: Iterable[int], x: Array, z: Array) -> Cone:
         """The cone of terms that are sums of products of some Pauli strings.
@@ -115,47 +116,26 @@ class ConeFinder:
             gates.append(Gate(name, tuple(local[qubit] for qubit in qubits), slot, angle))
         return Shape(len(local), tuple(gates)), columns
 
-    def _live(self, support: list[int], x: Array, z: Array) -> list[int]:
-        """The positions of the gates that do not commute with the strings as they are carried back.
-
-        A Clifford gate turns the strings into others. The axis of any other rotation joins them.
-        """
-        # Bit k of has_x[q] says that string k holds X or Y on qubit q.
-        has_x, has_z = (
-            defaultdict(
-                int, {q: sum(1 << int(k) for k in part[:, q].nonzero()[0]) for q in support}
-            )
-            for part in (x, z)
-        )
-        reached, fresh, live, position = set(support), 1 << len(x), [], len(self._gates)
+    def _live(self, support: list[int], x: Array, z: Array) -> Iterator[int]:
+        """The gates that can change the strings. Only those on qubits that they reach are tried."""
         # Negated positions, so that the heap gives the latest gate first.
         waiting = sorted(-at for qubit in support for at in self._on_qubit[qubit])
-        while waiting:
-            if (latest := -heapq.heappop(waiting)) >= position:
-                continue
-            position = latest
-            name, qubits, _, _ = self._gates[position]
-            if name == "cx":
-                control, target = qubits
-                if has_x[control] or has_z[target]:
-                    live.append(position)
-                    has_x[target] ^= has_x[control]
-                    has_z[control] ^= has_z[target]
-                    for qubit in set(qubits) - reached:
-                        reached.add(qubit)
-                        for at in self._on_qubit[qubit]:
+
+        def latest_first() -> Iterator[int]:
+            position = len(self._gates)
+            while waiting:
+                if (latest := -heapq.heappop(waiting)) < position:
+                    yield (position := latest)
+
+        reached = set(support)
+        for position in acting_gates(self._gates, latest_first(), x, z, self._quarter_turns):
+            for qubit in self._gates[position].qubits:
+                if qubit not in reached:
+                    reached.add(qubit)
+                    for at in self._on_qubit[qubit]:
+                        if at < position:
                             heapq.heappush(waiting, -at)
-                continue
-            (q,), on_x, on_z = qubits, name != "rz", name != "rx"
-            if clashing := (has_z[q] * on_x) ^ (has_x[q] * on_z):
-                live.append(position)
-                if (turns := self._quarter_turns[position]) is None:
-                    changed, fresh = fresh, fresh << 1
-                else:
-                    changed = clashing * (turns % 2)
-                has_x[q] ^= changed * on_x
-                has_z[q] ^= changed * on_z
-        return live
+            yield position
 
     def _of(self, terms: Iterable[int], support: Sequence[int], live: frozenset[int]) -> Cone:
         """Leave out each pair of equal CX gates with no gate between them."""
@@ -174,7 +154,8 @@ class ConeFinder:
         return Cone(tuple(terms), tuple(sorted(qubits)), tuple(sorted(gates)), live)
 
 
-def _quarter_turns(gate: Gate) -> int | None:
-    """The angle of a fixed Clifford rotation in units of pi / 2, and `None` for any other."""
-    turns = round(gate.angle / (math.pi / 2))
-    return turns if gate.slot < 0 and abs(gate.angle - turns * math.pi / 2) < 1e-14 else None
+def _quarter_turns(gates: Sequence[Gate]) -> dict[int, int]:
+    """By position, the angle of each fixed Clifford rotation in units of pi / 2."""
+    fixed = {at: gate.angle for at, gate in enumerate(gates) if gate.slot < 0 and gate.name != "cx"}
+    nearest = {at: round(angle / (math.pi / 2)) for at, angle in fixed.items()}
+    return {at: n for at, n in nearest.items() if abs(fixed[at] - n * math.pi / 2) < 1e-14}

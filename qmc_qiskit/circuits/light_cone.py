@@ -1,43 +1,66 @@
 """Which gates can change the value of an observable."""
 
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
 import numpy as np
 
 from qmc_qiskit.checks import Array
-from qmc_qiskit.circuits.lowering import LoweredCircuit
+from qmc_qiskit.circuits.lowering import Gate, LoweredCircuit
+
+
+def acting_gates(
+    gates: Sequence[Gate], positions: Iterable[int], x: Array, z: Array, turns: Mapping[int, int]
+) -> Iterator[int]:
+    """The positions of the gates that can change some Pauli strings, or any product of them.
+
+    The strings are carried backwards through the circuit. A gate that commutes with all of them
+    has no effect. Otherwise a Clifford gate turns them into others, and the axis of any other
+    rotation joins them.
+
+    Args:
+        gates: The circuit's gates.
+        positions: The gates to try, latest first. Each is read only once the last is answered.
+        x: Shape (K, n). The X part of each string.
+        z: Shape (K, n). The Z part of each string.
+        turns: By position, the quarter turns of the rotations that count as Clifford gates.
+    """
+    # Bit k of has_x[q] says that string k holds X or Y on qubit q.
+    has_x, has_z = defaultdict[int, int](int), defaultdict[int, int](int)
+    for has, part in ((has_x, x), (has_z, z)):
+        for string, qubit in np.argwhere(part).tolist():
+            has[qubit] |= 1 << string
+    fresh = 1 << len(x)
+    for position in positions:
+        name, qubits, _, _ = gates[position]
+        if name == "cx":
+            control, target = qubits
+            if has_x[control] or has_z[target]:
+                has_x[target] ^= has_x[control]
+                has_z[control] ^= has_z[target]
+                yield position
+            continue
+        (q,) = qubits
+        clashing = has_z[q] if name == "rx" else has_x[q] if name == "rz" else has_x[q] ^ has_z[q]
+        if not clashing:
+            continue
+        if position in turns:
+            changed = clashing * (turns[position] % 2)
+        else:
+            changed, fresh = fresh, fresh << 1
+        if name != "rz":
+            has_x[q] ^= changed
+        if name != "rx":
+            has_z[q] ^= changed
+        yield position
 
 
 def in_light_cone(circuit: LoweredCircuit, x: Array, z: Array) -> list[bool]:
-    """Whether each gate can change some Pauli strings, or any product of them.
-
-    The strings are carried backwards through the circuit. A gate that commutes with all of them
-    has no effect. Otherwise a rotation's axis joins them, and a CX spreads them in the direction
-    in which it really acts.
-
-    Args:
-        circuit: The lowered circuit.
-        x: Shape (K, n). The X part of each string.
-        z: Shape (K, n). The Z part of each string.
-    """
-    # Bit k of has_x[q] says that string k holds X or Y on qubit q.
-    has_x, has_z = (
-        [sum(1 << int(k) for k in np.flatnonzero(column)) for column in part.T] for part in (x, z)
-    )
-    fresh, live = 1 << len(x), []
-    for gate in reversed(circuit.gates):
-        if gate.name == "cx":
-            control, target = gate.qubits
-            live.append(bool(has_x[control] or has_z[target]))
-            has_x[target] ^= has_x[control]
-            has_z[control] ^= has_z[target]
-            continue
-        (q,) = gate.qubits
-        acts = {"rx": has_z[q], "ry": has_x[q] ^ has_z[q], "rz": has_x[q]}[gate.name] != 0
-        if acts:
-            has_x[q] |= fresh * (gate.name != "rz")
-            has_z[q] |= fresh * (gate.name != "rx")
-            fresh <<= 1
-        live.append(acts)
-    return live[::-1]
+    """Whether each gate can change the (K, n) Pauli strings, whatever the rotations' angles."""
+    live = [False] * len(circuit.gates)
+    for position in acting_gates(circuit.gates, reversed(range(len(live))), x, z, {}):
+        live[position] = True
+    return live
 
 
 def live_gates(circuit: LoweredCircuit, x: Array, z: Array) -> Array:

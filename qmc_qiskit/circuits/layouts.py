@@ -10,7 +10,7 @@ from qiskit.synthesis import OneQubitEulerDecomposer
 from qiskit.transpiler import TranspileLayout
 
 from qmc_qiskit.checks import Array
-from qmc_qiskit.circuits.unrolling import Step, Unrolled
+from qmc_qiskit.circuits.unrolling import BasisGate, Unrolled
 
 _TOLERANCE = 1e-7
 _ROTATION_GATES = {"rx": RXGate, "ry": RYGate, "rz": RZGate}
@@ -57,7 +57,9 @@ def on_virtual_qubits(circuit: Unrolled, layout: TranspileLayout) -> Unrolled:
             wires[target] = wire = wires.pop(source)
             theta, phi, lam, turn = OneQubitEulerDecomposer("ZYZ").angles_and_phase(after)
             rotations = ("rz", lam), ("ry", theta), ("rz", phi)
-            steps += [Step(name, (wire,), angle) for name, angle in rotations if abs(angle) > 1e-12]
+            steps += [
+                BasisGate(name, (wire,), angle) for name, angle in rotations if abs(angle) > 1e-12
+            ]
             phase += turn
 
     final = layout.final_index_layout()
@@ -75,17 +77,17 @@ def on_virtual_qubits(circuit: Unrolled, layout: TranspileLayout) -> Unrolled:
 class _Waiting:
     """Steps in circuit order, from which those on one pair of qubits can be taken early."""
 
-    def __init__(self, steps: list[Step]):
+    def __init__(self, steps: list[BasisGate]):
         self._steps = steps
         self._queues: dict[int, deque[int]] = defaultdict(deque)
         for index, step in enumerate(steps):
             for qubit in step.qubits:
                 self._queues[qubit].append(index)
 
-    def __iter__(self) -> Iterator[Step]:
+    def __iter__(self) -> Iterator[BasisGate]:
         return (step for index, step in enumerate(self._steps) if self._take(index))
 
-    def next_on(self, pair: tuple[int, ...]) -> Step | None:
+    def next_on(self, pair: tuple[int, ...]) -> BasisGate | None:
         """Take a step that stays within the pair and waits for no other, if there is one."""
         for index in [self._queues[qubit][0] for qubit in pair if self._queues[qubit]]:
             if set(self._steps[index].qubits) <= set(pair) and self._take(index):
@@ -101,7 +103,7 @@ class _Waiting:
 
 
 def _through(
-    first: Step, waiting: _Waiting, source: int, before: Array, spare: Array
+    first: BasisGate, waiting: _Waiting, source: int, before: Array, spare: Array
 ) -> tuple[int, Array, int, Array]:
     """Follow the gates on a pair of qubits until one of the two is again in a known state.
 
@@ -118,7 +120,7 @@ def _through(
     """
     pair = (source, *(q for q in first.qubits if q != source))
     joint = np.einsum("ad,b->abd", before, spare)
-    step: Step | None = first
+    step: BasisGate | None = first
     while step is not None:
         axis = pair.index(step.qubits[0])
         view = joint.swapaxes(0, axis)
@@ -135,7 +137,7 @@ def _through(
     raise ValueError(_NOT_ROUTING.format(pair[1]))
 
 
-def _matrix(rotation: Step) -> Array:
+def _matrix(rotation: BasisGate) -> Array:
     if isinstance(rotation.angle, ParameterExpression):
         raise ValueError(_NOT_ROUTING.format(rotation.qubits[0]))
     return _ROTATION_GATES[rotation.name](rotation.angle).to_matrix()

@@ -17,7 +17,7 @@ from qmc_qiskit.circuits.angles import AngleMap, Angles, Expressions
 from qmc_qiskit.circuits.exact import made_exact
 from qmc_qiskit.circuits.layouts import on_virtual_qubits
 from qmc_qiskit.circuits.raw_features import with_loaders
-from qmc_qiskit.circuits.unrolling import Step, Unrolled, unrolled
+from qmc_qiskit.circuits.unrolling import BasisGate, Unrolled, unrolled
 from qmc_qiskit.storage import digest
 
 ROTATIONS = ("rx", "ry", "rz")
@@ -83,7 +83,7 @@ class LoweredCircuit:
 def with_free_angles(n_qubits: int, gates: Sequence[Gate]) -> QuantumCircuit:
     """The gates as a circuit in which the g-th parameterised gate has the parameter `angle[g]`."""
     free = iter(ParameterVector("angle", sum(gate.slot >= 0 for gate in gates)))
-    steps = [Step(g.name, g.qubits, next(free) if g.slot >= 0 else g.angle) for g in gates]
+    steps = [BasisGate(g.name, g.qubits, next(free) if g.slot >= 0 else g.angle) for g in gates]
     return Unrolled(n_qubits, steps, 0.0).to_qiskit()
 
 

@@ -12,7 +12,7 @@ _BASIS = ("rx", "ry", "rz", "cx")
 Angle: TypeAlias = float | ParameterExpression
 
 
-class Step(NamedTuple):
+class BasisGate(NamedTuple):
     """A CX or a rotation, on qubits given by their index."""
 
     name: str
@@ -24,7 +24,7 @@ class Unrolled(NamedTuple):
     """A circuit as steps, with its global phase."""
 
     n_qubits: int
-    steps: list[Step]
+    steps: list[BasisGate]
     phase: Angle
 
     def to_qiskit(self) -> QuantumCircuit:
@@ -54,7 +54,7 @@ def unrolled(circuit: QuantumCircuit) -> Unrolled:
             ) from error
     index = {qubit: i for i, qubit in enumerate(circuit.qubits)}
     steps = [
-        Step(step.name, tuple(index[q] for q in step.qubits), _angle(*step.params))
+        BasisGate(step.name, tuple(index[q] for q in step.qubits), _angle(*step.params))
         for step in circuit.data
         if step.name not in IGNORED
     ]

@@ -101,7 +101,8 @@ def _finite(values: Array) -> Array:
     if not np.isfinite(values).all():
         raise ValueError(
             "An angle expression of the circuit, or its derivative, is NaN or infinite at these "
-            "inputs and weights."
+            "inputs and weights. A classifier scales its features onto angle_range, so set that "
+            "within the expression's domain, such as angle_range=(-1, 1) for arccos."
         )
     return values
 

@@ -77,9 +77,15 @@ def _stand_in(operation: Operation, inside: str) -> QuantumCircuit | None:
     if isinstance(operation, ControlFlowOp) or operation.definition is None:
         if isinstance(operation, QiskitGate):
             return None
+        advice = (
+            "A reset or an initialize must come before every other gate on its qubits. Later on, "
+            "use prepare_state, which is a gate."
+            if operation.name == "reset"
+            else "Use unitary gates only; the observables add the measurements."
+        )
         raise ValueError(
-            f"The circuit holds {operation.name!r}{inside}, which cannot be differentiated. Use "
-            "unitary gates only; the observables add the measurements."
+            f"The circuit holds {operation.name!r}{inside}, which cannot be differentiated. "
+            + advice
         )
     definition = operation.definition
     exact = made_exact(definition, inside or f" inside {operation.name!r}")

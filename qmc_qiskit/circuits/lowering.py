@@ -17,6 +17,7 @@ from qmc_qiskit.circuits.angles import AngleMap, Angles, Expressions
 from qmc_qiskit.circuits.exact import made_exact
 from qmc_qiskit.circuits.layouts import on_virtual_qubits
 from qmc_qiskit.circuits.raw_features import with_loaders
+from qmc_qiskit.circuits.resets import without_leading_resets
 from qmc_qiskit.circuits.unrolling import BasisGate, Unrolled, unrolled
 from qmc_qiskit.storage import digest
 
@@ -37,13 +38,14 @@ class LoweredCircuit:
 
     Attributes:
         gate_slots: Shape (G,). The slot of each parameterised gate, in circuit order.
+        written: The circuit that was lowered, with the names and labels of its gates.
     """
 
     def __init__(
         self, circuit: QuantumCircuit, inputs: Sequence[Parameter], weights: Sequence[Parameter]
     ):
-        circuit, loaders = with_loaders(circuit, inputs)
-        self.n_qubits, steps, self._phase = _exactly_unrolled(circuit)
+        self.written, loaders = with_loaders(circuit, inputs)
+        self.n_qubits, steps, self._phase = _exactly_unrolled(self.written)
         symbolic = [angle for _, _, angle in steps if isinstance(angle, ParameterExpression)]
         self.angles = AngleMap(symbolic, inputs, weights, loaders)
         self.gates = tuple(
@@ -112,5 +114,5 @@ def as_released(circuit: QuantumCircuit) -> QuantumCircuit:
 
 
 def _exactly_unrolled(circuit: QuantumCircuit) -> Unrolled:
-    physical = unrolled(made_exact(circuit))
+    physical = unrolled(made_exact(without_leading_resets(circuit)))
     return physical if circuit.layout is None else on_virtual_qubits(physical, circuit.layout)

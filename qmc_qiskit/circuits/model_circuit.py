@@ -20,7 +20,7 @@ class ModelCircuit:
     An evolution gate is the exact evolution, as in `Statevector`. A transpiled circuit is read
     through its layout, so its width and its observables are those from before transpiling.
     qiskit-machine-learning's `raw_feature_vector` may come first on its qubits: it loads signed
-    inputs as normalised amplitudes.
+    inputs as normalised amplitudes. So may a `reset` or an `initialize`.
 
     Args:
         circuit: The circuit, without measurements.

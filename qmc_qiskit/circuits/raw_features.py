@@ -65,7 +65,7 @@ def with_loaders(
                 "raw_feature_vector resets its qubits, which cannot be differentiated. It must "
                 "come before every other gate on them, and only once."
             )
-        if step.name not in IGNORED:
+        if step.name not in (*IGNORED, "reset"):
             used.update(step.qubits)
     return result, loaders
 

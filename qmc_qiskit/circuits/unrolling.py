@@ -1,9 +1,10 @@
 """Qiskit's own translation of a circuit into CX gates and one-qubit Pauli rotations."""
 
-from typing import NamedTuple, TypeAlias
+from collections.abc import Mapping
+from typing import NamedTuple, Self, TypeAlias
 
 from qiskit import QuantumCircuit, transpile
-from qiskit.circuit import ParameterExpression
+from qiskit.circuit import CircuitInstruction, ParameterExpression, Qubit
 from qiskit.transpiler import TranspilerError
 
 IGNORED = ("barrier", "delay")
@@ -18,6 +19,11 @@ class BasisGate(NamedTuple):
     name: str
     qubits: tuple[int, ...]
     angle: Angle = 0.0
+
+    @classmethod
+    def of(cls, step: CircuitInstruction, index: Mapping[Qubit, int]) -> Self:
+        """Read an instruction of a translated circuit."""
+        return cls(step.name, tuple(index[q] for q in step.qubits), _angle(*step.params))
 
 
 class Unrolled(NamedTuple):
@@ -44,21 +50,33 @@ def unrolled(circuit: QuantumCircuit) -> Unrolled:
     Raises:
         ValueError: Qiskit cannot translate one of the gates.
     """
-    if not set(circuit.count_ops()) <= {*_BASIS, *IGNORED}:
-        try:
-            circuit = transpile(circuit, basis_gates=list(_BASIS), optimization_level=0)
-        except TranspilerError as error:
-            raise ValueError(
-                f"The circuit cannot be written as CX gates and rotations: {error.message}. "
-                "Replace that gate by standard gates."
-            ) from error
+    circuit = translated(circuit)
     index = {qubit: i for i, qubit in enumerate(circuit.qubits)}
-    steps = [
-        BasisGate(step.name, tuple(index[q] for q in step.qubits), _angle(*step.params))
-        for step in circuit.data
-        if step.name not in IGNORED
-    ]
+    steps = [BasisGate.of(step, index) for step in circuit.data if step.name not in IGNORED]
     return Unrolled(circuit.num_qubits, steps, _angle(circuit.global_phase))
+
+
+def translated(circuit: QuantumCircuit) -> QuantumCircuit:
+    """The same translation as a circuit, which still has its barriers and delays."""
+    if set(circuit.count_ops()) <= {*_BASIS, *IGNORED}:
+        return circuit
+    try:
+        return transpile(circuit, basis_gates=list(_BASIS), optimization_level=0)
+    except TranspilerError as error:
+        raise ValueError(
+            f"The circuit cannot be written as CX gates and rotations: {error.message}. "
+            "Replace that gate by standard gates."
+        ) from error
+
+
+def defining_steps(step: CircuitInstruction) -> list[CircuitInstruction]:
+    """The definition of an instruction, on the bits that the instruction has."""
+    inner = step.operation.definition
+    outer = dict(zip([*inner.qubits, *inner.clbits], [*step.qubits, *step.clbits], strict=True))
+    return [
+        own.replace(qubits=[outer[q] for q in own.qubits], clbits=[outer[c] for c in own.clbits])
+        for own in inner.data
+    ]
 
 
 def _angle(value: Angle = 0.0) -> Angle:

@@ -29,6 +29,7 @@ class LinearAngles:
             self._offsets[row] = float(angle.bind(dict.fromkeys(angle.parameters, 0.0)))
         self._slopes = slopes.tocsr()
         self._transposed = self._slopes.T.tocsr()
+        self.used_columns = np.unique(self._slopes.indices)
 
     def __call__(self, values: Array) -> Array:
         """The angles, shape (A, B), for values of shape (B, P)."""

@@ -54,6 +54,7 @@ class NativeEngine:
         self._simulator = NoisySimulator(noisy, threads, draws=draws)
         self._angles = LinearAngles(angles, circuit.parameters)
         self.width = self._simulator.width
+        self.used_columns = self._angles.used_columns
 
     def probabilities(self, values: Array) -> Array:
         """Shape (B, 2^m), for (B, P) values of the circuit's parameters."""
@@ -104,8 +105,8 @@ def _about_z(angle: float) -> Array:
 def _fixed_gate(operation: Instruction) -> Array:
     if not isinstance(operation, Gate) or operation.num_qubits > 2 or operation.is_parameterized():
         raise UnsupportedNoiseError(
-            f"The compiled noisy simulator cannot run {operation.name!r}. It takes fixed gates on "
-            "one or two qubits, and rotations of one."
+            f"The compiled noisy simulator cannot run {operation.label or operation.name!r}. It "
+            "takes fixed gates on one or two qubits, and rotations of one."
         )
     unitary = Operator(operation)
     if (key := unitary.data.tobytes().hex()) not in _FIXED_GATES:

@@ -97,6 +97,7 @@ class ExactNoiseRunner(Runner):
             return super().run(angles, request, rng)
         gate_angles = self.problem.circuit.gate_angles(angles)
         bound = [experiment.parameter_values(gate_angles) for experiment in self.experiments]
+        wanted = self.problem.wanted_slots(request.inputs)[self.problem.circuit.gate_slots]
 
         def pull_back(cotangent: Array) -> Angles:
             by_gate = np.zeros_like(gate_angles)
@@ -105,7 +106,16 @@ class ExactNoiseRunner(Runner):
                     engine.pull_back(bound[index], cotangent[:, terms] @ scores.T)
                     for engine, _, terms, scores in self._marginals[index]
                 )
-                by_gate += experiment.pull_back(gate_angles, pulled / self._copies)
+                own = experiment.pull_back(gate_angles, pulled)
+                if (missing := np.isnan(own)).any():
+                    own[missing] = 0
+                    rows, gates = np.nonzero(
+                        missing & wanted & np.any(cotangent, axis=1, keepdims=True)
+                    )
+                    for start in range(0, len(rows), BLOCK_ROWS):
+                        at = rows[start : start + BLOCK_ROWS], gates[start : start + BLOCK_ROWS]
+                        own[at] = self._shifted(index, gate_angles[at[0]], at[1], cotangent[at[0]])
+                by_gate += own / self._copies
             return gradients.by_slot(self.problem.circuit, angles, by_gate)
 
         return replace(self._values(bound), pull_back=pull_back)
@@ -124,6 +134,23 @@ class ExactNoiseRunner(Runner):
         return replace(
             self._values(bound), outcomes=tuple(outcomes), inverse_readout=inverses or None
         )
+
+    def _shifted(self, index: int, gate_angles: Array, gates: Array, cotangent: Array) -> Array:
+        """One experiment's share of the derivative by one gate in each row, by the shift rule.
+
+        It serves the gates whose merged run has no derivative to pull back through.
+        """
+        step = np.zeros_like(gate_angles)
+        step[np.arange(len(gates)), gates] = np.pi / 2
+        up, down = (
+            self.experiments[index].parameter_values(gate_angles + s) for s in (step, -step)
+        )
+        slopes, moved = np.zeros(len(gates)), up != down
+        for engine, _, terms, scores in self._marginals[index]:
+            if len(rows := np.flatnonzero(moved[:, engine.used_columns].any(axis=1))):
+                above, below = np.split(engine.probabilities(np.vstack([up[rows], down[rows]])), 2)
+                slopes[rows] += ((above - below) @ scores * cotangent[rows][:, terms]).sum(axis=1)
+        return slopes / 2
 
     def _values(self, bound: list[Array]) -> Evaluation:
         by_copy = np.empty((len(bound[0]), self._copies, len(self.problem.observables)))

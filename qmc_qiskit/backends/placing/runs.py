@@ -18,8 +18,9 @@ from qiskit.circuit.library import RZGate, SXGate
 from qmc_qiskit.backends.linear_angles import LinearAngles
 from qmc_qiskit.checks import Array
 
-# Where |a| or |b| is this small, its phase is arbitrary and so has no derivative.
-NO_PHASE = 1e-7
+# Where |a| or |b| is this small, a small turn swings its phase widely. The matrix hardly moves
+# then, but the noise between the two pulses does, and its share of a derivative has no bound.
+NO_PHASE = 0.01
 
 
 class _Runs(NamedTuple):
@@ -58,7 +59,7 @@ class _Runs(NamedTuple):
 
         def by_entry(entry: Array, by_length: Array, by_phase: Array) -> Array:
             length = np.abs(entry)
-            across = by_phase / np.where(length > NO_PHASE, length, np.inf)
+            across = by_phase / np.where(length > NO_PHASE, length, np.nan)
             return np.exp(1j * np.angle(entry)) * (by_length + 1j * across)
 
         by_a = by_entry(a, -2 * middle * np.abs(b), -first - last)
@@ -120,7 +121,10 @@ class FusedRuns:
         return values.T
 
     def pull_back(self, gate_angles: Array, cotangent: Array) -> Array:
-        """Map the (B, P) gradient of those values to that of the gate angles."""
+        """Map the (B, P) gradient of those values to that of the gate angles.
+
+        It is NaN for the gates of a run that is within `NO_PHASE` of a pole of its angles.
+        """
         linear = self._linear(gate_angles[:, self._columns])
         by_linear, by_gate = np.zeros_like(linear), np.zeros_like(gate_angles)
         by_linear[self._copied[1]] = cotangent.T[self._copied[0]]

@@ -138,3 +138,22 @@ def test_what_cannot_be_represented_is_named():
         with pytest.raises(BackendError, match=named):
             native = QuantumModel(circuit, ProjectorSet(4), backend=Native(noise_model=model))
             native.expectations(*random_point(circuit))
+
+
+def slopes(backend, size, gradient="auto"):
+    """The derivatives by weights and inputs, where whole runs of gates are nearly diagonal."""
+    circuit, rng = reuploading_circuit(2, 2), np.random.default_rng(0)
+    X, weights = np.array([[0.0, 0.0], [np.pi, 0.7], [np.pi / 2, 0.0]]), size * rng.normal(size=12)
+    model = QuantumModel(circuit, PauliSet(["IZ", "XY", "YI"]), backend=backend, gradient=gradient)
+    result = model.gradients(X, np.arange(3), weights, CrossEntropy(0.3))
+    return np.concatenate([result.weights, result.inputs.ravel()])
+
+
+@pytest.mark.parametrize("size", [0, 1e-8, 1e-6, 1e-3, 0.03])
+def test_gradients_hold_at_the_poles_of_the_merged_angles(size):
+    ideal, quiet = slopes("native", size), Device("fake_fez", exact=True, noise_scale=0)
+    assert_allclose(slopes("aer", size), ideal, atol=1e-9)
+    for gradient in ("auto", "shift"):
+        assert_allclose(slopes(quiet, size, gradient), ideal, atol=1e-9)
+    noisy = Device("fake_fez", exact=True)
+    assert_allclose(slopes(noisy, size), slopes(noisy, size, "shift"), atol=0.02)

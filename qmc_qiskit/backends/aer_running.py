@@ -1,5 +1,6 @@
 """Running a circuit on Aer with all of its bindings in one call."""
 
+import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -26,6 +27,8 @@ from qmc_qiskit.checks import Array
 
 # Aer holds every bound circuit of a run in memory.
 BINDINGS_PER_RUN = 2048
+# It also holds every shot of a running circuit, at many bytes each.
+SHOTS_PER_RUN = 2**17
 _WHOLE_STATE = ("automatic", "statevector")
 
 
@@ -47,10 +50,31 @@ def bound_results(
 def _sampled_bits(
     simulator: Any, circuit: QuantumCircuit, values: Array, shots: int, rng: np.random.Generator
 ) -> Array:
-    """The classical bits of every shot, shape (B, shots, m), sorted by outcome within a row."""
-    runs = []
-    for block in np.split(values, range(BINDINGS_PER_RUN, len(values), BINDINGS_PER_RUN)):
-        runs += bound_results(simulator, circuit, block, shots=shots, seed_simulator=draw_seed(rng))
+    """The classical bits of every shot, shape (B, shots, m), in no random order within a row."""
+    bits = empty_shots(len(values), shots, circuit.num_clbits)
+    starts = range(0, len(values), BINDINGS_PER_RUN), range(0, shots, SHOTS_PER_RUN)
+    for row, shot in itertools.product(*starts):
+        rows = slice(row, row + BINDINGS_PER_RUN)
+        part = bits[rows, shot : shot + SHOTS_PER_RUN]
+        part[:] = _one_run(simulator, circuit, values[rows], part.shape[1], draw_seed(rng))
+    return bits
+
+
+def empty_shots(n_rows: int, shots: int, n_bits: int) -> Array:
+    """Room for measured bits, shape (B, shots, m).
+
+    Raises:
+        MemoryError: There is none for them and for the copies that counting them makes.
+    """
+    what = f"{n_rows * shots:,} simulated shots of {n_bits} bits"
+    checks.fits_in_memory(n_rows * shots * (3 * n_bits + 32), what, "Use fewer shots.")
+    return np.empty((n_rows, shots, n_bits), dtype=bool)
+
+
+def _one_run(
+    simulator: Any, circuit: QuantumCircuit, values: Array, shots: int, seed: int
+) -> Array:
+    runs = bound_results(simulator, circuit, values, shots=shots, seed_simulator=seed)
     n_bytes = -(-circuit.num_clbits // 8)
     outcomes = b"".join(
         int(key, 16).to_bytes(n_bytes, "little") * count

@@ -15,6 +15,8 @@ from qmc_qiskit.observables import Terms
 
 # The gate angles that are held in memory at once.
 BLOCK_ANGLES = 16_000_000
+# The shots of one basis whose results are held at once, before they are counted.
+BLOCK_SHOTS = 2**28
 
 
 class Request(NamedTuple):
@@ -75,6 +77,7 @@ class Problem:
         return gradients.n_bindings(request.gradient, len(self.shifted_gates(request.inputs)))
 
     def block_rows(self, request: Request) -> int:
-        """How many rows' gate angles may be held in memory at once."""
-        per_row = (len(self.circuit.gate_slots) + 1) * self.bindings_per_row(request)
-        return max(1, BLOCK_ANGLES // per_row)
+        """How many rows' gate angles and shots may be held in memory at once."""
+        by_angles = BLOCK_ANGLES // (len(self.circuit.gate_slots) + 1)
+        bindings = min(by_angles, BLOCK_SHOTS // (request.shots or 1))
+        return max(1, bindings // self.bindings_per_row(request))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from qiskit import QuantumCircuit
 
+from qmc_qiskit.backends.aer_running import empty_shots
 from qmc_qiskit.backends.noise.description import Noise, UnsupportedNoiseError
 from qmc_qiskit.backends.noise.on_aer import AerEngine
 from qmc_qiskit.backends.noise.on_native import NativeEngine
@@ -69,7 +70,7 @@ class NoisySimulation:
             parts.append((bits, self.engine(timed.reaching(bits), MAX_SAMPLED_WIDTH, draws=draws)))
 
         def shots(values: Array, n_shots: int, rng: np.random.Generator) -> Array:
-            measured = np.empty((len(values), n_shots, len(qubits)), dtype=bool)
+            measured = empty_shots(len(values), n_shots, len(qubits))
             for bits, engine in parts:
                 measured[:, :, bits] = engine.shots(values, n_shots, rng)
             return measured

@@ -18,8 +18,9 @@ class Aer(Backend):
     """Qiskit Aer: statevectors, or real sampling when there are shots.
 
     Args:
-        noise_model: An Aer `NoiseModel`. The circuit is translated to its basis gates, and is not
-            routed. Without shots the result is the noisy expectation, from the density matrix.
+        noise_model: An Aer `NoiseModel`. Gates that it names, by name or label, run as written.
+            The others are translated to its basis gates, and nothing is routed. Without shots the
+            result is the noisy expectation, from the density matrix.
     """
 
     noise_model: Any = None
@@ -46,7 +47,7 @@ class Aer(Backend):
                 return StatevectorRunner(self.name, problem, AerStates, AerStates.gate_overhead)
             return ideal_sampler(self.name, problem)
         noise = ModelledNoise(self.noise_model)
-        options = noise.translation()
+        options = noise.translation(problem.circuit)
         if not sampled:
             simulation = NoisySimulation(noise, "aer")
             return ExactNoiseRunner(self.name, problem, options, None, simulation)

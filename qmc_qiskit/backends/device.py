@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from qiskit.primitives import BackendEstimatorV2, BackendSamplerV2
 from qiskit.providers import BackendV2
+from qiskit.transpiler import Target
 
 from qmc_qiskit import checks
 from qmc_qiskit.backends.aer_running import AerShots
@@ -18,7 +19,7 @@ from qmc_qiskit.backends.noise.description import Noise
 from qmc_qiskit.backends.noise.modelled import ModelledNoise
 from qmc_qiskit.backends.noise.runner import noisy_runner
 from qmc_qiskit.backends.noise.simulation import SIMULATORS, NoisySimulation
-from qmc_qiskit.backends.placing import TranspilerOptions
+from qmc_qiskit.backends.placing import TranspilerOptions, is_device
 from qmc_qiskit.backends.problem import Problem
 from qmc_qiskit.backends.sampling.jobs import draw_seed
 from qmc_qiskit.backends.sampling.runner import SamplingRunner
@@ -104,16 +105,34 @@ class Device(TranspilerOptions, Backend):
 
     def runner(self, problem: Problem, *, sampled: bool) -> Runner:
         device = fake_device(self.device) if isinstance(self.device, str) else self.device
+        setting: tuple[str, Problem, TranspilerOptions, Target | None]
         setting = self.name, problem, self, device.target
         noise = self._noise(device)
         if noise is None:
             if not sampled or self.simulator != "auto":
                 raise BackendError(f"{self.name} has no noise model, so it cannot be simulated.")
             return SamplingRunner(*setting, functools.partial(_primitive, device))
+        if isinstance(noise, ModelledNoise) and not noise.model.is_ideal():
+            setting = self.name, problem, *self._fitting(problem, noise, device.target)
         if sampled and isinstance(noise, ModelledNoise) and self.simulator != "native":
             # The user's own AerSimulator, with its method and all its other options.
             return SamplingRunner.simulating(*setting, AerShots(device))
         return noisy_runner(*setting, NoisySimulation(noise, self.simulator), sampled=sampled)
+
+    def _fitting(
+        self, problem: Problem, noise: ModelledNoise, target: Target
+    ) -> tuple[TranspilerOptions, Target | None]:
+        """How a circuit is fitted to a user's noisy `AerSimulator`: as written, where it can be."""
+        options = noise.translation(problem.circuit)
+        placed = self.layout is not None or self.pass_manager is not None or self.copies != 1
+        if not (placed or is_device(target)):
+            return replace(options, qubit_wise=self.qubit_wise), None
+        options.pass_manager.refuse_lost_errors(
+            "a coupling map, a layout or a pass manager has the circuit transpiled. Leave them "
+            "out, or use Aer(noise_model=...).",
+            names=not is_device(target),
+        )
+        return self, target
 
     def _noise(self, device: Any) -> Noise | None:
         """`None` for a backend that runs circuits in a way of its own."""

@@ -26,8 +26,9 @@ class Native(Backend):
         dtype: The precision, which is `"float64"` or `"float32"`.
         threads: How many threads to use. By default it is all cores, or a worker's share of them.
             The number never changes a result.
-        noise_model: An Aer `NoiseModel`. The circuit is translated to its basis gates, and is not
-            routed. Without shots the result is the noisy expectation, with adjoint gradients.
+        noise_model: An Aer `NoiseModel`. Gates that it names, by name or label, run as written.
+            The others are translated to its basis gates, and nothing is routed. Without shots the
+            result is the noisy expectation, with adjoint gradients.
     """
 
     dtype: str = "float64"
@@ -59,7 +60,7 @@ class Native(Backend):
         if self.noise_model is not None:
             noise = ModelledNoise(self.noise_model)
             simulation = NoisySimulation(noise, "native", self.threads)
-            options = noise.translation()
+            options = noise.translation(problem.circuit)
             return noisy_runner(self.name, problem, options, None, simulation, sampled=sampled)
         if sampled and too_wide_to_list(problem.circuit):
             return ideal_sampler(self.name, problem)

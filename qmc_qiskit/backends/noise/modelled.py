@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 from qiskit.circuit import Delay
 from qiskit.quantum_info import PTM
-from qiskit.transpiler import generate_preset_pass_manager
 
 from qmc_qiskit.backends.errors import BackendError
 from qmc_qiskit.backends.noise.description import UnsupportedNoiseError
+from qmc_qiskit.backends.noise.translation import Translation
 from qmc_qiskit.backends.placing import TranspilerOptions
 from qmc_qiskit.backends.steps import Step, Steps
 from qmc_qiskit.checks import Array
+from qmc_qiskit.circuits import LoweredCircuit
 from qmc_qiskit.simulators.noisy import Channel
 
 
@@ -39,12 +40,9 @@ class ModelledNoise:
         errors = self.model.to_dict(serializable=True)["errors"]
         return [{key: value for key, value in error.items() if key != "id"} for error in errors]
 
-    def translation(self) -> TranspilerOptions:
-        """Translate to the model's gates. CX is left out if only a CZ or ECR carries the noise."""
-        noisy = set(self.model.noise_instructions)
-        skipped = {"cx"} - noisy if noisy & {"cz", "ecr"} else set()
-        gates = [gate for gate in self.model.basis_gates if gate not in skipped]
-        return TranspilerOptions(pass_manager=generate_preset_pass_manager(0, basis_gates=gates))
+    def translation(self, circuit: LoweredCircuit) -> TranspilerOptions:
+        """Keep the circuit's gates that the model names, and translate the others to its basis."""
+        return TranspilerOptions(pass_manager=Translation(circuit, self.model))
 
     def timed(self, circuit: Steps) -> Steps:
         return circuit
@@ -63,6 +61,11 @@ class ModelledNoise:
         error = model._local_quantum_errors.get(name, {}).get(step.qubits)
         if error is None and (error := model._default_quantum_errors.get(name)) is None:
             return []
+        if error.num_qubits != len(step.qubits):
+            raise BackendError(
+                f"The error on {name!r} acts on {error.num_qubits} qubits, and the gate on "
+                f"{len(step.qubits)}."
+            )
         if error.id not in self._matrices:
             self._matrices[error.id] = PTM(error.to_quantumchannel()).data.real
         return [Channel(step.qubits, self._matrices[error.id])]

@@ -1,30 +1,35 @@
-"""The sequential test for classes whose shots can take any bounded score.
+"""The sequential test: bets that a row's leading class scores more than each rival.
 
 For a class and a rival, let X be the difference of their scores on one shot, divided by the most
-that it can be. For 0 <= b < 1 and x >= -1, `exp(b x - psi(b) x^2) <= 1 + b x`, where
-`psi(b) = -log(1 - b) - b`. If the class is not really ahead, the product of these factors over the
-shots is therefore a supermartingale, and so is its mean over several b. Ville's inequality then
-gives the same bound as in `sequential`.
+that it can be. Who bets a share b of their wealth on it multiplies that wealth by `1 + b X`. If the
+class is not really ahead, the wealth is a supermartingale, and so is its mean over several b. By
+Ville's inequality it ever reaches K / (1 - confidence) with a chance of at most
+(1 - confidence) / K, however often one looks. A row stops when its leader passes that bound against
+every rival, so the chance that any class wins wrongly is at most 1 - confidence.
 
 Bases and copies have means of their own. Each takes the same number of shots in a round, and
 `1 + b x <= exp(b x)`, so only the sum of those means matters.
 """
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from scipy.special import logsumexp
 
 from qmc_qiskit.backends import Outcomes
+from qmc_qiskit.backends.results import CHUNK_OUTCOMES
 from qmc_qiskit.checks import Array
 from qmc_qiskit.observables import Basis
 
 # Large bets settle a clear row soon, and small ones a close row at all.
-BETS = np.array([0.9, 0.7, 0.5, 0.25, 0.12, 0.06, 0.03, 0.01])
+BETS = np.array([0.97, 0.8, 0.6, 0.42, 0.28, 0.18, 0.11, 0.065, 0.035, 0.015])
+# Each starts with the share of the wealth that a uniform prior gives the bets nearest to it.
+STAKES = -np.diff([1, *(BETS[1:] + BETS[:-1]) / 2, 0])
 
 
 class Wagers:
-    """Keeps the scores of all rounds so far, and tests each row's leader against its rivals.
+    """Tests each row's leader against its rivals.
 
     Args:
         bases: The bases that measure the T terms.
@@ -36,34 +41,36 @@ class Wagers:
         self._bases, self._share = bases, offsets / len(bases)
         self._coefficients = [coefficients[:, basis.terms] for basis in bases]
         excess = np.array([self._largest_excess(k) for k in range(len(offsets))])
-        self._largest = np.maximum(excess, excess.T)
-        self._scored: list[tuple[Array, Outcomes, Array]] = []
+        largest = np.maximum(excess, excess.T)
+        self._largest = np.where(largest > 0, largest, np.inf)
 
-    def add(self, rows: Array, outcomes: tuple[Outcomes, ...], rng: np.random.Generator) -> None:
-        """Keep a round. Its `rows` are in rising order and were all in the round before."""
-        for basis, coefficients, part in zip(
-            self._bases, self._coefficients, outcomes, strict=True
-        ):
-            scores = [basis.scores(part.bits[chunk]) @ coefficients.T for chunk in part.chunks()]
-            self._scored.append((rows, part, np.concatenate(scores) + self._share))
+    def settled(self, outcomes: Sequence[Outcomes], leaders: Array, confidence: float) -> Array:
+        """Whether each row's leader has beaten every rival, given all its shots so far by basis."""
+        n_classes = len(self._share)
+        settled = np.empty(len(leaders), bool)
+        for leader in np.unique(leaders):
+            rows = np.flatnonzero(leaders == leader)
+            wealth = logsumexp(
+                self._log_wealth(outcomes, rows, leader), axis=0, b=STAKES[:, None, None]
+            )
+            beaten = wealth >= math.log(n_classes / (1 - confidence))
+            settled[rows] = beaten.sum(axis=1) == n_classes - 1
+        return settled
 
-    def settled(self, rows: Array, confidence: float) -> Array:
-        """Whether each row's leader has beaten every rival."""
-        rounds = [
-            (part.weights[np.searchsorted(measured, rows)].tocoo(), scores)
-            for measured, part, scores in self._scored
-        ]
-        totals = np.sum([counts @ scores for counts, scores in rounds], axis=0)
-        leader, squares = totals.argmax(axis=1), np.zeros(totals.shape)
-        for counts, scores in rounds:
-            ahead = scores[counts.col, leader[counts.row]][:, None] - scores[counts.col]
-            np.add.at(squares, counts.row, counts.data[:, None] * ahead**2)
-        largest = np.where(self._largest[leader] > 0, self._largest[leader], np.inf)[..., None]
-        sums = (totals.max(axis=1, keepdims=True) - totals)[..., None] / largest
-        evidence = BETS * sums + (np.log1p(-BETS) + BETS) * squares[..., None] / largest**2
-        n_classes = totals.shape[1]
-        bound = math.log(len(BETS) * n_classes / (1 - confidence))
-        return (logsumexp(evidence, axis=-1) >= bound).sum(axis=1) == n_classes - 1
+    def _log_wealth(self, outcomes: Sequence[Outcomes], rows: Array, leader: int) -> Array:
+        """Shape (bets, rows, K). What each bet on the leader has made against each class."""
+        logs = np.zeros((len(BETS), len(rows), len(self._share)))
+        for basis, own, part in zip(self._bases, self._coefficients, outcomes, strict=True):
+            counts = part.weights[rows].tocsc()
+            seen = np.flatnonzero(np.diff(counts.indptr))
+            for chunk in np.split(seen, range(CHUNK_OUTCOMES, len(seen), CHUNK_OUTCOMES)):
+                scores = basis.scores(part.bits[chunk]) @ own.T + self._share
+                ahead, shots = (
+                    (scores[:, [leader]] - scores) / self._largest[leader],
+                    counts[:, chunk],
+                )
+                logs += [shots @ np.log1p(bet * ahead) for bet in BETS]
+        return logs
 
     def _largest_excess(self, k: int) -> Array:
         """Find the most by which each of the K classes can exceed class k on any one shot."""

@@ -62,9 +62,7 @@ def screened(
     if odd.any():
         qubits = ", ".join(str(list(copy.qubits)) for copy in copies if copy.disagrees)
         outcome = (
-            "Nothing tells which is right, so both count in"
-            if odd.all()
-            else "They are left out of"
+            "Nothing tells which is right, so all count in" if odd.all() else "They are left out of"
         )
         warnings.warn(
             f"The copies on the qubits {qubits} disagree with the others by more than shot noise "
@@ -85,7 +83,7 @@ def disagreeing(result: Evaluation, success: Sequence[float], observables: Obser
     """Mark each copy of a result that is faint beside the others, or far from them.
 
     A bad copy spoils the mean that the good ones are compared with. So the worst is taken out, and
-    the others are judged again. Two copies that are only far from each other are both marked.
+    the others are judged again. If no majority is left to say what is right, all are marked.
     """
     assert result.copy_values is not None
     random, reach = _random_value_and_reach(observables)
@@ -93,17 +91,20 @@ def disagreeing(result: Evaluation, success: Sequence[float], observables: Obser
     odd = np.isin(np.arange(len(success)), list(result.unreadable))
     errors = 0 if result.standard_errors is None else result.standard_errors
     noise = np.broadcast_to((errors / reach) ** 2 * np.sum(~odd), result.values.shape)
+    dead = odd.copy()
     while len(left := np.flatnonzero(~odd)) > 1:
         own, known = signals[:, left], (noise, np.take(success, left))
         # A copy that does not follow the rows is at fault, even if there is only one other.
         if (flat := _faintness(own - own.mean(axis=0), *known)).max() > 0:
-            odd[left[flat.argmax()]] = True
+            odd[left[flat.argmax()]] = dead[left[flat.argmax()]] = True
             continue
         findings = [f for f in (_remoteness(own, *known), _faintness(own, *known)) if f.max() > 0]
-        if not findings or len(left) == 2:
-            return odd | (bool(findings) and len(odd) == 2)
+        if not findings:
+            break
         odd[left[findings[0].argmax()]] = True
-    return odd
+    if np.sum(odd & ~dead) < np.sum(~odd):
+        return odd
+    return dead | ~dead.any()
 
 
 def _random_value_and_reach(observables: ObservableSet) -> tuple[Array, Array]:

@@ -43,9 +43,10 @@ def shot_curves(
         classifiers: One fitted classifier, or several by name.
         X: The rows to predict.
         y: Their labels, which are needed for `accuracy` and `macro_f1`.
-        total_shots: The shots per row to try. The bases share them evenly, rounded down. By
-            default they double from 6 to 3,072. On an IBM device they then end at the classifier's
-            `shots`, so that the curve costs no more than a prediction.
+        total_shots: The shots per row to try. The bases share them evenly, rounded down, and
+            copies round each share up to a multiple of their number. By default they double from 6
+            to 3,072. On an IBM device they then end at the classifier's `shots`, so that the curve
+            costs no more than a prediction.
         repeats: How many runs to simulate at each count.
         seed: The seed of the resampling.
 
@@ -90,7 +91,7 @@ def shot_curves(
             reference = exact_winners(model, inputs)
         except NoReferenceError as error:
             warnings.warn(f"The agreement of {name} is left empty. {error}", stacklevel=2)
-        for shots in counts:
+        for shots in sorted(set(map(resampler.taken, counts))):
             place = {"model": name, "backend": resampler.backend, "simulator": resampler.simulator}
             predicted = resampler.winners(shots, repeats, rng)
             figures = _figures(predicted, reference, truth)

@@ -29,7 +29,8 @@ class Plan:
     Attributes:
         noise_from: The backend or snapshot whose noise the plan assumes.
         wanted: The agreement that was asked for.
-        shots: The shots per basis, or `None` if no count up to a million reaches it.
+        shots: The shots per basis, which are a multiple of the copies, or `None` if no count up to
+            a million reaches it.
         total_shots: The shots per row, over all bases.
         agreement: The expected share of rows that keep their exact label at `shots`.
         qpu_seconds: What one prediction of these rows would take on an IBM device.
@@ -119,10 +120,12 @@ def plan_shots(
 
     limits = flipped, 1 - len(flipped) / len(inputs), resampler.simulator
     # Doubling first, because with flipped rows the agreement can fall again at many shots.
-    enough = next((1 << i for i in range(21) if expected(1 << i) >= agreement), None)
+    enough = next(
+        (1 << i for i in range(21) if expected(resampler.taken(1 << i)) >= agreement), None
+    )
     if enough is None:
         return Plan(resampler.backend, agreement, None, None, None, None, *limits)
-    between = [count for count in CANDIDATES if enough // 2 < count <= enough]
+    between = [resampler.taken(count) for count in CANDIDATES if enough // 2 < count <= enough]
     shots = between[bisect.bisect_left(between, agreement, key=expected)]
     planned = Evaluator(model.circuit, model.observables, replace(execution, shots=shots))
     cost = planned.estimate([Work(len(inputs), planned.request())])

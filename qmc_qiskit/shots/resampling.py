@@ -9,6 +9,7 @@ import numpy as np
 from qmc_qiskit.backends import BackendError, Evaluation, Work, resolve_backend
 from qmc_qiskit.checks import Array
 from qmc_qiskit.model import Evaluator, Execution, FittedModel, predicting
+from qmc_qiskit.model.copies import Copy, screened
 from qmc_qiskit.model.randomness import next_seed
 from qmc_qiskit.shots.draws import Draws, FromCounts, FromProbabilities, Normal
 
@@ -41,11 +42,21 @@ class Resampler:
         backend: The name of what gave the result.
         result: The classes' values there.
         draws: What simulates the runs.
+        most: The most shots that it can draw, if there is a limit.
     """
 
-    def __init__(self, model: FittedModel, backend: str, result: Evaluation, draws: Draws):
+    def __init__(
+        self,
+        model: FittedModel,
+        backend: str,
+        result: Evaluation,
+        draws: Draws,
+        most: int | None = None,
+    ):
         self.backend, self.values, self.simulator = backend, result.values, result.simulator
         self._rule, self._draws = model.rule, draws
+        self._most = most
+        self._copies = 1 if result.copy_values is None else result.copy_values.shape[1]
 
     @classmethod
     def measured(
@@ -54,8 +65,10 @@ class Resampler:
         """From one measurement with the execution's shots, which no simulated run can exceed."""
         evaluator = Evaluator(model.circuit, model.observables, execution)
         result = _evaluated(evaluator, model, inputs, rng, outcomes=True)
+        blank = [Copy(*region, result.values, False) for region in evaluator.regions]
+        result = screened(result, blank, model.observables)[0]
         draws = FromCounts(model.observables, evaluator.bases, result)
-        return cls(model, evaluator.name, result, draws)
+        return cls(model, evaluator.name, result, draws, int(result.outcomes[0].totals.min()))
 
     @classmethod
     def exact(
@@ -80,6 +93,11 @@ class Resampler:
             raise NoReferenceError(f"No exact reference can be computed. {error}") from None
         normal = Normal(result.values, FromCounts(model.observables, sampled.bases, sample))
         return cls(model, exact.name, result, normal)
+
+    def taken(self, shots: int) -> int:
+        """The shots that count when so many are asked for: each copy takes an equal share."""
+        whole = -(-shots // self._copies) * self._copies
+        return min(whole, self._most or whole)
 
     def winners(self, shots: int, repeats: int, rng: np.random.Generator) -> Array:
         """Shape (repeats, N). The predicted classes at `shots` per basis."""

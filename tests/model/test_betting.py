@@ -2,12 +2,13 @@
 
 import numpy as np
 import pytest
+from scipy import stats
 from sklearn.datasets import load_iris
 from support import quick
 
 from qmc_qiskit.backends import Outcomes
 from qmc_qiskit.model.betting import Wagers
-from qmc_qiskit.observables import PauliSet
+from qmc_qiskit.observables import PauliSet, ProjectorSet
 
 X, Y = load_iris(return_X_y=True)
 
@@ -19,14 +20,23 @@ def test_a_tie_is_seldom_settled_however_often_one_looks(labels):
     # The terms' means are 0.9 and 0.5, so both classes have the mean 0.9.
     coefficients = np.array([[1.0, 0], [0, 0.1]])
     tied, apart = (Wagers(bases, coefficients, np.array([0, offset])) for offset in (0.85, 0.4))
+    ones, leaders = rng.random((len(rows), 192, 2)) < [0.05, 0.25], np.zeros(len(rows), int)
     ever = np.zeros(len(rows), bool)
-    for _ in range(12):
-        ones = rng.random((len(rows), 16, 2)) < [0.05, 0.25]
-        for wagers in (tied, apart):
-            wagers.add(rows, tuple(Outcomes.of_shots(ones[..., b.terms]) for b in bases), rng)
-        ever |= tied.settled(rows, 0.9)
+    for shots in range(16, 193, 16):
+        outcomes = [Outcomes.of_shots(ones[:, :shots, b.terms]) for b in bases]
+        ever |= tied.settled(outcomes, leaders, 0.9) | tied.settled(outcomes, 1 - leaders, 0.9)
     assert ever.mean() < 0.1
-    assert apart.settled(rows, 0.9).mean() > 0.95
+    assert apart.settled(outcomes, leaders, 0.9).mean() > 0.95
+
+
+@pytest.mark.parametrize(("a", "b"), [(11, 0), (12, 1), (30, 9), (300, 240)])
+def test_the_wealth_is_near_the_bayes_factor_of_a_uniform_prior(a, b):
+    p = np.linspace(0.5, 1, 20_001)
+    factor = np.mean(stats.binom.pmf(a, a + b, p)) / stats.binom.pmf(a, a + b, 0.5)
+    wagers = Wagers(ProjectorSet(2).bases(1), np.eye(2), np.zeros(2))
+    outcomes, leader = [Outcomes.of_table(np.array([[a, b]]))], np.zeros(1, int)
+    assert wagers.settled(outcomes, leader, 1 - 2 / (0.8 * factor))[0]
+    assert not wagers.settled(outcomes, leader, 1 - 2 / (1.2 * factor))[0]
 
 
 @pytest.mark.parametrize("observables", ["trained", ["IIIZ", "-IIZI", {"IZII": 0.7, "IXXI": 0.3}]])

@@ -29,7 +29,7 @@ from qmc_qiskit.model import DecisionRule, sequential
 from qmc_qiskit.model.copies import Copy, CopyWarning, disagreeing, screened
 from qmc_qiskit.model.quantum_model import evaluator_of
 from qmc_qiskit.observables import PauliSums
-from qmc_qiskit.shots import plan_shots
+from qmc_qiskit.shots import plan_shots, shot_curves
 
 COIN, STUCK = np.full((2, 2), 0.5), np.array([[1.0, 1], [0, 0]])
 RING = reuploading_circuit(3, 2)
@@ -160,6 +160,23 @@ def test_a_faulty_copy_is_left_out(iris, trained, monkeypatch, observables, miti
     assert result.counts is None or sum(result.counts[0][0].values()) == 300
 
 
+def test_a_stuck_copy_settles_no_row(monkeypatch):
+    """Class 1 is ahead by 0.1, and the stuck copy would put class 0 ahead by 0.17."""
+    circuit, device = reuploading_circuit(1, 1), Device("fake_fez", copies=4, noise_scale=0)
+    evaluator = evaluator_of(QuantumModel(circuit, ProjectorSet(2), backend=device, shots=2048))
+    stuck = evaluator.regions[0].qubits
+    monkeypatch.setattr(CalibratedNoise, "readout", lambda _, q: STUCK if q in stuck else np.eye(2))
+    X, rounds = np.full((200, 1), np.arccos(-0.1)), sequential.rounds(evaluator, 200)
+    result, _, decided = sequential.measure(
+        evaluator, DecisionRule(1), X, np.zeros(3), rounds, 0.95, np.random.default_rng(0)
+    )
+    blank = [Copy(*region, np.empty(0), False) for region in evaluator.regions]
+    with pytest.warns(CopyWarning):
+        values = screened(result, blank, ProjectorSet(2))[0].values
+    assert 0.5 < decided.mean() < 0.95
+    assert values[decided].argmax(axis=1).mean() > 0.97
+
+
 def test_a_collected_result_leaves_a_stuck_copy_out(ibm, heron, iris, trained):
     clf, X = trained(backend=IBMRuntime("ibm_heron", copies=3), shots=90), iris[0][::25]
     for qubit in evaluator_of(clf.model_).regions[2].qubits:
@@ -207,7 +224,7 @@ def test_two_copies_that_follow_the_rows_far_apart_both_count():
     by_copy = np.linspace(-0.5, 0.5, 20)[:, None, None] + np.array([[0], [0.4]])
     result = Evaluation(by_copy.mean(axis=1), copy_values=by_copy)
     blank = [Copy((qubit,), 0.95, np.empty(0), False) for qubit in range(2)]
-    with pytest.warns(CopyWarning, match="both count"):
+    with pytest.warns(CopyWarning, match="all count"):
         kept, copies = screened(result, blank, PauliSet(["Z"]))
     assert (kept is result, [copy.disagrees for copy in copies]) == (True, [True, True])
 
@@ -222,6 +239,16 @@ def test_shots_plans_and_training_count_over_all_copies(iris, trained):
     before = clf.history_["total_shots"].iloc[-1]
     clf.set_params(warm_start=True, epochs=2).fit(*iris)
     assert clf.history_["total_shots"].iloc[-1] - before == 2 * 150 * 3 * 104
+
+
+def test_plans_and_curves_describe_the_shots_that_run(iris, trained):
+    clf, X = trained(backend=Device("fake_fez", copies=8)), iris[0][::3]
+    plan = plan_shots(clf, X, agreement=0.6)
+    labels = clf.set_params(shots=plan.shots).predict(np.tile(X, (20, 1)))
+    assert (plan.shots, plan.total_shots) == (8, 8)
+    agreement = np.mean(labels == np.tile(trained().predict(X), 20))
+    assert plan.agreement == pytest.approx(agreement, abs=0.03)
+    assert shot_curves(clf, X, total_shots=[2, 6, 20], repeats=2)["shots"].tolist() == [8, 24]
 
 
 def test_a_refusal_says_what_copies_would_cost(ibm):

@@ -1,29 +1,31 @@
-"""The tally behind sequential measurement."""
+"""The rounds of a sequential measurement."""
 
 import tracemalloc
 
 import numpy as np
-from numpy.testing import assert_array_equal
+import pytest
 from support import random_point
 
-from qmc_qiskit import PauliSet, ProjectorSet, QuantumModel, reuploading_circuit
-from qmc_qiskit.backends import Outcomes
+from qmc_qiskit import Device, IBMRuntime, ProjectorSet, QuantumModel, reuploading_circuit
 from qmc_qiskit.model import DecisionRule, sequential
 from qmc_qiskit.model.quantum_model import evaluator_of
 
 
-def test_the_tally_equals_a_count_shot_by_shot():
-    rng, (basis,) = np.random.default_rng(0), PauliSet(["IIZ", "IZI", "ZII"]).bases(3)
-    tally, high = sequential.Tally((basis,), 6), {row: [] for row in range(6)}
-    for rows in (np.arange(6), np.array([1, 2, 5])):
-        bits, at = rng.random((20 * len(rows), 3)) < 0.5, np.repeat(np.arange(len(rows)), 20)
-        tally.add(rows, (Outcomes.of_entries(at, bits, np.ones(len(at), int), len(rows)),), rng)
-        for row, shot in zip(rows[at], bits, strict=True):
-            high[row].append(~shot)
-    for row, wins, losses in zip([2, 5], *tally.against_leader(np.array([2, 5])), strict=True):
-        shots = np.array(high[row])
-        leader = shots[:, [shots.sum(axis=0).argmax()]]
-        assert_array_equal([wins, losses], [(leader & ~shots).sum(0), (~leader & shots).sum(0)])
+def planned_shots(backend, cap):
+    model = QuantumModel(reuploading_circuit(1, 1), ProjectorSet(2), backend=backend, shots=cap)
+    evaluator = evaluator_of(model)
+    return [evaluator.total_shots(1, work.request) for work in sequential.rounds(evaluator, 5000)]
+
+
+@pytest.mark.parametrize(("cap", "total"), [(1024, 1023), (1001, 1001), (20, 11), (5, 11)])
+def test_rounds_with_copies_take_the_whole_executions_that_the_cap_holds(cap, total):
+    assert sum(planned_shots(Device("fake_fez", copies=11), cap)) == total
+
+
+def test_twirled_rounds_stay_within_the_cap(ibm):
+    twirling = {"enable_measure": True, "num_randomizations": 7}
+    shots = planned_shots(IBMRuntime("ibm_calm", sampler_options={"twirling": twirling}), 100)
+    assert (len(shots) > 1, sum(shots)) == (True, 98)
 
 
 def test_memory_does_not_grow_with_the_square_of_the_classes():

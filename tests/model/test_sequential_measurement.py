@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from qiskit import QuantumCircuit
 from qiskit.circuit import ParameterVector
-from scipy import stats
 from sklearn import datasets
 from sklearn.model_selection import train_test_split
 
@@ -59,15 +58,6 @@ def test_the_confidence_holds(kind, offset, confidence):
     wrong = decided & ((result.values.argmax(axis=1) != exact.argmax()) | (offset == 0))
     assert wrong.mean() <= 1 - confidence
     assert (shots[~decided] == 4096 * len(evaluator.bases)).all()
-
-
-def test_the_evidence_is_the_stated_bayes_factor():
-    p = np.linspace(0.5, 1, 200_001)
-    for a, b in [(11, 0), (12, 1), (30, 9), (300, 240)]:
-        factor = np.mean(stats.binom.pmf(a, a + b, p)) / stats.binom.pmf(a, a + b, 0.5)
-        wins, losses = np.array([[0, a]]), np.array([[0, b]])
-        assert sequential.settled(wins, losses, 1 - 2 / (0.99 * factor))[0]
-        assert not sequential.settled(wins, losses, 1 - 2 / (1.01 * factor))[0]
 
 
 @pytest.mark.filterwarnings("ignore::qmc_qiskit.encoding.OutOfRangeWarning")

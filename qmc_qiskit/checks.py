@@ -1,8 +1,12 @@
 """Argument checks shared by every layer. Errors give the wanted and the actual value."""
 
 import difflib
+import inspect
+import itertools
 import math
 import numbers
+import traceback
+import warnings
 from collections.abc import Iterable
 from typing import Any
 
@@ -35,6 +39,15 @@ def share(name: str, value: Any) -> float:
     if not isinstance(value, float | np.floating) or not 0 < value < 1:
         raise ValueError(f"{name} must lie strictly between 0 and 1, got {value!r}.")
     return float(value)
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Give a warning that points at the user's line, however deep in the library it arises."""
+    frames = traceback.walk_stack(inspect.currentframe())
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in frames)
+    packages = (module.partition(".")[0] for module in modules)
+    inside = itertools.takewhile({"qmc_qiskit", "sklearn", "joblib"}.__contains__, packages)
+    warnings.warn(message, category, stacklevel=1 + len(list(inside)))
 
 
 def suggestion(word: object, options: Iterable[object]) -> str:

@@ -1,11 +1,11 @@
 """The record of which rows had a gap filled, or a category that the fit did not see."""
 
-import warnings
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from qmc_qiskit import checks
 from qmc_qiskit.checks import Array
 
 # Pairs of a column's name, or else its index, and the positions of the rows concerned.
@@ -33,12 +33,16 @@ class Repairs(NamedTuple):
 
         return cls(cells(filled), cells(unseen))
 
+    def describe(self) -> str:
+        """Say how many rows and which columns are concerned, or nothing if there are none."""
+        causes = {"a gap filled": self.filled, "a category not seen in training": self.unseen}
+        return " ".join(_sentence(cells, cause) for cause, cells in causes.items() if cells)
+
     def warn(self) -> None:
         """Give one warning for all of them, if there are any."""
-        causes = {"a gap filled": self.filled, "a category not seen in training": self.unseen}
-        if found := [_sentence(cells, cause) for cause, cells in causes.items() if cells]:
-            message = f"{' '.join(found)} measure(X) says which, in `filled` and `unseen`."
-            warnings.warn(message, IncompleteRowWarning, stacklevel=4)
+        if found := self.describe():
+            message = f"{found} measure(X) says which, in `filled` and `unseen`."
+            checks.warn(message, IncompleteRowWarning)
 
 
 def by_row(cells: Cells, n_rows: int) -> Array:

@@ -1,6 +1,6 @@
 """The scaling of features, which a first fit freezes."""
 
-import warnings
+import weakref
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, NamedTuple
@@ -16,6 +16,8 @@ OUTLIER_WIDTHS = 3
 OUTLIER_MARGIN = 0.2
 # With fewer distinct values, a column is never put on a logarithmic scale.
 FEWEST_SKEWED_VALUES = 20
+# The features that each scaling has warned of. They are no part of a model, and are not saved.
+_REPORTED: "weakref.WeakKeyDictionary[Scaling, set[int]]" = weakref.WeakKeyDictionary()
 
 
 class OutOfRangeWarning(UserWarning):
@@ -131,15 +133,20 @@ class Scaling:
     def __call__(self, X: Array, names: Sequence[Any] | None = None) -> Array:
         clipped = np.clip(X, self.low, self.high)
         if (far := self._far(X, clipped)).any():
-            columns = np.flatnonzero(far.any(axis=0)).tolist()
-            listed = ", ".join(repr(c if names is None else names[c]) for c in columns[:5])
-            warnings.warn(
-                f"{far.any(axis=1).sum()} of {len(X)} rows lie far outside the training range in "
-                f"feature {listed}{', ...' * (len(columns) > 5)}, and were clipped to it.",
-                OutOfRangeWarning,
-                stacklevel=4,
-            )
+            self._warn(far, range(X.shape[1]) if names is None else names)
         return np.ascontiguousarray(self._positions(clipped) * self.factor + self.shift)
+
+    def _warn(self, far: Array, names: Sequence[Any]) -> None:
+        reported = _REPORTED.setdefault(self, set())
+        if columns := sorted(set(np.flatnonzero(far.any(axis=0)).tolist()) - reported):
+            listed = ", ".join(repr(names[column]) for column in columns[:5])
+            checks.warn(
+                f"{far[:, columns].any(axis=1).sum()} of {len(far)} rows lie far outside the "
+                f"training range in feature {listed}{', ...' * (len(columns) > 5)}, and were "
+                "clipped to it. This is said once for each feature.",
+                OutOfRangeWarning,
+            )
+            reported.update(columns)
 
     @property
     def _skewed(self) -> Array:

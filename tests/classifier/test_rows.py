@@ -258,3 +258,19 @@ X = [[0.0], [1.0], [float("nan")]]
 QuantumClassifier(backend="native", epochs=1).fit(X, [0, 1, 1]).measure(X)
 """
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("method", ["predict", "encode", "score"])
+def test_warnings_point_at_the_callers_line(table, fitted, method):
+    X, y = table
+    with pytest.warns((OutOfRangeWarning, IncompleteRowWarning)) as caught:
+        getattr(fitted, method)(X.assign(Age=1e3), *[y] * (method == "score"))
+    assert [warning.filename for warning in caught] == [__file__] * 2
+
+
+def test_a_feature_out_of_range_is_reported_once(table, fitted):
+    X = table[0].assign(Age=1e3)
+    with pytest.warns(OutOfRangeWarning) as caught:
+        for rows in X, X[:7], X.assign(Mass=1e3), X:
+            fitted.measure(rows)
+    assert [str(w.message).split("'")[1::2] for w in caught] == [["Age"], ["Mass"]]

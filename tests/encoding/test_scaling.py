@@ -103,7 +103,7 @@ def test_a_tail_is_far_only_on_its_own_scale(sign):
         scaling(sign * SKEWED)
     for value in (1e6, -1e3):
         with pytest.warns(OutOfRangeWarning, match="feature 1,"):
-            assert np.isfinite(scaling(sign * np.array([[1, value]]))).all()
+            assert np.isfinite(fitted(sign * SKEWED)(sign * np.array([[1, value]]))).all()
 
 
 def test_a_saved_model_keeps_its_robust_scaling(tmp_path):

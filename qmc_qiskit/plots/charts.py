@@ -1,6 +1,7 @@
 """Charts of data, training and results."""
 
 import itertools
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from sklearn import metrics
 from qmc_qiskit.classifier import rows
 from qmc_qiskit.encoding.columns import UNSEEN
 from qmc_qiskit.model.predicting import exact_winners
+from qmc_qiskit.plots import grouping
 
 if TYPE_CHECKING:
     from qmc_qiskit.classifier import QuantumClassifier
@@ -74,8 +76,11 @@ def bands(
     lines: str | None = None,
     ax: Axes | None = None,
     legend: bool = True,
+    settings: Sequence[str] | None = None,
 ) -> Axes:
     """The mean of `y` against `x`, with a 95% band.
+
+    Rows that differ in a setting are never averaged: each value of it gets lines of its own.
 
     The band is Student's interval of the mean over repeated rows, within their range. If the
     table has the columns `<y>_low` and `<y>_high`, the band spans all those rows' intervals.
@@ -87,13 +92,17 @@ def bands(
         lines: A column whose values each get a line.
         ax: Where to draw. By default a new figure is made.
         legend: Whether to show a legend.
+        settings: The columns that are settings. By default they are all but `seed`, `fold`,
+            `repeat` and those of measured numbers.
 
     Returns:
         The axes that were drawn on.
     """
-    ax, table = _axes(ax), _with_none_named(table, lines)
+    ax, table = _axes(ax), table.reset_index(drop=True)
+    settings = grouping.setting_columns(table, x, y) if settings is None else settings
+    table, lines = grouping.with_lines(table, lines, grouping.varying(table, [x, lines], settings))
     if not pd.api.types.is_numeric_dtype(table[x]):
-        table = _with_none_named(table, x)
+        table = grouping.with_none_named(table, [x])
     # A categorical column keeps its lines' styles in a panel that lacks some of them.
     names = table[lines].dtype.categories if lines and table[lines].dtype == "category" else None
     groups = [(None, table)]
@@ -268,7 +277,9 @@ def centroid_overlaps(collapse: "Collapse", ax: Axes | None = None) -> Axes:
 
 
 def shot_curves(curves: pd.DataFrame, metric: str = "agreement", ax: Axes | None = None) -> Axes:
-    """A column of `shot_curves` against the total shots per row, one line per model.
+    """A column of `shot_curves` against the total shots per row.
+
+    Each model gets a line, and so does each backend, noise scale, mitigation or other setting.
 
     Args:
         curves: The table from `shots.shot_curves`.
@@ -278,19 +289,15 @@ def shot_curves(curves: pd.DataFrame, metric: str = "agreement", ax: Axes | None
     Returns:
         The axes that were drawn on.
     """
-    ax = bands(
-        curves, "total_shots", metric, lines="model", ax=ax, legend=curves["model"].nunique() > 1
+    curves = curves.drop(columns="shots", errors="ignore").reset_index(drop=True)
+    apart = grouping.varying(curves, [], grouping.setting_columns(curves, "total_shots", metric))
+    curves, lines = grouping.with_lines(
+        curves, None, apart or curves.columns.intersection(["model"])
     )
+    ax = bands(curves, "total_shots", metric, lines=lines, ax=ax, legend=bool(apart), settings=())
     ax.set_xscale("log")
     ax.set_xlabel("Shots per row, over all bases")
     return ax
-
-
-def _with_none_named(table: pd.DataFrame, column: str | None) -> pd.DataFrame:
-    """pandas drops the rows of a missing value, but `mitigation=None` is a setting to be drawn."""
-    if column is None or not (missing := table[column].isna()).any():
-        return table
-    return table.assign(**{column: table[column].astype(object).mask(missing, "None")})
 
 
 def _heat_map(table: Any, labels: Any, number: str, ax: Axes | None) -> Axes:

@@ -51,10 +51,10 @@ def shot_curves(
         seed: The seed of the resampling.
 
     Returns:
-        A row per model and count: `model`, `backend`, `simulator`, `total_shots`, `shots` per
-        basis, and the mean `agreement` with the noiseless prediction, `accuracy` and `macro_f1`.
-        Each has `_low` and `_high`, the ends of a 95% interval that counts the finite number of
-        rows as well as the shots. `plots.shot_curves` draws it.
+        A row per model and count: `model`, `backend`, `noise_scale`, `mitigation`, `simulator`,
+        `total_shots`, `shots` per basis, and the mean `agreement` with the noiseless prediction,
+        `accuracy` and `macro_f1`. Each has `_low` and `_high`, the ends of a 95% interval that
+        counts the finite number of rows as well as the shots. `plots.shot_curves` draws it.
 
     Raises:
         ValueError: If `y` holds an unknown label, or no count gives each basis a shot.
@@ -91,8 +91,14 @@ def shot_curves(
             reference = exact_winners(model, inputs)
         except NoReferenceError as error:
             warnings.warn(f"The agreement of {name} is left empty. {error}", stacklevel=2)
+        place = {
+            "model": name,
+            "backend": resampler.backend,
+            "noise_scale": getattr(model.evaluator(execution).backend, "noise_scale", 1.0),
+            "mitigation": execution.mitigation,
+            "simulator": resampler.simulator,
+        }
         for shots in sorted(set(map(resampler.taken, counts))):
-            place = {"model": name, "backend": resampler.backend, "simulator": resampler.simulator}
             predicted = resampler.winners(shots, repeats, rng)
             figures = _figures(predicted, reference, truth)
             rows.append(place | {"total_shots": shots * n_bases, "shots": shots} | figures)

@@ -9,10 +9,12 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from qmc_qiskit import checks, plots, storage
+from qmc_qiskit.plots import grouping
 from qmc_qiskit.studies.grid import FigureConfig, StudyConfig
 
 MAX_COLUMNS = 3
 MAX_TICKS = 6
+MAX_PANELS = 48
 
 
 def draw(table: pd.DataFrame, study: StudyConfig, folder: Path) -> Iterator[Path]:
@@ -24,16 +26,38 @@ def draw(table: pd.DataFrame, study: StudyConfig, folder: Path) -> Iterator[Path
     for spec in specs:
         for column in filter(None, [spec.x, *spec.y, spec.lines, *spec.panels]):
             checks.choice(f"A column of the figure {spec.name!r}", column, table.columns)
+        apart = _apart(table, spec, axes)
         path = folder / f"{Path(spec.name).name}.png"
         with storage.replacing(path) as partial:
-            _figure(table, spec, study.title).savefig(partial, dpi=130)
+            _figure(table, apart, study.title).savefig(partial, dpi=130)
         yield path
+
+
+def _apart(table: pd.DataFrame, spec: FigureConfig, axes: list[str]) -> FigureConfig:
+    """Give lines or panels to each setting that varies and that a figure does not name."""
+    within_cells = ["noise", "total_shots"] if "noise" in table else []
+    settings = [name for name in (*axes, *within_cells, "locality") if name in table]
+    # Where x is measured, as the shots of a fit are, a setting may vary along it.
+    named = [spec.lines, *spec.panels, None if spec.x in settings else spec.x]
+    more = grouping.varying(table, named, [name for name in settings if name != spec.x])
+    lines, *panels = [spec.lines, *more] if spec.lines else more or [None]
+    panels = [*spec.panels, *panels]
+    n_panels = len(spec.y) * (len(table[panels].drop_duplicates()) if panels else 1)
+    if more and n_panels > MAX_PANELS:
+        raise ValueError(
+            f"The figure {spec.name!r} does not name {', '.join(more)}, and would need {n_panels} "
+            f"panels to keep their values apart. The limit is {MAX_PANELS}, so name them in "
+            "`panels` or use a smaller grid."
+        )
+    return spec.model_copy(update={"lines": lines, "panels": panels})
 
 
 def _figure(table: pd.DataFrame, spec: FigureConfig, title: str) -> Figure:
     # As categories, lines and panels keep the order of the config.
-    grouping = filter(None, [spec.lines, *spec.panels])
-    table = table.astype({name: pd.CategoricalDtype(table[name].unique()) for name in grouping})
+    groups = list(filter(None, [spec.lines, *spec.panels]))
+    numeric = table.select_dtypes(["number", "bool"]).columns
+    table = grouping.with_none_named(table, groups)
+    table = table.astype({name: pd.CategoricalDtype(table[name].unique()) for name in groups})
     parts = list(table.groupby(spec.panels, observed=True)) if spec.panels else [((), table)]
     panels = list(itertools.product(spec.y, parts))
     n_columns = 2 if len(panels) == 4 else min(len(panels), MAX_COLUMNS)
@@ -43,8 +67,11 @@ def _figure(table: pd.DataFrame, spec: FigureConfig, title: str) -> Figure:
     for index, (y, (name, part)) in enumerate(panels):
         ax = figure.add_subplot(n_rows, n_columns, index + 1, sharey=first.get(y))
         first.setdefault(y, ax)
-        plots.bands(part, spec.x, y, lines=spec.lines, ax=ax, legend=False)
-        ax.set_title(plots.literal(", ".join(map(str, name))))
+        plots.bands(part, spec.x, y, lines=spec.lines, ax=ax, legend=False, settings=())
+        values = zip(spec.panels, name, strict=True)
+        ax.set_title(
+            plots.literal(", ".join(f"{c} {v}" if c in numeric else str(v) for c, v in values))
+        )
         if spec.log_x:
             ax.set_xscale("log")
             if len(ticks := sorted(part[spec.x].unique())) <= MAX_TICKS:

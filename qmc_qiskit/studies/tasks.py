@@ -104,7 +104,7 @@ def _curves_of(cell: Cell, clf: QuantumClassifier, test: Data) -> list[TableRow]
         if noise == "device noise" and backend.default_shots:
             at_each = (copy.copy(clf).set_params(shots=shots) for shots in table["shots"])
             table["qpu_seconds"] = [one.estimate(test.X).device_seconds for one in at_each]
-        table = table.drop(columns=["model", "backend", "shots"])
+        table = table.drop(columns=["model", "backend", "noise_scale", "mitigation", "shots"])
         rows += [{"noise": noise} | row for row in table.to_dict("records")]
     return rows
 

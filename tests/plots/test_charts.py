@@ -1,12 +1,11 @@
 import numpy as np
 import pandas as pd
+import pytest
 from numpy.testing import assert_allclose
 from sklearn import datasets
 from support import quick
 
-from qmc_qiskit import (
-    plots,
-)
+from qmc_qiskit import Device, plots
 from qmc_qiskit.diagnostics import neural_collapse
 from qmc_qiskit.shots import shot_curves
 
@@ -50,3 +49,39 @@ def test_a_setting_of_none_is_drawn():
         "readout": 0.9,
     }
     assert list(plots.bands(table, "mitigation", "accuracy").lines[0].get_ydata()) == [0.7, 0.9]
+
+
+def drawn(ax):
+    return {line.get_label(): line.get_ydata().tolist() for line in ax.lines}
+
+
+@pytest.mark.parametrize(
+    ("column", "values"),
+    [("noise_scale", [1, 4]), ("mitigation", [None, "readout"]), ("my knob", [0.5, 0.7])],
+)
+def test_bands_average_over_seeds_and_nothing_else(column, values):
+    rows = [
+        {"model": "m", "x": x, column: value, "seed": seed, "y": high + seed, "took": x + seed / 3}
+        for x in (1, 2)
+        for high, value in enumerate(values)
+        for seed in (0, 1)
+    ]
+    assert drawn(plots.bands(pd.DataFrame(rows), "x", "y", lines="model")) == {
+        f"m, {values[0]}": [0.5, 0.5],
+        f"m, {values[1]}": [1.5, 1.5],
+    }
+
+
+def test_shot_curves_keep_noise_scales_and_mitigation_apart(iris, trained):
+    cases = {"1.0, None": (1.0, None), "4.0, None": (4.0, None), "4.0, readout": (4.0, "readout")}
+    tables = {
+        label: shot_curves(
+            trained(backend=Device("fake_manila", noise_scale=scale), mitigation=mitigation),
+            iris[0][::10],
+            total_shots=[4, 8],
+            repeats=20,
+        )
+        for label, (scale, mitigation) in cases.items()
+    }
+    wanted = {label: table["agreement"].tolist() for label, table in tables.items()}
+    assert drawn(plots.shot_curves(pd.concat(tables.values()))) == wanted

@@ -1,0 +1,59 @@
+"""Which rows of a table a chart may average: those that differ only in seed, fold or repeat."""
+
+import re
+from collections.abc import Iterable
+
+import pandas as pd
+
+from qmc_qiskit.classifier.settings import SETTINGS
+
+_REPEATS = {"seed", "random_state", "fold", "repeat", "simulator"}
+_SETTINGS = {*SETTINGS, "noise_scale", "locality"}
+# How the names of measured figures end.
+_FIGURE = re.compile(r"(^|_)(f1|accuracy|agreement|loss|variance|low|high|seconds|total_shots)$")
+
+
+def setting_columns(table: pd.DataFrame, x: str, y: str) -> list[str]:
+    """The columns that say how a row was made, and not what it measured.
+
+    An unknown column of numbers counts if each of its values is met at several values of `x`.
+    """
+
+    def is_setting(name: str) -> bool:
+        if not pd.api.types.is_numeric_dtype(table[name]):
+            return True
+        if _FIGURE.search(str(name)):
+            return False
+        return name in _SETTINGS or table.groupby(name)[x].nunique().min() > 1
+
+    return [name for name in table if name not in {x, y, *_REPEATS} and is_setting(name)]
+
+
+def varying(table: pd.DataFrame, named: Iterable[str | None], settings: Iterable[str]) -> list[str]:
+    """The settings by which rows that agree in all `named` columns must still be kept apart."""
+    keys = [pd.Series(0, table.index), *(table[name].map(str) for name in named if name)]
+    found = []
+    for name in settings:
+        if (own := table[name].map(str)).groupby(keys).nunique().max() > 1:
+            found.append(name)
+            keys.append(own)
+    return found
+
+
+def with_lines(
+    table: pd.DataFrame, lines: str | None, more: Iterable[str]
+) -> tuple[pd.DataFrame, str | None]:
+    """The table with a column that names a line by `lines` and `more` together, and its name."""
+    names = [lines, *more] if lines else list(more)
+    table = with_none_named(table, names)
+    if len(names) < 2:
+        return table, next(iter(names), None)
+    joined = ", ".join(names)
+    return table.assign(**{joined: table[names].map(str).agg(", ".join, axis=1)}), joined
+
+
+def with_none_named(table: pd.DataFrame, columns: Iterable[str]) -> pd.DataFrame:
+    """pandas drops the rows of a missing value, but `mitigation=None` is a setting to be drawn."""
+    gaps = {name: table[name].isna() for name in columns}
+    named = {n: table[n].astype(object).mask(gap, "None") for n, gap in gaps.items() if gap.any()}
+    return table.assign(**named)

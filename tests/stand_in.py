@@ -4,6 +4,7 @@ Its replies follow IBM's guides and what the client reads. It shows how we and t
 and nothing about IBM's own validation. Jobs run on Aer without noise.
 """
 
+import copy
 import functools
 import json
 import math
@@ -26,11 +27,17 @@ from qiskit_ibm_runtime.options_models.simulator import SimulatorOptions
 from qiskit_ibm_runtime.quantum_program.params_converters import QUANTUM_PROGRAM_PARAMS_CONVERTERS
 
 TOKEN = "not-a-real-api-key-0123456789"
-INSTANCE = "crn:v1:bluemix:public:quantum-computing:us-east:a/test:test::"
+CRN = "crn:v1:bluemix:public:quantum-computing:us-east:a/test:{}::"
+INSTANCE = CRN.format("test")
+PRICING_TYPES = {"open": "free", "pay-as-you-go": "paygo", "premium": "subscription"}
 COMPLETED = {"status": "Completed"}
 FAILED = {"status": "Failed", "reason": "injected fault", "reason_code": 1}
 CANCELLED = {"status": "Cancelled"}
 OVERLONG = {"status": "Cancelled", "reason": "limit reached", "reason_code": 1305}
+# IBM has reported a time limit in these two ways as well, without its code.
+RAN_TOO_LONG = {"status": "Cancelled", "reason": "Ran too long"}
+RAN_TOO_LONG_STATUS = {"status": "Cancelled - Ran too long"}
+TOO_UNEQUAL = {"status": "Failed", "reason": "too many circuits in one shot loop"}
 QUEUED = {"status": "Queued"}
 # The two ways in which a queued job ends when its batch or session reaches its time limit.
 EXPIRED_CANCELLED = {"status": "Cancelled"}
@@ -42,12 +49,22 @@ UNITS_PER_SECOND = 0.016667
 
 
 @dataclass
+class Instance:
+    """An instance beside the usual one, which is "test", on the Open plan, and has every device."""
+
+    plan: str
+    devices: tuple
+    quota_left: int = 10**6
+
+
+@dataclass
 class Submitted:
     id: str
     request: dict
     state: dict
     result: str | None = None
     created: float = 0.0
+    instance: str = "test"
 
     def __post_init__(self):
         converter = QUANTUM_PROGRAM_PARAMS_CONVERTERS[self.request["params"]["schema_version"]]
@@ -58,10 +75,16 @@ class Submitted:
 
     @property
     def charge(self):
-        if self.state is OVERLONG:
+        if self.state in (OVERLONG, RAN_TOO_LONG, RAN_TOO_LONG_STATUS):
             return self.request["cost"]
         used = math.floor(2 + 0.00035 * self.executions)
         return used if self.state is COMPLETED else int(self.state is FAILED)
+
+    @property
+    def smallest_shot_loop(self):
+        """IBM runs the items in proportion, with at least one circuit of each in a shot loop."""
+        sizes = [item.size() for item in self.program.items]
+        return sum(size // min(sizes) for size in sizes)
 
     @property
     def expired(self):
@@ -82,9 +105,8 @@ class Submitted:
         for item in self.program.items:
             if hasattr(item, "samplex"):
                 item.samplex.finalize()
-        # The Estimator measures every qubit of the device, so Aer cannot drop the idle ones.
-        wide = self.role == "estimator_v2" and self.request["backend"] in SNAPSHOTS
-        wide |= any(item.circuit.num_clbits > 24 for item in self.program.items)
+        # Copies and the Estimator use far more qubits of a large device than a statevector holds.
+        wide = self.request["backend"] in SNAPSHOTS
         simulator = AerSimulator(method="matrix_product_state" if wide else "automatic")
         outputs = run_quantum_program(simulator, self.program, SimulatorOptions())
         tensors = [{k: CompressedTensorModel.from_numpy(v) for k, v in o.items()} for o in outputs]
@@ -110,6 +132,11 @@ class StandIn:
         empty_results: How many of the next results are a 204.
         session_seconds: What a closed session reports as its usage; it may be `None`.
         per_minute: The most submissions in one minute of `clock`. Others get a 429.
+        instances: More instances by name. Each has its own devices, quota and jobs, and the usual
+            one lacks the devices in `reserved`.
+        dead_couplers: The pairs of qubits whose gates have the error 1, on every device.
+        faulty_qubits: The qubits that are marked as not operational, on every device.
+        shot_loop: The most circuits in one shot loop. IBM does not publish its own limit.
         clock: The time in seconds, which passes only when a test moves it.
     """
 
@@ -133,6 +160,11 @@ class StandIn:
     per_minute: float = math.inf
     clock: float = 0.0
     rate_limited: int = 0
+    instances: dict = field(default_factory=dict)
+    reserved: tuple = ()
+    dead_couplers: tuple = ()
+    faulty_qubits: tuple = ()
+    shot_loop: float = math.inf
 
     def __enter__(self):
         self.server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
@@ -165,17 +197,18 @@ class StandIn:
     def sleep(self, seconds):
         self.clock += seconds
 
-    def answer(self, verb, path, query, body):
+    def answer(self, verb, path, query, body, crn):
+        instance = (crn or INSTANCE).split(":")[-3]
         routes = {
             "POST /identity/token": self._token,
             "POST /v3/resources/search": self._instances,
-            "GET /catalog/.*": self._plan,
-            "GET /backends": self._devices,
+            "GET /catalog/(.*)": self._plan,
+            "GET /backends": lambda: self._devices(instance),
             r"GET /backends/(\w+)/(\w+)": self._device,
-            "GET /instances/usage": self._usage,
-            "POST /jobs": lambda: self._submit(json.loads(body)),
-            "GET /jobs": lambda: self._search(query),
-            r"(?:GET|POST) /jobs/job-(\d+)/?(\w*)": self._job,
+            "GET /instances/usage": lambda: self._usage(instance),
+            "POST /jobs": lambda: self._submit(json.loads(body), instance),
+            "GET /jobs": lambda: self._search(query, instance),
+            r"(?:GET|POST) /jobs/job-(\d+)/?(\w*)": functools.partial(self._job, instance),
             "POST /sessions": lambda: self._open(json.loads(body)),
             r"(GET|PATCH|DELETE) /sessions/session-(\d+).*": self._session,
         }
@@ -189,17 +222,26 @@ class StandIn:
         claims = {"iat": int(time.time()), "exp": int(time.time()) + 3600}
         return {"access_token": jwt.encode(claims, "k" * 32)}
 
-    def _instances(self):
-        item = {"crn": INSTANCE, "name": "test", "tags": [], "service_plan_unique_id": "open"}
-        return {"items": [item | {"doc": {"extensions": {"quantum": True}}}]}
+    def _instance(self, name):
+        usual = tuple(device for device in self.queues if device not in self.reserved)
+        return self.instances.get(name) or Instance("open", usual, self.quota_left)
 
-    def _plan(self):
+    def _instances(self):
+        shared = {"tags": [], "doc": {"extensions": {"quantum": True}}}
+        items = [
+            {"crn": CRN.format(name), "name": name, **shared}
+            | {"service_plan_unique_id": self._instance(name).plan}
+            for name in {"test": None} | self.instances
+        ]
+        return {"items": items}
+
+    def _plan(self, plan):
         return {
-            "overview_ui": {"en": {"display_name": "Open"}},
-            "metadata": {"pricing": {"type": "free"}},
+            "overview_ui": {"en": {"display_name": plan.title()}},
+            "metadata": {"pricing": {"type": PRICING_TYPES[plan]}},
         }
 
-    def _devices(self):
+    def _devices(self, instance):
         devices = [
             {
                 "name": name,
@@ -208,6 +250,7 @@ class StandIn:
                 "queue_length": length,
             }
             for name, length in self.queues.items()
+            if name in self._instance(instance).devices
         ]
         return {"devices": devices}
 
@@ -219,14 +262,26 @@ class StandIn:
         if part == "configuration" and name in self.rep_delays:
             delay = self.rep_delays[name]
             reply |= {"default_rep_delay": delay, "rep_delay_range": [0, 2 * delay]}
+        if part == "properties" and (self.dead_couplers or self.faulty_qubits):
+            reply = self._damaged(copy.deepcopy(reply))
         return reply
 
-    def _usage(self):
-        reply = {"usage_limit_reached": self.quota_left == 0}
+    def _damaged(self, properties):
+        for gate in properties["gates"]:
+            if set(gate["qubits"]) in map(set, self.dead_couplers):
+                next(p for p in gate["parameters"] if p["name"] == "gate_error")["value"] = 1
+        for qubit in self.faulty_qubits:
+            entries = properties["qubits"][qubit]
+            entries.append(entries[0] | {"name": "operational", "unit": "", "value": 0})
+        return properties
+
+    def _usage(self, instance):
+        quota_left = self._instance(instance).quota_left
+        reply = {"usage_limit_reached": quota_left == 0}
         for shape, suffix, rate in (("seconds", "seconds", 1), ("units", "ru", UNITS_PER_SECOND)):
             if shape in self.usage_fields:
                 reply[f"usage_limit_{suffix}"] = 10**6 * rate
-                reply[f"usage_consumed_{suffix}"] = (10**6 - self.quota_left) * rate
+                reply[f"usage_consumed_{suffix}"] = (10**6 - quota_left) * rate
         return reply
 
     def _in_units(self, seconds):
@@ -237,7 +292,7 @@ class StandIn:
         details = [units | {"metric": {"id": "qpu", "value": seconds}}] if seconds else []
         return units | {"details": details}
 
-    def _submit(self, request):
+    def _submit(self, request, instance):
         if sum(job.created > self.clock - 60 for job in self.jobs) >= self.per_minute:
             self.rate_limited += 1
             return _error(429, "too many requests")
@@ -250,20 +305,26 @@ class StandIn:
                 return _error(409, "the session has been closed")
         if created:
             state = self.endings.get(len(self.jobs), COMPLETED)
-            self.jobs.append(Submitted(f"job-{len(self.jobs)}", request, state, created=self.clock))
+            job = Submitted(f"job-{len(self.jobs)}", request, state, None, self.clock, instance)
+            if job.smallest_shot_loop > self.shot_loop:
+                job.state = TOO_UNEQUAL
+            self.jobs.append(job)
         if status != 200:
             return _error(status, f"refused a request from {TOKEN}")
         return {"id": self.jobs[-1].id, "backend": request["backend"]}
 
-    def _search(self, query):
+    def _search(self, query, instance):
         if self.blind_searches:
             self.blind_searches -= 1
             return {"jobs": [], "count": 0}
-        tagged = [j.summary() for j in self.jobs if set(query["tags"]) <= set(j.request["tags"])]
+        own = [job for job in self.jobs if job.instance == instance]
+        tagged = [j.summary() for j in own if set(query["tags"]) <= set(j.request["tags"])]
         return {"jobs": tagged[int(query.get("offset", [0])[0]) :], "count": len(tagged)}
 
-    def _job(self, index, part):
+    def _job(self, instance, index, part):
         job = self.jobs[int(index)]
+        if job.instance != instance:
+            return _error(404, "this instance has no such job")
         if part == "cancel":
             if job.state is not QUEUED:
                 return _error(409, "the job has ended")
@@ -352,7 +413,7 @@ class _Handler(BaseHTTPRequestHandler):
         url, body = urlsplit(self.path), self.rfile.read(int(self.headers["Content-Length"] or 0))
         try:
             status, reply = self.server.stand_in.answer(
-                self.command, url.path, parse_qs(url.query), body
+                self.command, url.path, parse_qs(url.query), body, self.headers["Service-CRN"]
             )
         except Exception as error:  # A 5xx would be retried for a quarter of a minute.
             status, reply = _error(422, f"fault in the stand-in: {error!r}")

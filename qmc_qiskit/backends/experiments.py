@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 from qiskit import QuantumCircuit
+from qiskit.circuit import Parameter, ParameterVector
 from qiskit.quantum_info import Clifford, PauliList
 
 from qmc_qiskit.checks import Array
@@ -126,6 +127,34 @@ def narrowed(experiment: Experiment, qubits: Sequence[int]) -> Experiment:
     for step in wide.data:
         narrow.append(step.replace(qubits=[renamed[qubit] for qubit in step.qubits]), copy=False)
     return replace(experiment, circuit=narrow)
+
+
+def with_a_parameter(experiment: Experiment) -> Experiment:
+    """An experiment that runs once per row: Runtime runs one without parameters once per job.
+
+    The parameter turns a qubit that is still in |0> about Z, which takes no time and does nothing.
+    """
+    if experiment.circuit.num_parameters:
+        return experiment
+    circuit = experiment.circuit.copy_empty_like()
+    circuit.rz(Parameter("repeat"), experiment.measured_qubits[0])
+    circuit.compose(experiment.circuit, inplace=True)
+    return replace(experiment, circuit=circuit)
+
+
+def unshared(experiment: Experiment) -> Experiment:
+    """An experiment whose copies have parameters of their own, which all take the same values."""
+    shared = experiment.circuit
+    own = iter(ParameterVector("own", experiment.copies * shared.num_parameters))
+    circuit = shared.copy_empty_like()
+    for region in experiment.regions:
+        qubits, part = {shared.qubits[qubit] for qubit in region.qubits}, shared.copy_empty_like()
+        for step in shared.data:
+            if step.qubits[0] in qubits:
+                part.append(step, copy=False)
+        renamed = dict(zip(shared.parameters, own, strict=False))
+        circuit.compose(part.assign_parameters(renamed), inplace=True)
+    return replace(experiment, circuit=circuit)
 
 
 def _live_gates(circuit: LoweredCircuit, basis: Basis) -> list[bool]:

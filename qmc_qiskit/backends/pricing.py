@@ -2,12 +2,19 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
+
+from qiskit import QuantumCircuit
+from qiskit.exceptions import QiskitError
+from qiskit.transpiler import Target
 
 from qmc_qiskit.backends.problem import Problem, Request, Work
 
 # The most that one IBM job may execute.
 MAX_EXECUTIONS = 10_000_000
+USUAL_REP_DELAY = 250e-6
+# A session is billed between its jobs too. This is the allowance for each gap.
+SESSION_GAP_SECONDS = 5.0
 
 
 @dataclass(frozen=True)
@@ -27,6 +34,8 @@ class Estimate:
         note: What the figures rest on, if not on the backend itself.
         copies: How many copies of the circuit share the shots.
         with_copies: Where one copy leaves room for more, the cost under `copies="auto"`.
+        instance: The name of the IBM instance that would be billed.
+        plan: That instance's plan, such as `"open"`.
     """
 
     backend: str
@@ -40,6 +49,8 @@ class Estimate:
     note: str = ""
     copies: int = 1
     with_copies: "Estimate | None" = None
+    instance: str | None = None
+    plan: str | None = None
 
     @property
     def qpu_seconds(self) -> float:
@@ -65,6 +76,7 @@ class Estimate:
         free = f" (simulated; {self.device_seconds:,.1f} on a device)" * bool(self.executions)
         lines = {
             "backend": self.backend,
+            "instance": self.instance and f"{self.instance} ({self.plan} plan)",
             "circuits": f"{self.circuits:,}",
             "executions": f"{self.executions:,}",
             "jobs": f"{self.jobs:,}",
@@ -95,11 +107,28 @@ class JobSize(NamedTuple):
         fixed: The executions that it takes whatever it holds, such as those of a calibration.
         per_binding: The executions for each binding, over all bases.
         capacity: The most bindings that it may hold.
+        served: How many bindings the fixed part serves, if a larger job must repeat that part.
+        limit: The most executions, which those repeats never exceed.
     """
 
     fixed: int
     per_binding: int
     capacity: int
+    served: int | None = None
+    limit: int = MAX_EXECUTIONS
+
+    def fixed_repeats(self, n_bindings: int) -> int:
+        """How often a job of so many bindings holds the fixed part."""
+        if not (self.fixed and self.served):
+            return 1
+        room = (self.limit - n_bindings * self.per_binding) // self.fixed
+        return min(-(-n_bindings // self.served), room)
+
+    def executions(self, n_bindings: int) -> int:
+        """The executions of all the jobs that so many bindings need."""
+        full, rest = divmod(n_bindings, self.capacity)
+        repeats = full * self.fixed_repeats(self.capacity) + (rest and self.fixed_repeats(rest))
+        return repeats * self.fixed + n_bindings * self.per_binding
 
 
 class JobLimits(NamedTuple):
@@ -128,7 +157,44 @@ class JobLimits(NamedTuple):
             )
         executions = min(self.executions, self.result_bits // n_bits) - fixed
         capacity = min(executions // per_binding, self.angles // n_angles)
-        return JobSize(fixed, per_binding, max(1, capacity))
+        return JobSize(fixed, per_binding, max(1, capacity), limit=self.executions)
+
+
+class Terms(NamedTuple):
+    """What decides the price of circuits on a device, real or simulated.
+
+    Attributes:
+        rep_delay: The seconds that the device waits between two shots.
+        in_session: Whether the time between jobs is billed too.
+        limits: What one job may hold.
+    """
+
+    rep_delay: float = USUAL_REP_DELAY
+    in_session: bool = False
+    limits: JobLimits = JobLimits()
+
+    @classmethod
+    def of(cls, device: Any) -> Self:
+        """Those that a rehearsal carries, or else a device's defaults."""
+        if isinstance(carried := getattr(device, "terms", None), cls):
+            return carried
+        configuration = device.configuration() if hasattr(device, "configuration") else None
+        return cls(getattr(configuration, "default_rep_delay", None) or USUAL_REP_DELAY)
+
+    def tariff(self, circuits: Sequence[QuantumCircuit], target: Target | None) -> Tariff:
+        """IBM's rule of thumb, or more for a circuit that is deep or waits longer between shots."""
+        job, execution = Tariff()
+        duration = max(_duration(circuit, target) for circuit in circuits)
+        gap = SESSION_GAP_SECONDS if self.in_session else 0.0
+        return Tariff(job + gap, max(execution, self.rep_delay + duration))
+
+
+def _duration(circuit: QuantumCircuit, target: Target | None) -> float:
+    """A circuit's seconds, or 0 if the target does not time all of its instructions."""
+    try:
+        return 0.0 if target is None else circuit.estimate_duration(target)
+    except QiskitError:
+        return 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -179,6 +245,6 @@ class Pricing:
             return Estimate("", circuits=n_bindings * times)
         size = self.job_size(request)
         jobs = -(-n_bindings // size.capacity) * times
-        executions = jobs * size.fixed + n_bindings * times * size.per_binding
+        executions = size.executions(n_bindings) * times
         seconds = self.tariff.seconds(jobs, executions)
         return Estimate("", n_bindings * times * self.n_bases, executions, jobs, seconds)

@@ -10,6 +10,7 @@ from qmc_qiskit.backends.base import DEFAULT_SHOTS, Backend, Runner
 from qmc_qiskit.backends.device import is_real_device
 from qmc_qiskit.backends.errors import BackendError
 from qmc_qiskit.backends.placing import TranspilerOptions
+from qmc_qiskit.backends.pricing import Terms
 from qmc_qiskit.backends.problem import Problem, Request
 from qmc_qiskit.backends.sampling.jobs import draw_seed
 from qmc_qiskit.backends.sampling.pipeline import PrimitiveTraits, usual_kind
@@ -67,7 +68,12 @@ class Primitives(TranspilerOptions, Backend):
         device = _backend_of(self.estimator) or _backend_of(self.sampler)
         target = getattr(device, "target", None)
         from_runtime = _library(self.estimator) == "qiskit_ibm_runtime"
-        traits = PrimitiveTraits(self._kind, estimator_mitigates=from_runtime)
+        traits = PrimitiveTraits(
+            self._kind,
+            Terms.of(device),
+            estimator_mitigates=from_runtime,
+            can_share=lambda job: _library(getattr(self, job.kind)) != "qiskit_ibm_runtime",
+        )
         runner = SamplingRunner(self.name, problem, self, target, self._primitive, traits)
         runner.gives_outcomes = self.sampler is not None and not from_runtime
         return runner
@@ -75,7 +81,8 @@ class Primitives(TranspilerOptions, Backend):
     def _primitive(self, kind: str, rng: np.random.Generator) -> Any:
         return _reseeded(getattr(self, kind), rng)
 
-    def _kind(self, problem: Problem, request: Request) -> str:
+    def _kind(self, problem: Problem, request: Request, copies: int) -> str:
+        """An estimator that was given serves copies too, since it may mitigate."""
         kind = "sampler" if self.estimator is None else usual_kind(problem, request)
         primitive = getattr(self, kind)
         if primitive is None:

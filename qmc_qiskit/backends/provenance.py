@@ -35,10 +35,18 @@ class Setup(NamedTuple):
     calibration: DeviceCalibration | None = None
     measured_qubits: tuple[int, ...] = ()
     qpy: bytes = b""
+    primitive: str | None = None
+    options: dict[str, Any] | None = None
 
     @classmethod
-    def of(cls, experiments: Sequence[Experiment], calibration: DeviceCalibration | None) -> Self:
-        qpy.dump([one.circuit for one in experiments], content := io.BytesIO())
+    def of(
+        cls,
+        experiments: Sequence[Experiment],
+        calibration: DeviceCalibration | None,
+        circuits: list[QuantumCircuit] | None = None,
+    ) -> Self:
+        """`circuits` are what the device gets, where that differs from the experiments' own."""
+        qpy.dump(circuits or [one.circuit for one in experiments], content := io.BytesIO())
         measured = {qubit for one in experiments for qubit in one.measured_qubits}
         return cls(calibration, tuple(sorted(measured)), content.getvalue())
 
@@ -49,6 +57,8 @@ class _Fields(Header):
     versions: dict[str, str]
     calibration: DeviceCalibration | None
     measured_qubits: tuple[int, ...]
+    primitive: str | None = None
+    options: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,10 +74,13 @@ class Provenance:
         calibration: On a device, what it reported when the circuits were placed. `"qubits"` has
             `t1` and `t2` of each qubit in use, and `"instructions"` has the `error` and `duration`
             of each gate, coupler and readout in use. Times are in seconds.
-        measured_qubits: On a device, the physical qubits that were read, in ascending order.
+        measured_qubits: On a device, the physical qubits that the values come from, ascending.
         readout_matrices: Under mitigation with shots, one array per job, of shape (qubits, 2, 2).
             It holds P(read | prepared) of each measured qubit.
         qpy: On a device, the transpiled circuits in Qiskit's QPY format.
+        primitive: On IBM, `"estimator"` or `"sampler"`.
+        options: On IBM, every Runtime option of that primitive, with the defaults and with what a
+            `resilience_level` turns on.
     """
 
     time: datetime
@@ -77,20 +90,23 @@ class Provenance:
     measured_qubits: tuple[int, ...]
     readout_matrices: tuple[Array, ...] = field(repr=False)
     qpy: bytes = field(repr=False)
+    primitive: str | None = None
+    options: dict[str, Any] | None = field(default=None, repr=False)
 
     def circuits(self) -> list[QuantumCircuit]:
         """Load the transpiled circuits. This runs Qiskit's QPY loader, so trust the file first.
 
         Returns:
-            One circuit per basis, as it was sent, with all its copies. Off a device there are none.
+            One circuit per basis, with all its copies. Off a device there are none. On IBM they are
+            what Runtime's client sent: they hold the gates and measurements that its Estimator,
+            twirling and decoupling add, and are followed by any that its resilience adds.
         """
         return list(qpy.load(io.BytesIO(self.qpy))) if self.qpy else []
 
 
 def provenance_of(setup: Setup, receipt: Receipt) -> Provenance:
     """The record of a call whose readout has not been calibrated yet."""
-    calibration, measured, circuits = setup
-    return Provenance(*receipt, dict(_versions()), calibration, measured, (), circuits)
+    return Provenance(*receipt, dict(_versions()), readout_matrices=(), **setup._asdict())
 
 
 def to_stored(record: Provenance) -> tuple[dict[str, Any], dict[str, Array]]:

@@ -203,10 +203,10 @@ class QuantumClassifierCV(ClassifierMixin, BaseEstimator):
         if self.device is None:
             return _Accuracy(resolve_backend("native"), shots, None)
         backend = resolve_backend(self.device)
-        if shots is None:
+        if isinstance(backend, IBMRuntime):
+            backend = backend.rehearsal(exact=shots is None)
+        elif shots is None:
             backend = backend.without_shot_noise()
-        elif isinstance(backend, IBMRuntime):
-            backend = backend.rehearsal(exact=False)
         if backend.billed:
             raise ValueError(f"A search never runs on a billed backend, such as {backend.name}.")
         return _Accuracy(backend, shots, given.mitigation)

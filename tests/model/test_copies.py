@@ -61,7 +61,7 @@ def test_the_whole_packed_circuit_has_the_unpacked_distribution(ibm, heron):
     assert_accounts_agree(ibm)
 
 
-@pytest.mark.parametrize("mitigation", [None, "readout"], ids=["estimator", "mitigated"])
+@pytest.mark.parametrize("mitigation", [None, "readout"], ids=["raw", "mitigated"])
 def test_each_copys_bits_and_calibration_meet_its_own_qubits(ibm, heron, mitigation):
     """The layout is scrambled and routed, and every qubit misreads at rates of its own."""
     up, down = np.random.default_rng(0).uniform(0, 0.3, (2, 156))
@@ -74,7 +74,7 @@ def test_each_copys_bits_and_calibration_meet_its_own_qubits(ibm, heron, mitigat
     model = QuantumModel(RING, scored, backend=backend, shots=shots, mitigation=mitigation)
     point = random_point(RING, 1, seed=5)
     result, wanted = model.measure(*point), qiskit_values(RING, scored, *point)
-    assert ibm.jobs[0].role == ("sampler_v2" if mitigation else "estimator_v2")
+    assert ibm.jobs[0].role == "sampler_v2"
     if mitigation is None:
         qubits = np.reshape(evaluator_of(model).runner.experiments[0].measured_qubits, (4, 3))
         wanted = (1 - up - down)[qubits] * wanted + (down - up)[qubits]

@@ -1,6 +1,7 @@
 """Connecting to IBM, finding its devices, and errors that carry no credential."""
 
 import contextlib
+import copy
 import functools
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -8,7 +9,9 @@ from typing import Any
 
 from qmc_qiskit.backends.device import fake_device, fake_devices
 from qmc_qiskit.backends.errors import BackendError
-from qmc_qiskit.backends.ibm.options import USUAL_REP_DELAY, default_rep_delay
+from qmc_qiskit.backends.pricing import USUAL_REP_DELAY, Terms
+
+_FREE = ("free", "trial")
 
 
 class NoAccountError(BackendError):
@@ -27,28 +30,71 @@ class Account:
     instance: str | None
     service: Any = field(default=None, repr=False)
 
-    def find_device(self, name: str | None, min_qubits: int = 1) -> Any:
+    def find_device(
+        self, name: str | None, min_qubits: int = 1, instance: str | None = None
+    ) -> Any:
         """The `IBMBackend` of this name, or else the least busy of the cheapest that are running.
+
+        Each has today's calibration. `instance` is one that has been chosen already.
 
         Raises:
             NoAccountError: If no account is set up.
-            BackendError: If there is no such device.
+            BackendError: If there is no such device, or only on a paid instance that nobody named.
         """
         service = self.service or connect(self.name, self.instance)
-        instance = None if self.instance == "auto" else self.instance
+        instance = instance or (None if self.instance == "auto" else self.instance)
         with as_backend_error(service, f"find {name or 'the least busy device'}"):
             if name is not None:
-                return service.backend(name, instance)
-            devices = service.backends(min_num_qubits=min_qubits, instance=instance)
-            # Every shot is billed for the repetition delay, so that outranks the queue.
-            ranked = [
-                ((max(default_rep_delay(device), USUAL_REP_DELAY), status.pending_jobs), device)
-                for device in devices
-                if (status := device.status()).operational and status.status_msg == "active"
-            ]
-        if not ranked:
-            raise BackendError(f"No device with {min_qubits} qubits or more is running now.")
-        return min(ranked, key=lambda entry: entry[0])[1]
+                devices = [service.backend(name, instance)]
+            else:
+                devices = service.backends(min_num_qubits=min_qubits, instance=instance)
+                statuses = {device.name: device.status() for device in devices}
+                running = [
+                    n for n, s in statuses.items() if s.operational and s.status_msg == "active"
+                ]
+                # Every shot is billed for the repetition delay, so that outranks the queue.
+                devices = sorted(
+                    (device for device in devices if device.name in running),
+                    key=lambda device: (
+                        max(Terms.of(device).rep_delay, USUAL_REP_DELAY),
+                        statuses[device.name].pending_jobs,
+                    ),
+                )
+            if not devices:
+                raise BackendError(f"No device with {min_qubits} qubits or more is running now.")
+            return devices[0] if instance or _has_chosen(service) else _first_free(devices)
+
+
+def _has_chosen(service: Any) -> bool:
+    """Whether the account says who pays: it names an instance or plans, or has only one."""
+    named = service.active_account().get("instance") or service._plans_preference
+    return bool(named) or len(service.instances()) == 1
+
+
+def _first_free(devices: list[Any]) -> Any:
+    """The client offers each device through a free instance if it can, and else through any."""
+    for device in devices:
+        if instance_of(device)["pricing_type"] in _FREE:
+            return device
+    paid = instance_of(devices[0])
+    raise BackendError(
+        f"No free instance of this account can run this now. {devices[0].name} is on the instance "
+        f"{paid['name']!r} ({paid['plan']} plan), which costs money. To pay for it, name it: "
+        f"IBMRuntime(..., instance={paid['name']!r}), or QISKIT_IBM_INSTANCE."
+    )
+
+
+def instance_of(device: Any) -> dict[str, Any]:
+    """The `name`, `plan` and `pricing_type` of the instance that a device's jobs are billed to."""
+    unknown = {"name": device._instance, "plan": "unknown", "pricing_type": "unknown"}
+    return next((i for i in device.service.instances() if i["crn"] == device._instance), unknown)
+
+
+def quota_of(device: Any) -> dict[str, Any]:
+    """The usage of a device's instance. A service reports on whichever one it touched last."""
+    service = copy.copy(device.service)
+    service._active_api_client = device._api_client
+    return service.usage()
 
 
 def snapshot(name: str) -> Any:

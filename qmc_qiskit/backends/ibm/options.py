@@ -1,15 +1,17 @@
 """The user's options for Runtime's two primitives, and what they do to the cost of a job."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from pydantic import BaseModel
+from qiskit import QuantumCircuit
 
-from qmc_qiskit.backends.sampling.jobs import precision
+from qmc_qiskit.backends.pricing import Terms
+from qmc_qiskit.backends.sampling.jobs import Job, precision
 
 Options = dict[str, Any]
-USUAL_REP_DELAY = 250e-6
 # Both primitives have these sections, so one that is given for either applies to both.
 _SHARED = ("dynamical_decoupling", "twirling", "execution", "environment", "experimental")
 _SHOTS, _LIMITS = "shots come from `shots`", "time limits come from the budget"
@@ -80,28 +82,66 @@ class RuntimeOptions:
                 "apply. Remove that, and use mitigation='readout' to correct readout errors."
             )
 
-    def rep_delay(self, kind: str, device: Any) -> float:
-        """The seconds that the device waits between two shots."""
-        return _section(self.given(kind), "execution").get("rep_delay") or default_rep_delay(device)
+    @property
+    def unsimulated(self) -> list[str]:
+        """The options that change what a device measures, in ways that no simulation here has."""
+        found = dict.fromkeys(self.resilience)
+        for kind in ("estimator", "sampler"):
+            given = self.given(kind)
+            twirling = _section(given, "twirling")
+            active = {
+                "dynamical_decoupling": _section(given, "dynamical_decoupling").get("enable"),
+                "twirling": twirling.get("enable_gates") or twirling.get("enable_measure"),
+                "execution.init_qubits": _section(given, "execution").get("init_qubits") is False,
+                "experimental": given.get("experimental"),
+            }
+            found |= dict.fromkeys(name for name, is_active in active.items() if is_active)
+        return list(found)
 
-    def executions(self, kind: str, pubs: list[Any], shots: int, device: Any) -> int:
-        """The executions that a job really takes, since twirling and resilience add some.
+    def rep_delay(self, device: Any) -> float:
+        """The most seconds that the device waits between two shots, under either primitive."""
+        return max(
+            _section(self.given(kind), "execution").get("rep_delay") or Terms.of(device).rep_delay
+            for kind in ("estimator", "sampler")
+        )
 
-        The client's own preparation counts them. Nothing is submitted.
+    def executions(self, job: Job, device: Any) -> int:
+        """The executions that a job really takes, since twirling and resilience add some."""
+        program = self._program(job, device)
+        return program.shots * sum(item.size() for item in program.items)
+
+    def can_share(self, job: Job, device: Any) -> bool:
+        """Whether the client can prepare a job whose copies share their parameters.
+
+        For the Estimator and for twirling it makes a template whose room follows from the number
+        of distinct parameters, and many copies of a deep circuit overflow that.
         """
+        from samplomatic.exceptions import SynthError
+
+        try:
+            self._program(job, device)
+        except (SynthError, RuntimeError):
+            return False
+        return True
+
+    def as_sent(self, job: Job, device: Any) -> tuple[list[QuantumCircuit], Options]:
+        """The circuits that the client makes of a job, and all options that it applies, as JSON."""
+        program = self._program(job, device)
+        applied = program.passthrough_data["post_processor"]["options"]
+        # These have no say here: see `_REFUSED`.
+        applied = {name: value for name, value in applied.items() if name not in _REFUSED}
+        circuits = [item.circuit for item in program.items]
+        return circuits, json.loads(json.dumps(applied, default=repr))
+
+    def _program(self, job: Job, device: Any) -> Any:
+        """The client's own preparation of a job. Nothing is submitted."""
         from qiskit_ibm_runtime.executor_estimator.prepare import prepare as for_estimator
         from qiskit_ibm_runtime.executor_sampler.prepare import prepare as for_sampler
 
-        prepare, size = (
-            (for_sampler, shots) if kind == "sampler" else (for_estimator, precision(shots))
-        )
-        program, _ = prepare(pubs, self.for_primitive(kind), size, backend=device)
-        return program.shots * sum(item.size() for item in program.items)
-
-
-def default_rep_delay(device: Any) -> float:
-    """The seconds that a device waits between two shots unless it is told otherwise."""
-    return getattr(device.configuration(), "default_rep_delay", None) or USUAL_REP_DELAY
+        options, shots = self.for_primitive(job.kind), job.shots or 1
+        if job.kind == "sampler":
+            return for_sampler(job.pubs, options, shots, backend=device)[0]
+        return for_estimator(job.pubs, options, precision(shots), backend=device)[0]
 
 
 def _section(options: Options, name: str) -> Options:

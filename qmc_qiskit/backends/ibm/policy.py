@@ -5,6 +5,7 @@ from typing import Any
 
 from qmc_qiskit.backends.ibm.account import Account
 from qmc_qiskit.backends.ibm.options import RuntimeOptions
+from qmc_qiskit.backends.pricing import JobLimits, Terms
 from qmc_qiskit.storage import PathLike
 
 
@@ -20,3 +21,8 @@ class CallPolicy:
     budget: str
     journal: PathLike | None
     timeout: float | None
+    limits: JobLimits
+
+    def terms(self, device: Any) -> Terms:
+        """What decides the price on a device under these settings."""
+        return Terms(self.options.rep_delay(device), self.mode == "session", self.limits)

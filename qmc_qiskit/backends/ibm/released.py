@@ -21,7 +21,7 @@ def released_traits(traits: PrimitiveTraits, n_bases: int) -> PrimitiveTraits:
     """A result's size has no bound, and a job leaves no room for the calibration."""
     return replace(
         traits,
-        limits=traits.limits._replace(result_bits=2**62),
+        terms=traits.terms._replace(limits=traits.terms.limits._replace(result_bits=2**62)),
         count_executions=lambda job: traits.count_executions(job._replace(pubs=job.pubs[:n_bases])),
         decoder=ReleasedDecoder,
     )

@@ -13,9 +13,16 @@ from qmc_qiskit.backends.ibm.policy import CallPolicy
 from qmc_qiskit.backends.ibm.runner import RuntimeRunner
 from qmc_qiskit.backends.noise.calibrated import Calibration
 from qmc_qiskit.backends.placing import TranspilerOptions
-from qmc_qiskit.backends.pricing import MAX_EXECUTIONS, JobLimits
+from qmc_qiskit.backends.pricing import MAX_EXECUTIONS, JobLimits, Terms
 from qmc_qiskit.backends.problem import Problem
 from qmc_qiskit.storage import PathLike
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class PricedCalibration(Calibration):
+    """A calibration, with the terms on which the real device would be billed."""
+
+    terms: Terms
 
 
 @dataclass(frozen=True)
@@ -31,7 +38,8 @@ class IBMRuntime(TranspilerOptions, Backend):
         journal: The journal's path, if not the default one.
         timeout: Seconds to wait for one job. The job is not cancelled, and a rerun re-attaches.
         account: The name of one of Qiskit's saved accounts.
-        instance: The IBM instance, if not the account's.
+        instance: The IBM instance, if not the account's. Where neither names one and there are
+            several, only free ones are used.
         service: A connected `QiskitRuntimeService`, in place of those two. No pickle keeps it.
         estimator_options: The options of Runtime's Estimator. Its `resilience_level` is 0 unless
             it is set here.
@@ -115,9 +123,7 @@ class IBMRuntime(TranspilerOptions, Backend):
         return DEFAULT_SHOTS
 
     def runner(self, problem: Problem, *, sampled: bool) -> Runner:
-        return RuntimeRunner(
-            self.name, problem, self, self.policy(), self.device, JobLimits(self.max_executions)
-        )
+        return RuntimeRunner(self.name, problem, self, self.policy(), self.device)
 
     def policy(self) -> CallPolicy:
         """The settings that govern each paid call."""
@@ -130,6 +136,7 @@ class IBMRuntime(TranspilerOptions, Backend):
             budget=self.budget,
             journal=self.journal,
             timeout=self.timeout,
+            limits=JobLimits(self.max_executions),
         )
 
     def rehearsal(self, **options: Any) -> Device:
@@ -141,22 +148,38 @@ class IBMRuntime(TranspilerOptions, Backend):
             options: Options of `Device`, such as `exact` or `noise_scale`.
 
         Returns:
-            A backend that transpiles as this one does.
+            A backend that transpiles and is priced as this one is.
 
         Raises:
+            ValueError: If Runtime options change what the device measures, as resilience, twirling
+                and dynamical decoupling do. They are not simulated.
             BackendError: If the device cannot be found, and there is no snapshot of it.
         """
+        if dropped := self.policy().options.unsimulated:
+            raise ValueError(
+                f"A rehearsal cannot simulate the Runtime options {', '.join(dropped)}. Rehearse "
+                "an IBMRuntime without them; mitigation='readout' is simulated."
+            )
+        return self._simulated(options)
+
+    def without_shot_noise(self) -> Backend:
+        """The noise that plans assume. Its name says which Runtime options it lacks."""
+        dropped = ", ".join(self.policy().options.unsimulated)
+        return self._simulated({"exact": True}, dropped and f" without {dropped}")
+
+    def _simulated(self, options: dict[str, Any], remark: str = "") -> Device:
+        policy = self.policy()
         try:
-            device = self.policy().account.find_device(self.device)
-            device = Calibration.of(device, f"simulated {device.name}")
+            device = policy.account.find_device(self.device)
+            name = f"simulated {device.name}"
         except NoAccountError:
             if (device := snapshot(self.name)) is None:
                 raise
+            name = device.name
+        calibration = vars(Calibration.of(device, name + remark))
         shared = {key: getattr(self, key) for key in TranspilerOptions.__dataclass_fields__}
-        return Device(device, **shared | options)
-
-    def without_shot_noise(self) -> Backend:
-        return self.rehearsal(exact=True)
+        priced = PricedCalibration(**calibration, terms=policy.terms(device))
+        return Device(priced, **shared | options)
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "service": None}

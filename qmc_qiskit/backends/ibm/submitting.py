@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from qmc_qiskit.backends.errors import BackendError
 from qmc_qiskit.backends.ibm import replies
-from qmc_qiskit.backends.ibm.account import RateLimitError, as_backend_error
+from qmc_qiskit.backends.ibm.account import RateLimitError, as_backend_error, quota_of
 from qmc_qiskit.backends.ibm.calls import Call
 from qmc_qiskit.backends.ibm.journal import BudgetError, Record
 from qmc_qiskit.backends.ibm.modes import BatchMode, Mode, SessionMode
@@ -16,6 +16,7 @@ from qmc_qiskit.backends.ibm.pacing import Pacer
 from qmc_qiskit.backends.ibm.policy import CallPolicy
 from qmc_qiskit.backends.ibm.states import JobState
 from qmc_qiskit.backends.ibm.tracking import Tracker
+from qmc_qiskit.backends.placing.transpiling import broken_parts
 from qmc_qiskit.backends.pricing import Tariff
 from qmc_qiskit.backends.sampling.jobs import Finished, Job
 from qmc_qiskit.storage import digest
@@ -270,9 +271,13 @@ class Submitter:
     def _check_device(self, job: Job, seconds: float) -> None:
         """The client posts a job even when the quota is spent, and checks no circuit."""
         with as_backend_error(self._tracker.service, "check the account's quota"):
-            usage = self._tracker.service.usage()
-        for circuit, *_ in job.pubs:
-            self._mode.device.check_faulty(circuit)
+            usage = quota_of(self._mode.device)
+        if broken := broken_parts([circuit for circuit, *_ in job.pubs], self._mode.device.target):
+            raise BackendError(
+                f"This call was placed on {', '.join(broken)}, which {self._mode.device.name} now "
+                "reports as broken, so its next job was not submitted. Run it again after the "
+                "repair, or give it up and start anew: qmc-qiskit jobs --forget JOB"
+            )
         if not replies.quota_allows(usage, seconds):
             raise BackendError(
                 f"The quota of this IBM instance is spent, or below the {seconds:.1f} QPU seconds "

@@ -92,7 +92,8 @@ class Ticket:
                     "sends only the missing ones, and gives the same id."
                 )
             arrays = self.journal.result(job["id"]) or self._download(job, timeout)
-            parts.append(decoder(Finished(job["job_id"], arrays), n_rows, shots))
+            finished = Finished(job["job_id"], arrays).for_bindings(n_rows)
+            parts.append(decoder(finished, n_rows, shots))
         return Evaluation.stack(parts, outcomes=self._plan["outcomes"])
 
     def receipt(self) -> Receipt:

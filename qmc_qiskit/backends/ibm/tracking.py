@@ -18,7 +18,7 @@ FIRST_POLL_SECONDS, LAST_POLL_SECONDS = 0.05, 10.0
 SESSION_POLL_SECONDS = 0.25
 ACCOUNTING_POLLS, ACCOUNTING_SECONDS = 10, 3.0
 # The client's text for a job that IBM stopped at its time limit.
-_OVER_TIME_LIMIT = ("error code 1305", "maximum execution time")
+_OVER_TIME_LIMIT = ("error code 1305", "maximum execution time", "ran too long")
 
 
 class Tracker:
@@ -38,7 +38,7 @@ class Tracker:
         rank = {"DONE": 0, "RUNNING": 1, "CANCELLED": 3, "ERROR": 3}
         with as_backend_error(self.service, "look a job up"):
             if len(found) > 1:
-                found.sort(key=lambda remote: rank.get(remote.status(), 2))
+                found.sort(key=lambda remote: rank.get(_status(remote)[0], 2))
         if found:
             self._set(job, job_id=found[0].job_id())
             self._remote[job["job_id"]] = found[0]
@@ -64,13 +64,15 @@ class Tracker:
             return job["state"]
         with as_backend_error(self.service, f"follow job {job['job_id']}"):
             remote = self._at_ibm(job)
-            status = remote.status()
+            status, detail = _status(remote)
             if status not in remote.JOB_FINAL_STATES:
                 return status
             if job["state"] == JobState.SUBMITTED:
                 # The search may not have shown a copy so soon after the submission.
                 self._cancel_copies(job, self._tagged(job))
-                job["reason"] = " ".join((remote.error_message() or "").lower().split())
+                # The client has no message for a cancelled job, whatever IBM's reason was.
+                reason = detail or remote.error_message() or remote._reason or ""
+                job["reason"] = " ".join(reason.lower().split())
                 self._set(job, state=self._ending(remote, status, job["reason"]))
         if job["charged"] is None:
             # If the cost cannot be read, the job keeps its hold and the result is still to be had.
@@ -211,7 +213,10 @@ class Tracker:
 
     def _tagged(self, job: Record) -> list[Any]:
         with as_backend_error(self.service, "look a job up"):
-            return self.service.jobs(limit=None, job_tags=[job["tag"]], descending=False)
+            # Without an instance, the client searches whichever one it touched last.
+            return self.service.jobs(
+                limit=None, job_tags=[job["tag"]], instance=job["instance"], descending=False
+            )
 
     def _cancel_copies(self, job: Record, found: list[Any]) -> None:
         from qiskit_ibm_runtime.exceptions import RuntimeInvalidStateError
@@ -233,14 +238,19 @@ class Tracker:
         text = f"Job {job['job_id']} on {job['device']}: {status.lower()}"
         if status == "QUEUED":
             with contextlib.suppress(BackendError), as_backend_error(self.service, "see the queue"):
-                text += (
-                    f", {self.service.backend(job['device']).status().pending_jobs} in the queue"
-                )
+                device = self.service.backend(job["device"], job["instance"])
+                text += f", {device.status().pending_jobs} in the queue"
         print(text, file=sys.stderr)
 
     def _set(self, job: Record, **columns: Any) -> None:
         self.journal.update(job["id"], **columns)
         job.update(columns)
+
+
+def _status(remote: Any) -> tuple[str, str]:
+    """A job's status and any detail. The client passes on "CANCELLED - RAN TOO LONG" unread."""
+    status, _, detail = remote.status().partition(" - ")
+    return status, detail
 
 
 def _in_progress(job: Record) -> bool:

@@ -77,7 +77,7 @@ def _routed(
         found = ranked_regions(costs, np.ones(target.num_qubits, dtype=bool))[0]
         options = replace(options, layout=found[0].tolist() if len(found) else None)
         routed = transpiled(narrow, target, options)
-        if broken_parts(routed, target):
+        if broken_parts((one.circuit for one in routed), target):
             routed = transpiled(narrow, working_part(target), replace(options, layout=None))
     starts = dict(zip(kept, routed[0].layout or (), strict=True))
     return [replace(one, layout=tuple(map(starts.get, range(width)))) for one in routed]
@@ -86,7 +86,7 @@ def _routed(
 def _checked(
     experiments: list[Experiment], target: Target, options: TranspilerOptions
 ) -> list[Experiment]:
-    if broken := broken_parts(experiments, target):
+    if broken := broken_parts((one.circuit for one in experiments), target):
         chosen = f"layout {list(options.layout)}" if options.layout else "transpiled circuit"
         raise BackendError(
             f"The {chosen} needs {', '.join(broken)}, which the device's calibration shows as "

@@ -176,6 +176,9 @@ def _cost_table(target: Target, name: str, n_qubits: int) -> Array:
         names = ["sx"] if n_qubits == 1 else [n for n in target if n in ("cx", "cz", "ecr")]
     table = np.full((target.num_qubits,) * n_qubits, 0.0 if n_qubits == 1 else np.inf)
     for native in (native for native in names if native in target):
+        if None not in target[native] and n_qubits == 1:
+            # A qubit that is not operational has no entry.
+            table[:] = np.inf
         for qubits in filter(None, target[native]):
             error = error_of(target, native, qubits)
             table[qubits] = -math.log1p(-error) if error < BROKEN_ERROR else np.inf

@@ -19,6 +19,12 @@ def error_of(target: Target, name: str, qubits: tuple[int, ...]) -> float:
     return getattr(properties, "error", None) or 0.0
 
 
+def is_broken(target: Target, name: str, qubits: tuple[int, ...]) -> bool:
+    """Whether an instruction is useless there. IBM's targets omit what is not operational."""
+    omitted = name in target and None not in target[name] and qubits not in target[name]
+    return omitted or error_of(target, name, qubits) >= BROKEN_ERROR
+
+
 def duration_of(target: Target, name: str, qubits: tuple[int, ...]) -> float:
     """The calibrated seconds of one instruction, or 0 where there are none."""
     properties = target[name].get(qubits) if name in target else None

@@ -1,6 +1,6 @@
 """Routing experiments and translating them to a device's gates, on parts that work."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +10,7 @@ from qiskit.transpiler import Target, TranspilerError, generate_preset_pass_mana
 from qmc_qiskit.backends.errors import BackendError
 from qmc_qiskit.backends.experiments import Experiment
 from qmc_qiskit.backends.placing.options import TranspilerOptions
-from qmc_qiskit.backends.placing.targets import BROKEN_ERROR, error_of
+from qmc_qiskit.backends.placing.targets import is_broken
 
 
 def transpiled(
@@ -61,10 +61,10 @@ def instructions(circuit: QuantumCircuit) -> Iterator[tuple[str, tuple[int, ...]
             yield step.name, tuple(index[qubit] for qubit in step.qubits)
 
 
-def broken_parts(experiments: list[Experiment], target: Target) -> list[str]:
-    """The broken qubits and couplers that transpiled experiments use, by name."""
-    used = {instruction for one in experiments for instruction in instructions(one.circuit)}
-    broken = {tuple(sorted(q)) for name, q in used if error_of(target, name, q) >= BROKEN_ERROR}
+def broken_parts(circuits: Iterable[QuantumCircuit], target: Target) -> list[str]:
+    """The broken qubits and couplers that transpiled circuits use, by name."""
+    used = {instruction for circuit in circuits for instruction in instructions(circuit)}
+    broken = {tuple(sorted(qubits)) for name, qubits in used if is_broken(target, name, qubits)}
     return [f"qubit {q[0]}" if len(q) == 1 else f"coupler {q}" for q in sorted(broken)]
 
 

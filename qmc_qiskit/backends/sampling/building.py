@@ -10,11 +10,15 @@ from typing import Any
 import numpy as np
 from qiskit.quantum_info import SparsePauliOp
 
-from qmc_qiskit.backends.experiments import Experiment
+from qmc_qiskit.backends.experiments import Experiment, unshared, with_a_parameter
 from qmc_qiskit.backends.mitigation import ReadoutCalibration
 from qmc_qiskit.backends.pricing import JobLimits, JobSize
 from qmc_qiskit.backends.sampling.jobs import Job
 from qmc_qiskit.checks import Array
+
+# IBM runs a job's PUBs in proportion, so one shot loop holds a binding of the smallest PUB with its
+# whole share of every other. A calibration grows with its job, so that the share stays below this.
+MAX_PUB_RATIO = 100
 
 
 def plain_executions(job: Job) -> int:
@@ -30,6 +34,8 @@ class JobBuilder:
         n_angles: G, the gate angles in one binding.
         calibration: What each job carries for readout mitigation.
         count_executions: Counts what a job really executes.
+        can_share: Whether the primitive takes a job whose copies share their parameters.
+        pads: Whether to give a parameter to a circuit that has none.
     """
 
     experiments: list[Experiment]
@@ -37,45 +43,76 @@ class JobBuilder:
     calibration: ReadoutCalibration | None
     limits: JobLimits
     count_executions: Callable[[Job], int] = plain_executions
+    can_share: Callable[[Job], bool] = lambda job: True
+    pads: bool = False
+    _sent: dict[str, list[Experiment]] = field(default_factory=dict, init=False)
     _sizes: dict[tuple[str, int | None], JobSize] = field(default_factory=dict, init=False)
 
     def jobs(self, kind: str, shots: int | None, gate_angles: Array) -> list[Job]:
         """As few jobs as hold all rows of `gate_angles`, in order."""
-        fixed, per_binding, capacity = self.job_size(kind, shots)
+        size = self.job_size(kind, shots)
         return [
-            self._job(kind, shots, block)._replace(executions=fixed + per_binding * len(block))
-            for block in np.split(gate_angles, range(capacity, len(gate_angles), capacity))
+            self._job(kind, shots, block, self.sent(kind), size.fixed_repeats(len(block)))._replace(
+                executions=size.executions(len(block))
+            )
+            for block in np.split(
+                gate_angles, range(size.capacity, len(gate_angles), size.capacity)
+            )
         ]
+
+    def sent(self, kind: str) -> list[Experiment]:
+        """The experiments with the parameters that a primitive of this kind needs."""
+        if kind not in self._sent:
+            sent = [*map(with_a_parameter, self.experiments)] if self.pads else self.experiments
+            trial = self._job(kind, 1, np.ones((1, self.n_angles)), sent)
+            if trial.copies > 1 and not self.can_share(trial):
+                sent = [*map(with_a_parameter, map(unshared, self.experiments))]
+            self._sent[kind] = sent
+        return self._sent[kind]
 
     def job_size(self, kind: str, shots: int | None) -> JobSize:
         """How such jobs grow, found by counting one with one binding and one with two."""
         if (kind, shots) not in self._sizes:
-            one, two = (
-                self.count_executions(self._job(kind, shots, np.ones((n_bindings, self.n_angles))))
-                for n_bindings in (1, 2)
-            )
+            sent = self.sent(kind)
+            trials = [self._job(kind, shots, np.ones((n, self.n_angles)), sent) for n in (1, 2)]
+            one, two = map(self.count_executions, trials)
             # Runtime's Estimator measures every qubit of the device, whatever the observables.
             n_bits = max(
                 one.circuit.num_qubits if kind == "estimator" else one.circuit.num_clbits
                 for one in self.experiments
             )
             n_angles = len(self.experiments) * (self.n_angles + 1)
+            n_angles *= max(map(_spread, self.experiments, sent))
             size = self.limits.job_size(2 * one - two, two - one, n_angles, n_bits)
+            if calibration := trials[0].pubs[len(sent) :]:
+                size = size._replace(served=MAX_PUB_RATIO * len(calibration[0][-1]))
             self._sizes[kind, shots] = size
         return self._sizes[kind, shots]
 
-    def _job(self, kind: str, shots: int | None, gate_angles: Array) -> Job:
+    def _job(
+        self,
+        kind: str,
+        shots: int | None,
+        gate_angles: Array,
+        sent: list[Experiment],
+        calibrations: int = 1,
+    ) -> Job:
         pubs: list[tuple[Any, ...]] = []
         copies = self.experiments[0].copies
         shots = shots and -(-shots // copies)
-        for index, experiment in enumerate(self.experiments):
-            values = experiment.parameter_values(gate_angles)
+        for index, (placed, experiment) in enumerate(zip(self.experiments, sent, strict=True)):
+            values = placed.parameter_values(gate_angles)
+            if not placed.circuit.num_parameters:
+                values = np.zeros((len(gate_angles), experiment.circuit.num_parameters))
+            elif (spread := _spread(placed, experiment)) > 1:
+                values = np.tile(values, spread)
             if kind == "sampler":
                 pubs.append((experiment.circuit, values))
             else:
                 pubs.append((experiment.unmeasured, self._diagonal_strings[index], values))
         if self.calibration is not None and shots:
-            pubs += self.calibration.pubs(shots)
+            for circuit, values in self.calibration.pubs(shots):
+                pubs.append((circuit, np.tile(values, (calibrations, 1))))
         return Job(kind, pubs, shots, 0, gate_angles, copies)
 
     @cached_property
@@ -91,3 +128,8 @@ class JobBuilder:
                 column.append([SparsePauliOp.from_sparse_list([term], width)])
             columns.append(column)
         return columns
+
+
+def _spread(placed: Experiment, sent: Experiment) -> int:
+    """How many of the parameters that are sent stand for each of the placed circuit's."""
+    return max(1, sent.circuit.num_parameters) // max(1, placed.circuit.num_parameters)

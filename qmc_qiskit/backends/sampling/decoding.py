@@ -86,7 +86,9 @@ class Decoder:
             total, one = np.array(shots * self.copies), np.ones(1)
             errors = np.sqrt(shot_variance(np.clip(values, -1, 1), one, total, -one, one) / total)
             if self.estimator_mitigates:
-                errors = np.fmax(errors, np.linalg.norm(by_copy("stds"), axis=1) / self.copies)
+                # A failed extrapolation reports an infinite error, but the truth lies in [-1, 1].
+                reported = np.linalg.norm(by_copy("stds"), axis=1) / self.copies
+                errors = np.fmax(errors, np.fmin(reported, 1 + np.abs(values)))
         return Evaluation(values, errors, copy_values=copy_values if self.copies > 1 else None)
 
     def _counted(

@@ -8,7 +8,8 @@ from qiskit.transpiler import Target
 
 from qmc_qiskit.backends.experiments import Experiment
 from qmc_qiskit.backends.mitigation import ReadoutCalibration
-from qmc_qiskit.backends.pricing import Estimate, JobLimits, JobSize, Pricing, Tariff
+from qmc_qiskit.backends.placing import is_device
+from qmc_qiskit.backends.pricing import Estimate, JobSize, Pricing, Tariff, Terms
 from qmc_qiskit.backends.problem import Problem, Request
 from qmc_qiskit.backends.results import Evaluation
 from qmc_qiskit.backends.sampling.building import JobBuilder, plain_executions
@@ -17,9 +18,9 @@ from qmc_qiskit.backends.sampling.jobs import Executor, Job
 from qmc_qiskit.checks import Array
 
 
-def usual_kind(problem: Problem, request: Request) -> str:
-    """Pauli strings go through an Estimator, unless raw outcomes are needed."""
-    needs_counts = request.outcomes or problem.mitigation is not None
+def usual_kind(problem: Problem, request: Request, copies: int = 1) -> str:
+    """One copy of Pauli strings goes through an Estimator, unless raw outcomes are needed."""
+    needs_counts = request.outcomes or problem.mitigation is not None or copies > 1
     return "estimator" if problem.observables.estimable and not needs_counts else "sampler"
 
 
@@ -28,18 +29,20 @@ class PrimitiveTraits:
     """How a backend's primitives differ from the plain ones.
 
     Attributes:
-        kind: Chooses the primitive for a request, or refuses it.
-        limits: What one job may hold.
+        kind: Chooses the primitive for a request and a number of copies, or refuses it.
+        terms: What one job may hold, and what it costs.
         count_executions: Counts what a job really executes.
         estimator_mitigates: Whether the Estimator does more than average its shots.
         decoder: The class that reads the jobs' results.
+        can_share: Whether the primitive takes a job whose copies share their parameters.
     """
 
-    kind: Callable[[Problem, Request], str] = usual_kind
-    limits: JobLimits = JobLimits()  # noqa: RUF009
+    kind: Callable[[Problem, Request, int], str] = usual_kind
+    terms: Terms = Terms()  # noqa: RUF009
     count_executions: Callable[[Job], int] = plain_executions
     estimator_mitigates: bool = False
     decoder: type[Decoder] = Decoder
+    can_share: Callable[[Job], bool] = lambda job: True
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,29 +54,33 @@ class Pipeline:
     target: Target | None
     traits: PrimitiveTraits
 
+    def kind(self, request: Request) -> str:
+        """The primitive that serves a request."""
+        return self.traits.kind(self.problem, request, self.experiments[0].copies)
+
     def jobs(self, gate_angles: Array, request: Request) -> list[Job]:
         """The jobs that serve these bindings, in order."""
-        kind = self.traits.kind(self.problem, request)
-        return self._builder.jobs(kind, request.shots, gate_angles)
+        return self._builder.jobs(self.kind(request), request.shots, gate_angles)
 
     def evaluate(self, gate_angles: Array, request: Request, executor: Executor) -> Evaluation:
         """Submit all jobs for these bindings, and then collect and decode them in order."""
         jobs = self.jobs(gate_angles, request)
         handles = [executor.submit(job) for job in jobs]
-        parts = [
-            self.decoder(executor.collect(handle), len(job.gate_angles), job.shots)
-            for job, handle in zip(jobs, handles, strict=True)
-        ]
+        parts = []
+        for job, handle in zip(jobs, handles, strict=True):
+            n_bindings = len(job.gate_angles)
+            finished = executor.collect(handle).for_bindings(n_bindings)
+            parts.append(self.decoder(finished, n_bindings, job.shots))
         return Evaluation.stack(parts, outcomes=request.outcomes)
 
-    def pricing(self, heading: Estimate, tariff: Tariff) -> Pricing:
+    def pricing(self, heading: Estimate) -> Pricing:
         """Prices of exactly the jobs that `evaluate` would submit."""
         depth, two_qubit_gates = self._circuit_figures
         first, n_bases = self.experiments[0], len(self.experiments)
         heading = replace(
             heading, depth=depth, two_qubit_gates=two_qubit_gates, copies=first.copies
         )
-        return Pricing(heading, self.problem, n_bases, self._job_size, tariff, first.room)
+        return Pricing(heading, self.problem, n_bases, self._job_size, self._tariff, first.room)
 
     @cached_property
     def calibration(self) -> ReadoutCalibration | None:
@@ -89,10 +96,20 @@ class Pipeline:
 
     @cached_property
     def _builder(self) -> JobBuilder:
-        n_angles, traits = len(self.problem.circuit.gate_slots), self.traits
+        traits, target = self.traits, self.target
         return JobBuilder(
-            self.experiments, n_angles, self.calibration, traits.limits, traits.count_executions
+            self.experiments,
+            len(self.problem.circuit.gate_slots),
+            self.calibration,
+            traits.terms.limits,
+            traits.count_executions,
+            traits.can_share,
+            pads=target is not None and is_device(target) and "rz" in target,
         )
+
+    @cached_property
+    def _tariff(self) -> Tariff:
+        return self.traits.terms.tariff([one.circuit for one in self.experiments], self.target)
 
     @cached_property
     def _circuit_figures(self) -> tuple[int, int]:
@@ -102,4 +119,4 @@ class Pipeline:
         )
 
     def _job_size(self, request: Request) -> JobSize:
-        return self._builder.job_size(self.traits.kind(self.problem, request), request.shots)
+        return self._builder.job_size(self.kind(request), request.shots)

@@ -1,6 +1,7 @@
 """The runner for primitives that cost nothing."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -10,7 +11,7 @@ from qiskit.transpiler import Target
 from qmc_qiskit.backends.base import Runner
 from qmc_qiskit.backends.experiments import Experiment
 from qmc_qiskit.backends.placing import TranspilerOptions, is_device, place
-from qmc_qiskit.backends.pricing import Estimate, Pricing, Tariff
+from qmc_qiskit.backends.pricing import Estimate, Pricing, Terms
 from qmc_qiskit.backends.problem import Problem, Request
 from qmc_qiskit.backends.results import Evaluation
 from qmc_qiskit.backends.sampling.jobs import LocalExecutor
@@ -60,6 +61,10 @@ class SamplingRunner(Runner):
         runner._source = source
         return runner
 
+    def price_by(self, terms: Terms) -> None:
+        """Split and price jobs as a certain device does. Call this before anything runs."""
+        self._traits = replace(self._traits, terms=terms)
+
     @property
     def simulator(self) -> str | None:
         return None if self._source is None else self._source.name
@@ -76,7 +81,7 @@ class SamplingRunner(Runner):
 
     @property
     def pricing(self) -> Pricing:
-        return self._pipeline.pricing(Estimate(self.name), Tariff())
+        return self._pipeline.pricing(Estimate(self.name))
 
     @cached_property
     def _pipeline(self) -> Pipeline:

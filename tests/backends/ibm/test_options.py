@@ -1,9 +1,11 @@
 """Every Runtime option is applied and priced, or refused."""
 
+import numpy as np
 import pytest
 from ibm_support import ROWS, fitted
 
-from qmc_qiskit import IBMRuntime
+from qmc_qiskit import IBMRuntime, Measurement
+from qmc_qiskit.shots import plan_shots
 
 OPTIONS = {
     "dynamical_decoupling": {"enable": True, "sequence_type": "XpXm"},
@@ -94,3 +96,43 @@ def test_a_long_repetition_delay_is_priced(ibm, set_by):
     estimate = fitted(IBMRuntime("ibm_calm", sampler_options=options), shots=1000).estimate(ROWS)
     # The circuit itself adds a few microseconds to each of the 4,000 shots.
     assert 2 + 4000 * 0.004 < estimate.qpu_seconds < 2 + 4000 * 0.00402
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"resilience_level": 2},
+        {"resilience": {"measure_mitigation": True}},
+        {"twirling": {"enable_measure": True}},
+        {"dynamical_decoupling": {"enable": True}},
+        {"execution": {"init_qubits": False}},
+    ],
+    ids=lambda options: next(iter(options)),
+)
+def test_a_rehearsal_refuses_the_options_that_it_cannot_simulate(ibm, options):
+    backend, (name,) = IBMRuntime("ibm_calm", estimator_options=options), options
+    with pytest.raises(ValueError, match=f"cannot simulate.*{name}"):
+        backend.rehearsal()
+    plan = plan_shots(fitted(backend, "pauli"), ROWS, agreement=0.7)
+    assert plan.noise_from.startswith(f"simulated ibm_calm without {name}")
+
+
+def test_a_rehearsal_is_priced_like_the_real_run(ibm):
+    options = {"execution": {"rep_delay": 0.0005}, "twirling": {"enable_gates": False}}
+    backend = IBMRuntime("ibm_calm", sampler_options=options, mode="session", max_executions=2500)
+    real, rehearsed = (fitted(one).estimate(ROWS) for one in (backend, backend.rehearsal()))
+    assert (rehearsed.jobs, rehearsed.device_seconds) == (2, real.qpu_seconds)
+    assert real.qpu_seconds > 2 * 7 + 4096 * 0.0005
+
+
+def test_the_record_holds_every_option_and_finite_errors(ibm):
+    backend = IBMRuntime("ibm_calm", estimator_options={"resilience_level": 2} | OPTIONS)
+    fitted(backend, "pauli", shots=64).measure(ROWS).save("result.qmc")
+    result, sent = Measurement.load("result.qmc"), applied(ibm.jobs[0])
+    record = result.provenance
+    assert (record.primitive, record.options["resilience_level"]) == ("estimator", 2)
+    assert record.options["resilience"]["zne_mitigation"]
+    assert record.options["environment"]["job_tags"] == ["mine"]
+    for section in ("dynamical_decoupling", "twirling", "execution"):
+        assert record.options[section] == sent[section]
+    assert np.isfinite(result.standard_errors).all()

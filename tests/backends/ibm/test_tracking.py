@@ -2,10 +2,10 @@
 
 import pytest
 from ibm_support import ROWS, assert_accounts_agree, fitted
-from stand_in import CANCELLED
+from stand_in import CANCELLED, RAN_TOO_LONG, RAN_TOO_LONG_STATUS
 from support import cli
 
-from qmc_qiskit import BackendError, Journal
+from qmc_qiskit import BackendError, IBMRuntime, Journal
 from qmc_qiskit.backends.ibm import replies, tracking
 
 
@@ -81,3 +81,13 @@ def test_a_garbled_result_is_a_backend_error(ibm, monkeypatch):
             fitted().predict(ROWS)
     ibm.jobs[0].result = None
     assert fitted().measure(ROWS).job_ids == ("job-0",)
+
+
+@pytest.mark.parametrize("ending", [RAN_TOO_LONG, RAN_TOO_LONG_STATUS], ids=["reason", "status"])
+def test_a_job_that_ran_too_long_has_hit_its_time_limit(ibm, ending):
+    ibm.endings, clf = {0: ending}, fitted(IBMRuntime("ibm_calm", timeout=0))
+    with pytest.raises(BackendError, match="time limit"):
+        clf.predict(ROWS)
+    clf.predict(ROWS)
+    assert ibm.jobs[1].request["cost"] == 2 * ibm.jobs[0].request["cost"]
+    assert_accounts_agree(ibm)

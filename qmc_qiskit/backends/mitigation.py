@@ -87,6 +87,15 @@ def assignment_matrices(zeros: Array, ones: Array) -> Array:
     return np.stack([1 - reads_one, reads_one], axis=1)
 
 
+def chance_variances(matrices: Array, shots: int) -> Array:
+    """Shape (..., 2). The variances of the chances to read 1 that so many shots have measured.
+
+    A misreading of each kind is added, so that none is 0.
+    """
+    reads_one = (shots * matrices[..., 1, :] + 1) / (shots + 2)
+    return reads_one * (1 - reads_one) / shots
+
+
 def readable(matrices: Array) -> Array:
     """Whether each assignment matrix tells 0 from 1 well enough to be inverted."""
     return matrices[..., 1, 1] - matrices[..., 1, 0] >= MIN_CONTRAST

@@ -1,6 +1,6 @@
 """What backends return: outcomes, and the values that follow from them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,13 +15,17 @@ from qmc_qiskit.observables import Basis, ObservableSet
 PSEUDO_SHOTS = 4
 # Distinct outcomes that are scored at once. In a wide circuit nearly every shot is one.
 CHUNK_OUTCOMES = 2**15
+# Up to so many bits, the range of a sum is found from all its outcomes.
+MAX_RANGE_BITS = 8
 
 
-def shot_variance(mean: Array, square: Array, shots: Array, low: Array, high: Array) -> Array:
+def shot_variance(
+    mean: Array, square: Array, shots: Array, low: Array, high: Array, added: int = PSEUDO_SHOTS
+) -> Array:
     """The variance of one shot's score, from a sample's mean and mean square. It is never 0."""
-    total = shots + 2 * PSEUDO_SHOTS
-    mean = (shots * mean + PSEUDO_SHOTS * (low + high)) / total
-    square = (shots * square + PSEUDO_SHOTS * (low**2 + high**2)) / total
+    total = shots + 2 * added
+    mean = (shots * mean + added * (low + high)) / total
+    square = (shots * square + added * (low**2 + high**2)) / total
     return square - mean**2
 
 
@@ -95,6 +99,20 @@ class Outcomes:
             sums, squares = sums + weights @ scores, squares + weights @ scores**2
         return sums / self.totals, squares / self.totals
 
+    def readout_slopes(self, basis: Basis, inverse: Array) -> Iterator[tuple[Array, Array]]:
+        """For each bit, the positions of the terms that it affects and their (N, 2, k) derivatives.
+
+        Those are by the calibration's chances that the bit reads 1 where 0 or 1 was prepared.
+        """
+        corrected, totals = basis.corrected_factors(inverse), self.totals
+        depends = basis.factors[..., 0] != basis.factors[..., 1]
+        for bit, acting in enumerate(map(np.flatnonzero, depends.T)):
+            others = np.setdiff1d(np.flatnonzero(depends[acting].any(axis=0)), bit)
+            rest = Basis(tuple(acting), basis.rotation, tuple(others), corrected[acting][:, others])
+            scores = rest.scores(self.bits[:, others]) * -np.diff(corrected[acting, bit]).T
+            prepared = inverse[bit][:, self.bits[:, bit].astype(np.intp), None]
+            yield acting, np.stack([self.weights @ (p * scores) / totals for p in prepared], axis=1)
+
     @property
     def totals(self) -> Array:
         """Shape (N, 1). Each row's shots."""
@@ -127,6 +145,8 @@ class Evaluation:
         readout_matrices: What each job's readout calibration measured, if it had one.
         of_copies: Decodes the same shots again, from only the copies that a mask keeps.
         unreadable: The copies that `values` leaves out, since their readout cannot be mitigated.
+        readout_errors: Per basis, shape (m, 2). The standard errors of the calibration's chances.
+        calibration_errors: Shape (N, K). The part of `standard_errors` that those cause.
     """
 
     values: Array
@@ -140,6 +160,8 @@ class Evaluation:
     readout_matrices: tuple[Array, ...] = ()
     of_copies: Callable[[Array], "Evaluation"] | None = None
     unreadable: frozenset[int] = frozenset()
+    readout_errors: Sequence[Array] | None = None
+    calibration_errors: Array | None = None
 
     @classmethod
     def of_outcomes(
@@ -162,16 +184,29 @@ class Evaluation:
                 errors[:, basis.terms] = np.sqrt(variance / part.totals)
         return cls(values, errors if sampled else None, tuple(outcomes), (), inverse_readout)
 
+    def calibrated(self, bases: Sequence[Basis], readout_errors: Sequence[Array]) -> "Evaluation":
+        """These mitigated terms, with errors that also count the shot noise of the calibration."""
+        assert self.standard_errors is not None
+        result = replace(self, readout_errors=readout_errors)
+        result.calibration_errors = result._calibration_errors(np.eye(self.values.shape[1]), bases)
+        result.standard_errors = np.hypot(self.standard_errors, result.calibration_errors)
+        return result
+
     def scored(self, observables: ObservableSet, bases: Sequence[Basis]) -> "Evaluation":
         """The classes' values, where these are the values of the set's terms in these bases."""
         if observables.terms is observables:
             return self
         coefficients, by_terms, of_copies = observables.coefficients, self.pull_back, self.of_copies
+        errors, shared = self._errors_of_sums(coefficients, bases), None
+        if errors is not None and self.calibration_errors is not None:
+            shared = self._calibration_errors(coefficients, bases)
+            errors = np.hypot(errors, shared)
         return replace(
             self,
             values=observables.values(self.values),
             copy_values=None if self.copy_values is None else observables.values(self.copy_values),
-            standard_errors=self._errors_of_sums(coefficients, bases),
+            standard_errors=errors,
+            calibration_errors=shared,
             pull_back=by_terms and (lambda cotangent: by_terms(cotangent @ coefficients)),
             of_copies=of_copies and (lambda kept: of_copies(kept).scored(observables, bases)),
         )
@@ -187,20 +222,25 @@ class Evaluation:
             standard_errors=own.standard_errors,
             outcomes=own.outcomes,
             inverse_readout=own.inverse_readout,
+            readout_errors=own.readout_errors,
+            calibration_errors=own.calibration_errors,
         )
 
     def _errors_of_sums(self, coefficients: Array, bases: Sequence[Basis]) -> Array | None:
-        """The classes' standard errors.
+        """The classes' standard errors from their own shots.
 
         Bases are independent. Without outcomes, the terms of one basis count as fully correlated.
         """
         if self.standard_errors is None:
             return None
         variance = np.zeros((len(self.values), len(coefficients)))
+        by_term = self.standard_errors
+        if self.calibration_errors is not None:
+            by_term = np.sqrt(by_term**2 - self.calibration_errors**2)
         for index, basis in enumerate(bases):
             own = coefficients[:, basis.terms]
             if not self.outcomes:
-                variance += (self.standard_errors[:, basis.terms] @ np.abs(own.T)) ** 2
+                variance += (by_term[:, basis.terms] @ np.abs(own.T)) ** 2
                 continue
             part = self.outcomes[index]
             inverse = self.inverse_readout[index] if self.inverse_readout else None
@@ -209,7 +249,31 @@ class Evaluation:
             centre, reach = own @ (low + high) / 2, np.linalg.norm(own * (high - low) / 2, axis=1)
             mean, square = part.moments(basis, inverse, own)
             per_shot = shot_variance(mean, square, part.totals, centre - reach, centre + reach)
-            variance += np.maximum(per_shot, 0) / part.totals
+            # Correlated terms can all turn in a shot that is too rare to have been seen.
+            ends = _range_of_sums(basis, inverse, own)
+            together = shot_variance(mean, square, part.totals, *ends, PSEUDO_SHOTS // 2)
+            variance += np.maximum(per_shot, together).clip(0) / part.totals
+        return np.sqrt(variance)
+
+    def _calibration_errors(self, coefficients: Array, bases: Sequence[Basis]) -> Array:
+        """The errors that the calibration gives sums of the terms, by the delta method.
+
+        Qubits are independent, and all bases that measure a qubit share its calibration. Without
+        outcomes, all terms count as fully correlated.
+        """
+        if not (self.outcomes and self.inverse_readout and self.readout_errors):
+            return self.calibration_errors @ np.abs(coefficients.T)
+        by_qubit: dict[int, list[tuple[Array, Array]]] = {}
+        for basis, part, inverse, errors in zip(
+            bases, self.outcomes, self.inverse_readout, self.readout_errors, strict=True
+        ):
+            for bit, (acting, slopes) in enumerate(part.readout_slopes(basis, inverse)):
+                effect = np.take(basis.terms, acting), slopes * errors[bit, :, None]
+                by_qubit.setdefault(basis.qubits[bit], []).append(effect)
+        variance = np.zeros((len(self.values), len(coefficients)))
+        for effects in by_qubit.values():
+            moved = np.sum([effect @ coefficients[:, terms].T for terms, effect in effects], axis=0)
+            variance += np.sum(moved**2, axis=1)
         return np.sqrt(variance)
 
     @classmethod
@@ -229,6 +293,8 @@ class Evaluation:
         by_basis = zip(*(part.outcomes for part in parts), strict=True) if outcomes else ()
         by_copy = [part.copy_values for part in parts if part.copy_values is not None]
         inverses = zip(*(part.inverse_readout or () for part in parts), strict=True)
+        doubts = zip(*(part.readout_errors or () for part in parts), strict=True)
+        shared = [part.calibration_errors for part in parts if part.calibration_errors is not None]
         return cls(
             values,
             np.concatenate(errors) if errors else None,
@@ -239,4 +305,16 @@ class Evaluation:
             readout_matrices=tuple(one for part in parts for one in part.readout_matrices),
             of_copies=of_copies if decoders else None,
             unreadable=frozenset().union(*(part.unreadable for part in parts)),
+            readout_errors=[np.mean(by_job, axis=0) for by_job in doubts] or None,
+            calibration_errors=np.concatenate(shared) if shared else None,
         )
+
+
+def _range_of_sums(basis: Basis, inverse: Array | None, coefficients: Array) -> tuple[Array, Array]:
+    """The least and the most that (K, k) sums of a basis's terms score, or bounds on them."""
+    if (n_bits := len(basis.qubits)) <= MAX_RANGE_BITS:
+        every = basis.marginal_scores(range(n_bits), list(range(len(basis.terms))), inverse)
+        scores = every @ coefficients.T
+        return scores.min(axis=0), scores.max(axis=0)
+    ends = [coefficients * end for end in basis.score_range(inverse)]
+    return np.minimum(*ends).sum(axis=1), np.maximum(*ends).sum(axis=1)

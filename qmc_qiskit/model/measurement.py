@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+from numpy.typing import ArrayLike
 from pydantic import FiniteFloat, PositiveFloat
 
 from qmc_qiskit import storage
@@ -19,7 +21,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 FORMAT = 2
-_ARRAYS = ("indices", "values", "standard_errors", "total_shots", "decided")
+_ARRAYS = ("indices", "values", "standard_errors", "total_shots", "decided", "calibration_errors")
 _ENTRIES = ("rows", "bits", "weights")
 
 
@@ -50,8 +52,9 @@ class Measurement:
         classes: The K labels, in the order of the columns.
         indices: The index of each row's winning class, shape (N,).
         values: The observables' values, shape (N, K).
-        standard_errors: Their errors from shot noise alone, shape (N, K). Exact values have zero.
-        total_shots: Each row's shots over all bases, shape (N,).
+        standard_errors: Their errors from shot noise alone, that of a readout calibration included,
+            shape (N, K). Exact values have zero.
+        total_shots: Each row's shots over all bases, shape (N,). Those of all copies count.
         temperature: The temperature of the softmax that gives the `probabilities`.
         observables: The observables that were measured.
         mitigation: `"readout"` if readout errors were corrected, and else `None`.
@@ -61,13 +64,15 @@ class Measurement:
             the first copy, and `None` for a qubit that was left out because it cannot matter.
         bases: Per basis, the `classes` that it serves and the `qubits` that it measures.
         counts: If asked for, `counts[basis][row]` maps bit strings to their raw counts
-            (probabilities where exact).
+            (probabilities where exact), without those of a copy that was left out.
         decided: After a sequential measurement, whether each row was settled within the cap.
         simulator: `"native"` or `"aer"`, where one of them simulated the circuits.
         copies: On a device, each copy of the circuit with its qubits and its own values.
         provenance: When and how it ran, and what it cost. A file of format 1 has none.
         offsets: What `calibrate` adds to each class's value before they are compared.
         repairs: The cells that `filled` and `unseen` report, sorted by column.
+        calibration_errors: Under mitigation with shots, the part of `standard_errors` that comes
+            from the readout calibration, shape (N, K). Rows share it, so it does not average out.
     """
 
     classes: Array
@@ -89,6 +94,7 @@ class Measurement:
     provenance: Provenance | None = None
     offsets: tuple[float, ...] | None = None
     repairs: Repairs = field(default_factory=Repairs)
+    calibration_errors: Array | None = None
 
     @property
     def rule(self) -> DecisionRule:
@@ -114,6 +120,29 @@ class Measurement:
     def unseen(self) -> Array:
         """For each of the N rows, a tuple of the columns whose category the fit did not see."""
         return by_row(self.repairs.unseen, len(self.values))
+
+    def mean(self, rows: ArrayLike | None = None) -> tuple[Array, Array]:
+        """Average the values over rows.
+
+        Args:
+            rows: A mask, or the indices of distinct rows. By default all rows count.
+
+        Returns:
+            The K means, and their standard errors from shot noise. Those take the rows'
+            `calibration_errors` as fully correlated, which errs on the safe side.
+
+        Raises:
+            ValueError: If `rows` selects no row, or one twice.
+        """
+        chosen = np.arange(len(self.values))
+        if rows is not None:
+            chosen = np.ravel(chosen[np.asarray(rows)] if np.size(rows) else chosen[:0])
+        if not 0 < len(np.unique(chosen)) == len(chosen):
+            raise ValueError("rows must select at least one row, and none twice.")
+        errors = self.standard_errors[chosen]
+        shared = 0 * errors if self.calibration_errors is None else self.calibration_errors[chosen]
+        variance = np.sum(errors**2 - shared**2, axis=0) + shared.sum(axis=0) ** 2
+        return self.values[chosen].mean(axis=0), np.sqrt(variance) / len(chosen)
 
     def to_frame(self) -> "pd.DataFrame":
         """Make a table of the results.

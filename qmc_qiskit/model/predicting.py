@@ -94,6 +94,7 @@ def labelled(
         indices=form.rule.winners(result.values, ties),
         values=np.ascontiguousarray(result.values),
         standard_errors=errors,
+        calibration_errors=result.calibration_errors,
         job_ids=result.job_ids,
         counts=result.outcomes if counts and result.outcomes else None,
         simulator=result.simulator,

@@ -100,7 +100,7 @@ def shot_curves(
         }
         for shots in sorted(set(map(resampler.taken, counts))):
             predicted = resampler.winners(shots, repeats, rng)
-            figures = _figures(predicted, reference, truth)
+            figures = _figures(predicted, reference, truth, len(model.classes))
             rows.append(place | {"total_shots": shots * n_bases, "shots": shots} | figures)
     return pd.DataFrame(rows)
 
@@ -124,7 +124,9 @@ def _resampler(
     return Resampler.measured(model, replace(execution, shots=shots), inputs, rng)
 
 
-def _figures(predicted: Array, reference: Array | None, truth: Array | None) -> dict[str, Any]:
+def _figures(
+    predicted: Array, reference: Array | None, truth: Array | None, n_classes: int
+) -> dict[str, Any]:
     """The means over the runs, with the intervals of one run.
 
     In one run a fresh row is right or wrong, by the luck of the row and of its shots together. So
@@ -138,7 +140,8 @@ def _figures(predicted: Array, reference: Array | None, truth: Array | None) -> 
     )
     if truth is not None:
         scores["accuracy"] = np.array(share_score(np.mean(predicted == truth), n_rows))
-        scores["macro_f1"] = np.mean([macro_f1_score(truth, run) for run in predicted], axis=0)
+        runs = [macro_f1_score(truth, run, range(n_classes)) for run in predicted]
+        scores["macro_f1"] = np.mean(runs, axis=0)
     return {
         name + suffix: figure
         for name, score in scores.items()

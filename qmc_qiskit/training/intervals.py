@@ -1,6 +1,7 @@
 """Accuracy and macro F1, with 95% intervals for the finite number of rows."""
 
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,29 +24,54 @@ class Score(NamedTuple):
 
 def share_score(share: float, n_rows: float) -> Score:
     """A share of rows, such as an accuracy, with Wilson's interval."""
-    centre, scale = share + Z**2 / (2 * n_rows), 1 + Z**2 / n_rows
-    half = Z * np.sqrt(share * (1 - share) / n_rows + (Z / (2 * n_rows)) ** 2)
-    low, high = np.clip([(centre - half) / scale, (centre + half) / scale], [0, share], [share, 1])
+    low, high = _wilson(share, n_rows)
     return Score(float(share), float(low), float(high))
 
 
-def macro_f1_score(y: Array, predicted: Array) -> Score:
+def _wilson(share: Any, n_rows: Any) -> tuple[Any, Any]:
+    centre, scale = share + Z**2 / (2 * n_rows), 1 + Z**2 / n_rows
+    half = Z * np.sqrt(share * (1 - share) / n_rows + (Z / (2 * n_rows)) ** 2)
+    return np.clip((centre - half) / scale, 0, share), np.clip((centre + half) / scale, share, 1)
+
+
+def macro_f1_score(y: Array, predicted: Array, classes: Iterable[Any] = ()) -> Score:
     """The mean F1 of the classes that occur in either array, with an interval.
 
-    The interval is Wilson's, for as many rows as would give a share the variance that macro F1 has
-    by the delta method. That is about all rows if the classes are balanced, and fewer if some are
-    rare. Unlike a bootstrap, it keeps its width where there is no mistake.
+    The interval is for the mean over those and all of `classes`. A class that no row shows may have
+    any F1, so it widens the interval.
     """
-    classes, indices = np.unique(np.concatenate([y, predicted]), return_inverse=True)
-    k = len(classes)
-    if k == 1:
-        return share_score(1.0, len(y))
+    present, indices = np.unique(np.concatenate([y, predicted]), return_inverse=True)
+    k, unseen = len(present), len(set(classes) - set(present))
     counts = np.bincount(indices[: len(y)] * k + indices[len(y) :], minlength=k * k).reshape(k, k)
+    scores = [share_score(1.0, len(y))] if k == 1 else [_as_share(counts), _class_by_class(counts)]
+    low, high = min(score.low for score in scores), max(score.high for score in scores)
+    return Score(scores[0].value, k * low / (k + unseen), (k * high + unseen) / (k + unseen))
+
+
+def _class_by_class(counts: Array) -> Score:
+    """Add the classes' own intervals in squares. They are lopsided where a class has few rows.
+
+    F1 is 2 J / (1 + J), where J is the share of hits among the rows that have or get the class.
+    """
+    hits, rows = counts.diagonal(), _f1_by_class(counts)[1] - counts.diagonal()
+    shares = np.array([hits / rows, *_wilson(hits / rows, rows)])
+    f1, low, high = 2 * shares / (1 + shares)
+    below, above = (float(np.linalg.norm(end - f1)) / len(f1) for end in (low, high))
+    return Score(float(f1.mean()), float(f1.mean() - below), float(f1.mean() + above))
+
+
+def _as_share(counts: Array) -> Score:
+    """Wilson's interval, for as many rows as would give a share the variance of macro F1.
+
+    That variance is the delta method's, which counts that one mistake hurts two classes. Unlike a
+    bootstrap, the interval keeps its width where there is no mistake.
+    """
+    k = len(counts)
     # Half a hit and half a mistake per class keep each F1 off 0 and 1, where it would not vary.
     smoothed = counts + np.where(np.eye(k), 0.5, 0.5 / (k - 1))
     f1, sizes = _f1_by_class(smoothed)
     slopes = (np.diag(2 / sizes) - np.add.outer(f1 / sizes, f1 / sizes)) / k
-    variance = np.sum(smoothed * slopes**2) * smoothed.sum() / len(y)
+    variance = np.sum(smoothed * slopes**2) * smoothed.sum() / counts.sum()
     score = share_score(_f1_by_class(counts)[0].mean(), f1.mean() * (1 - f1.mean()) / variance)
     # The F1 of a class with few rows comes out too low on average, by about this much.
     bias = np.mean(f1 * (1 - f1) / sizes)

@@ -16,6 +16,9 @@ from qmc_qiskit import (
     QuantumModel,
     reuploading_circuit,
 )
+from qmc_qiskit.backends.sampling.decoding import Decoder
+from qmc_qiskit.backends.sampling.jobs import Finished
+from qmc_qiskit.observables import PauliSums
 
 CIRCUIT = reuploading_circuit(3, 2)
 
@@ -44,3 +47,29 @@ def test_every_job_carries_its_own_calibration(ibm):
     assert sizes == [[3, 41, 41], [2, 41, 41]]
     assert (estimate.jobs, estimate.executions) == (2, sum(job.executions for job in ibm.jobs))
     assert_allclose(values, qiskit_values(CIRCUIT, ProjectorSet(4), *point), atol=0.2)
+
+
+@pytest.mark.parametrize("copies", [1, 3])
+@pytest.mark.parametrize(
+    "scored",
+    [ProjectorSet(4), PauliSums(PauliSet(["IZ", "ZZ", "IX"]), [[1, -0.5, 0], [1, 0, 1]], [0, 0])],
+    ids=["projectors", "sums in two bases"],
+)
+def test_calibration_errors_are_the_scatter_that_new_calibrations_give(scored, copies):
+    rng, bases = np.random.default_rng(0), scored.terms.bases(2, qubit_wise=True)
+    places = [[2 * copy + q for copy in range(copies) for q in basis.qubits] for basis in bases]
+
+    def drawn(shape, chance):
+        bits = np.packbits(rng.random(shape) < chance, axis=-1, bitorder="little")
+        return bits[..., ::-1]
+
+    rows = [drawn((2, 2000, len(own)), [[[0.2]], [[0.6]]]) for own in places]
+    results = []
+    for _ in range(150):
+        calibration = [drawn((2, 250, 2 * copies), chance) for chance in (0.05, 0.85)]
+        arrays = {f"bits{index}": bits for index, bits in enumerate(rows + calibration)}
+        decoded = Decoder(bases, places, copies=copies)(Finished("job", arrays), 2, 2000)
+        results.append(decoded.scored(scored, bases))
+    scatter = np.std([result.values for result in results], axis=0)
+    assert_allclose(np.mean([r.calibration_errors for r in results], axis=0), scatter, rtol=0.2)
+    assert (results[0].standard_errors > results[0].calibration_errors).all()

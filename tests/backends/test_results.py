@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 from qiskit import QuantumCircuit
 from qiskit.circuit import Parameter
+from scipy import stats
 
 from qmc_qiskit import ModelCircuit, PauliSet, ProjectorSet, QuantumModel
-from qmc_qiskit.backends import Outcomes
+from qmc_qiskit.backends import Evaluation, Outcomes
+from qmc_qiskit.observables import PauliSums
 
 
 @pytest.mark.parametrize(
@@ -34,3 +36,16 @@ def test_shots_are_counted_by_row_and_outcome(n_bits):
     outcomes, zeros = Outcomes.of_shots(bits), "0" * (n_bits - 1)
     assert outcomes[0] == {zeros + "1": 2, zeros + "0": 1}
     assert outcomes[1] == {"1" + zeros: 1, zeros + "0": 2}
+
+
+@pytest.mark.parametrize("n_qubits", [8, 10])
+def test_intervals_cover_the_mean_of_correlated_terms(n_qubits):
+    """All bits of a shot agree, so the coverage is a sum over the binomial distribution."""
+    terms = PauliSet(["I" * q + "Z" + "I" * (n_qubits - 1 - q) for q in range(n_qubits)])
+    mean, bases = PauliSums(terms, [np.full(n_qubits, 1 / n_qubits)], [0]), terms.bases(n_qubits)
+    ones = np.arange(16) < np.arange(17)[:, None]
+    outcomes = [Outcomes.of_shots(ones[..., None].repeat(n_qubits, axis=2))]
+    result = Evaluation.of_outcomes(bases, outcomes, sampled=True).scored(mean, bases)
+    p = np.linspace(0, 1, 201)
+    covered = np.abs(result.values - (1 - 2 * p)) <= 1.96 * result.standard_errors
+    assert np.sum(covered * stats.binom.pmf(np.arange(17)[:, None], 16, p), axis=0).min() > 0.9

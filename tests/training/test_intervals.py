@@ -41,3 +41,20 @@ def test_the_interval_of_macro_f1_covers_the_truth_95_times_in_100(shares, right
     samples = rng.choice(k * k, (1000, n_rows), p=joint.ravel())
     _, low, high = np.transpose([macro_f1_score(*np.divmod(cells, k)) for cells in samples])
     assert 0.93 <= np.mean((low <= truth) & (truth <= high)) <= 0.99
+
+
+@pytest.mark.parametrize(
+    ("shares", "right"),
+    [
+        ([0.98, 0.02], [1, 0.2]),
+        ([0.98, 0.02], [0.95, 0.95]),
+        ([0.49, 0.49, 0.02], [0.99, 0.99, 0.6]),
+    ],
+)
+def test_it_also_covers_with_a_class_that_40_rows_often_lack(shares, right):
+    rng, k, right = np.random.default_rng(0), len(shares), np.array(right)[:, None]
+    joint = np.array(shares)[:, None] * np.where(np.eye(k), right, (1 - right) / (k - 1))
+    truth = np.mean(2 * joint.diagonal() / (joint.sum(axis=0) + joint.sum(axis=1)))
+    samples = rng.choice(k * k, (500, 40), p=joint.ravel())
+    _, low, high = np.transpose([macro_f1_score(*np.divmod(s, k), range(k)) for s in samples])
+    assert np.mean((low <= truth) & (truth <= high)) >= 0.92

@@ -1,6 +1,7 @@
 """From a job's arrays to values. It needs no backend, so stored results decode anywhere."""
 
 import itertools
+import math
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
@@ -101,7 +102,8 @@ class Decoder:
             by_basis.append(bits.reshape(n_bindings, -1, self.copies, n_bits))
             if (taken := by_basis[-1].shape[1]) < shots:
                 raise BackendError(f"The sampler took {taken} shots where {shots} were asked.")
-        inverses, readable = self._inverse_readout(arrays)
+        matrices, readable = self._matrices_by_copy(arrays)
+        inverses = [mitigation.inverted(own) for own in matrices] or None
         kept = kept & readable
         # Pooled shots of unequal copies vary a little more than their mean does, which is safe.
         pooled = Evaluation.of_outcomes(
@@ -113,6 +115,11 @@ class Decoder:
             sampled=True,
             inverse_readout=inverses and [inverse[kept].mean(axis=0) for inverse in inverses],
         )
+        if matrices:
+            taken = math.prod(arrays[f"bits{len(self.bases)}"].shape[:-1])
+            variances = [mitigation.chance_variances(own[kept], taken) for own in matrices]
+            errors = [np.sqrt(own.sum(axis=0)) / len(own) for own in variances]
+            pooled = pooled.calibrated(self.bases, errors)
         if self.copies > 1:
             pooled.copy_values = np.empty((n_bindings, self.copies, pooled.values.shape[1]))
             for (index, basis), copy in itertools.product(
@@ -133,10 +140,10 @@ class Decoder:
         zeros, ones = (unpacked(arrays[f"bits{len(self.bases) + i}"], n_bits) for i in (0, 1))
         return mitigation.assignment_matrices(zeros, ones)
 
-    def _inverse_readout(self, arrays: dict[str, Array]) -> tuple[list[Array] | None, Array]:
-        """Per basis, shape (copies, m, 2, 2), and which copies have one. The others stay raw."""
+    def _matrices_by_copy(self, arrays: dict[str, Array]) -> tuple[list[Array], Array]:
+        """Per basis, shape (copies, m, 2, 2), and which copies are readable. Others stay raw."""
         if (matrices := self.readout_matrices(arrays)) is None:
-            return None, np.ones(self.copies, bool)
+            return [], np.ones(self.copies, bool)
         by_basis = [
             matrices[bits].reshape(self.copies, -1, 2, 2) for bits in self.calibration_bits or ()
         ]
@@ -144,4 +151,4 @@ class Decoder:
         if readable.any():
             for own in by_basis:
                 own[~readable] = np.eye(2)
-        return [mitigation.inverted(own) for own in by_basis], readable
+        return by_basis, readable

@@ -273,10 +273,14 @@ class Submitter:
         with as_backend_error(self._tracker.service, "check the account's quota"):
             usage = quota_of(self._mode.device)
         if broken := broken_parts([circuit for circuit, *_ in job.pubs], self._mode.device.target):
+            begun = self._call.journal.select("call = ? AND job_id IS NOT NULL", self._call.id)
+            way_out = (
+                f", or give it up: qmc-qiskit jobs --forget {begun[0]['job_id']}" if begun else "."
+            )
             raise BackendError(
                 f"This call was placed on {', '.join(broken)}, which {self._mode.device.name} now "
                 "reports as broken, so its next job was not submitted. Run it again after the "
-                "repair, or give it up and start anew: qmc-qiskit jobs --forget JOB"
+                f"repair{way_out}"
             )
         if not replies.quota_allows(usage, seconds):
             raise BackendError(

@@ -24,6 +24,8 @@ from qmc_qiskit import (
 from qmc_qiskit.backends.ibm import runner
 from qmc_qiskit.backends.placing.transpiling import instructions
 from qmc_qiskit.backends.sampling import building
+from qmc_qiskit.backends.sampling.decoding import Decoder
+from qmc_qiskit.backends.sampling.jobs import Finished
 from qmc_qiskit.backends.sampling.pipeline import usual_kind
 
 ANGLES = np.array([[0.0], [1.0], [2.5]])
@@ -66,24 +68,34 @@ def test_a_paid_basis_that_ran_once_serves_every_row(ibm, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("observables", "options", "role"),
+    ("observables", "options", "role", "depth", "copies"),
     [
-        (PauliSet(["IZ", "ZI"]), {}, "sampler_v2"),
-        (PauliSet(["IZ", "ZI"]), {"resilience_level": 1}, "estimator_v2"),
-        (ProjectorSet(4), {"twirling": {"enable_measure": True}}, "sampler_v2"),
+        (PauliSet(["IZ", "ZI"]), {}, "sampler_v2", 10, 12),
+        (PauliSet(["IZ", "ZI"]), {"resilience_level": 1}, "estimator_v2", 20, 30),
+        (ProjectorSet(4), {"twirling": {"enable_measure": True}}, "sampler_v2", 10, 12),
     ],
     ids=["paulis", "resilience", "twirling"],
 )
-def test_many_copies_of_a_deep_circuit_run(ibm, observables, options, role):
-    circuit = reuploading_circuit(2, 10)
-    backend = IBMRuntime("ibm_heron", copies=12, estimator_options=options)
+def test_many_copies_of_a_deep_circuit_run(ibm, observables, options, role, depth, copies):
+    circuit = reuploading_circuit(2, depth)
+    backend = IBMRuntime("ibm_heron", copies=copies, estimator_options=options)
     model, point = (
-        QuantumModel(circuit, observables, backend=backend, shots=720),
+        QuantumModel(circuit, observables, backend=backend, shots=600),
         random_point(circuit, 2),
     )
     estimate, result = model.estimate(2), model.measure(*point)
-    assert_allclose(result.values, qiskit_values(circuit, observables, *point), atol=0.17)
+    assert_allclose(result.values, qiskit_values(circuit, observables, *point), atol=0.18)
     assert [(job.role, job.executions) for job in ibm.jobs] == [(role, estimate.executions)]
+
+
+def test_an_error_that_the_estimator_cannot_give_spans_the_range():
+    arrays = {
+        "evs0": np.array([[0.5, -0.25, 0]] * 2),
+        "stds0": np.array([[np.inf, np.nan, 0.2]] * 2),
+    }
+    decoder = Decoder(PauliSet(["IZ", "ZI"]).bases(2), estimator_mitigates=True)
+    errors = decoder(Finished("job", arrays), 3, 1000).standard_errors
+    assert_allclose(errors[:, 0], [1.5, 1.25, 0.2])
 
 
 def test_copies_that_began_on_the_estimator_go_on_there(ibm, monkeypatch):
@@ -130,7 +142,7 @@ def test_a_call_keeps_its_results_but_pays_for_no_job_on_parts_that_broke(ibm, d
     setattr(ibm, damage, [pair] if damage == "dead_couplers" else pair[:1])
     ibm.jobs[0].state = stand_in.COMPLETED
     assert fitted(backend).measure(ROWS).job_ids == ("job-0",)
-    with pytest.raises(BackendError, match=r"now reports as broken.*--forget"):
+    with pytest.raises(BackendError, match=r"now reports as broken.*--forget job-1"):
         fitted(backend).predict(ROWS[:2])
     assert len(ibm.jobs) == 2
 

@@ -1,13 +1,14 @@
 """What each copy of a circuit measured, and which copies the result leaves out."""
 
-import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
 
+from qmc_qiskit import checks
 from qmc_qiskit.backends import Evaluation
+from qmc_qiskit.backends.experiments import Region
 from qmc_qiskit.checks import Array
 from qmc_qiskit.observables import ObservableSet
 
@@ -15,7 +16,7 @@ from qmc_qiskit.observables import ObservableSet
 FALSE_ALARMS = 0.01
 # A sound copy may lose this share of the others' signal, beyond what its lower success takes.
 LOST_SIGNAL = 0.35
-# Readout errors alone make a signal of up to this share of an observable's range.
+# Readout errors alone make a value vary between rows by up to this share of its reach.
 SPURIOUS_SIGNAL = 0.01
 # Shot noise explains a copy's squared distance up to this many of its standard errors.
 SIGMAS = 4
@@ -49,27 +50,26 @@ class Copy:
 
 
 def screened(
-    result: Evaluation, copies: Sequence[Copy], observables: ObservableSet
+    result: Evaluation, regions: Sequence[Region | Copy], observables: ObservableSet
 ) -> tuple[Evaluation, tuple[Copy, ...]]:
-    """Leave the copies that disagree out of a result, with a warning, and fill in each copy."""
+    """Leave the copies that disagree out of a result, with a warning, and describe each copy."""
     if result.copy_values is None:
-        return result, tuple(replace(copy, values=result.values) for copy in copies)
-    odd = disagreeing(result, [copy.success for copy in copies], observables)
+        return result, tuple(Copy(one.qubits, one.success, result.values, False) for one in regions)
+    odd = disagreeing(result, [one.success for one in regions], observables)
     copies = tuple(
-        replace(copy, values=result.copy_values[:, index].copy(), disagrees=bool(odd[index]))
-        for index, copy in enumerate(copies)
+        Copy(one.qubits, one.success, result.copy_values[:, index].copy(), bool(odd[index]))
+        for index, one in enumerate(regions)
     )
     if odd.any():
         qubits = ", ".join(str(list(copy.qubits)) for copy in copies if copy.disagrees)
         outcome = (
             "Nothing tells which is right, so all count in" if odd.all() else "They are left out of"
         )
-        warnings.warn(
+        checks.warn(
             f"The copies on the qubits {qubits} disagree with the others by more than shot noise "
-            f"and the calibration explain. {outcome} the result, whose `copies` has each copy's "
-            "own values.",
+            f"and the calibration explain. {outcome} the result, which also has each copy's own "
+            "values.",
             CopyWarning,
-            stacklevel=5,
         )
     return result.keeping(kept(odd)), copies
 
@@ -94,11 +94,15 @@ def disagreeing(result: Evaluation, success: Sequence[float], observables: Obser
     dead = odd.copy()
     while len(left := np.flatnonzero(~odd)) > 1:
         own, known = signals[:, left], (noise, np.take(success, left))
+        offset = _failure(known[1])[:, None] / 2
+        # Around its mean, a copy has no offset, but a few rows can still line up with its errors.
+        spurious = SPURIOUS_SIGNAL + offset / len(own)
         # A copy that does not follow the rows is at fault, even if there is only one other.
-        if (flat := _faintness(own - own.mean(axis=0), *known)).max() > 0:
+        if (flat := _faintness(own - own.mean(axis=0), *known, spurious)).max() > 0:
             odd[left[flat.argmax()]] = dead[left[flat.argmax()]] = True
             continue
-        findings = [f for f in (_remoteness(own, *known), _faintness(own, *known)) if f.max() > 0]
+        tests = _remoteness(own, *known), _faintness(own, *known, offset)
+        findings = [found for found in tests if found.max() > 0]
         if not findings:
             break
         odd[left[findings[0].argmax()]] = True
@@ -117,7 +121,7 @@ def _random_value_and_reach(observables: ObservableSet) -> tuple[Array, Array]:
     return observables.values(random), reach * np.where(sizes > 0, sizes, 1)
 
 
-def _faintness(signals: Array, noise: Array, success: Array) -> Array:
+def _faintness(signals: Array, noise: Array, success: Array, spurious: Array) -> Array:
     """How far each copy falls short of the others' signal, beyond what shot noise explains.
 
     A copy's values are projected on the mean of the others. That gathers the evidence of all rows
@@ -128,6 +132,7 @@ def _faintness(signals: Array, noise: Array, success: Array) -> Array:
         signals: Shape (N, copies, K). The values less those of coin tosses, over their reach.
         noise: Shape (N, K). The variance that shots give one copy's signal.
         success: Each copy's success.
+        spurious: How much signal a sound copy's errors may add or take by themselves.
     """
     n_rows, n_copies, n_classes = signals.shape
     share = np.minimum(success / (np.median(success) + ROUNDING), 1)[:, None]
@@ -135,7 +140,7 @@ def _faintness(signals: Array, noise: Array, success: Array) -> Array:
     others = (signals.sum(axis=1, keepdims=True) - signals) / (n_copies - 1)
     expected = share * (others**2 - others_noise)
     short = expected - others * signals
-    tolerated = LOST_SIGNAL * expected + SPURIOUS_SIGNAL * np.abs(others)
+    tolerated = LOST_SIGNAL * expected + spurious * np.abs(others)
     by_others = np.maximum((2 * others - signals) ** 2 - noise, 0)
     spread = np.sqrt(others**2 * noise + by_others * others_noise)
     # Each copy is tested twice. All classes together get as much of the chance as the single ones.
@@ -159,15 +164,20 @@ def _remoteness(signals: Array, noise: Array, success: Array) -> Array:
     """By how much each copy's squared distance from the others is more than can be explained.
 
     A copy that fails in a share of its shots loses about that share of the signal, and gains an
-    offset of at most half as much. The arguments are those of `_faintness`.
+    offset of at most half as much. The arguments are as in `_faintness`.
     """
     n_rows, n_copies, _ = signals.shape
-    mean, failure = signals.mean(axis=1), 1 - success
+    mean = signals.mean(axis=1)
     # A copy less the mean of the others, and the variance that shots alone give that.
     deviations = (signals - mean[:, None]) * n_copies / (n_copies - 1)
     noise = noise * n_copies / (n_copies - 1)
     excess = (deviations**2 - noise[:, None]).mean(axis=(0, 2))
     # The classes of one row share shots, so only the rows count as independent.
     doubt = np.sqrt(2 * np.mean(noise**2) / n_rows) + 2 * np.mean(noise) / n_rows
-    explained = np.maximum(failure, failure.mean()) * (np.sqrt(np.mean(mean**2)) + 0.5)
+    explained = _failure(success) * (np.sqrt(np.mean(mean**2)) + 0.5)
     return excess - SIGMAS * doubt - explained**2 - ROUNDING
+
+
+def _failure(success: Array) -> Array:
+    """The share of shots that may fail in each copy, or in those that it is compared with."""
+    return 1 - np.minimum(success, success.mean())

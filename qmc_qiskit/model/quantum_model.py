@@ -13,6 +13,7 @@ from qmc_qiskit.backends import Estimate, Evaluation, Request, Work
 from qmc_qiskit.checks import Array
 from qmc_qiskit.circuits import ModelCircuit
 from qmc_qiskit.losses import Loss
+from qmc_qiskit.model.copies import screened
 from qmc_qiskit.model.evaluator import Evaluator, EvaluatorCache, Gradients
 from qmc_qiskit.model.execution import Execution, storable
 from qmc_qiskit.model.export import bound_circuits, unbound_circuits
@@ -94,7 +95,8 @@ class QuantumModel:
         (X, weights), evaluator = self._checked(X, weights), evaluator_of(self)
         request = evaluator.request(outcomes=outcomes)
         with self._call(evaluator, (X, weights, request.shots), len(X), request) as rng:
-            return evaluator.evaluate(X, weights, request, rng)
+            result = evaluator.evaluate(X, weights, request, rng)
+            return screened(result, evaluator.regions, self.observables)[0]
 
     def states(self, X: ArrayLike, weights: ArrayLike) -> Array:
         """Simulate the circuit.

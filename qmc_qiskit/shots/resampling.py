@@ -9,7 +9,7 @@ import numpy as np
 from qmc_qiskit.backends import BackendError, Evaluation, Work, resolve_backend
 from qmc_qiskit.checks import Array
 from qmc_qiskit.model import Evaluator, Execution, FittedModel, predicting
-from qmc_qiskit.model.copies import Copy, screened
+from qmc_qiskit.model.copies import screened
 from qmc_qiskit.model.randomness import next_seed
 from qmc_qiskit.shots.draws import Draws, FromCounts, FromProbabilities, Normal
 
@@ -65,8 +65,7 @@ class Resampler:
         """From one measurement with the execution's shots, which no simulated run can exceed."""
         evaluator = Evaluator(model.circuit, model.observables, execution)
         result = _evaluated(evaluator, model, inputs, rng, outcomes=True)
-        blank = [Copy(*region, result.values, False) for region in evaluator.regions]
-        result = screened(result, blank, model.observables)[0]
+        result = screened(result, evaluator.regions, model.observables)[0]
         draws = FromCounts(model.observables, evaluator.bases, result)
         return cls(model, evaluator.name, result, draws, int(result.outcomes[0].totals.min()))
 

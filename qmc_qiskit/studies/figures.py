@@ -40,8 +40,8 @@ def _apart(table: pd.DataFrame, spec: FigureConfig, axes: list[str]) -> FigureCo
     # Where x is measured, as the shots of a fit are, a setting may vary along it.
     named = [spec.lines, *spec.panels, None if spec.x in settings else spec.x]
     more = grouping.varying(table, named, [name for name in settings if name != spec.x])
-    lines, *panels = [spec.lines, *more] if spec.lines else more or [None]
-    panels = [*spec.panels, *panels]
+    lines = spec.lines or next(iter(more), None)
+    panels = [*spec.panels, *(name for name in more if name != lines)]
     n_panels = len(spec.y) * (len(table[panels].drop_duplicates()) if panels else 1)
     if more and n_panels > MAX_PANELS:
         raise ValueError(

@@ -24,9 +24,10 @@ from qmc_qiskit import (
     reuploading_circuit,
 )
 from qmc_qiskit.backends import Evaluation
+from qmc_qiskit.backends.experiments import Region
 from qmc_qiskit.backends.noise.calibrated import CalibratedNoise
 from qmc_qiskit.model import DecisionRule, sequential
-from qmc_qiskit.model.copies import Copy, CopyWarning, disagreeing, screened
+from qmc_qiskit.model.copies import CopyWarning, disagreeing, screened
 from qmc_qiskit.model.quantum_model import evaluator_of
 from qmc_qiskit.observables import PauliSums
 from qmc_qiskit.shots import plan_shots, shot_curves
@@ -61,6 +62,7 @@ def test_the_whole_packed_circuit_has_the_unpacked_distribution(ibm, heron):
     assert_accounts_agree(ibm)
 
 
+@pytest.mark.filterwarnings("ignore::qmc_qiskit.model.copies.CopyWarning")
 @pytest.mark.parametrize("mitigation", [None, "readout"], ids=["raw", "mitigated"])
 def test_each_copys_bits_and_calibration_meet_its_own_qubits(ibm, heron, mitigation):
     """The layout is scrambled and routed, and every qubit misreads at rates of its own."""
@@ -130,6 +132,19 @@ def spoil(monkeypatch, clf, index, fault):
     return qubits
 
 
+@pytest.mark.parametrize("observables", ["pauli", "projector"])
+def test_sound_copies_pass_on_few_rows_however_many_the_shots(iris, trained, observables):
+    result = trained(observables, backend=Device("fake_fez", copies=24, exact=True)).measure(
+        iris[0]
+    )
+    by_copy = np.stack([copy.values for copy in result.copies], axis=1)
+    success = [copy.success for copy in result.copies]
+    for n_rows in (1, 2, 3):
+        for rows in by_copy[::5].reshape(n_rows, -1, 24, 3).swapaxes(0, 1):
+            few = Evaluation(rows.mean(axis=1), copy_values=rows)
+            assert not disagreeing(few, success, result.observables).any()
+
+
 def test_a_copy_that_has_drifted_is_reported_and_saved(iris, trained, monkeypatch):
     clf = trained(backend=Device("fake_fez", copies=6), shots=1536)
     drifted = spoil(monkeypatch, clf, 3, COIN)
@@ -160,6 +175,15 @@ def test_a_faulty_copy_is_left_out(iris, trained, monkeypatch, observables, miti
     assert result.counts is None or sum(result.counts[0][0].values()) == 300
 
 
+def test_a_bare_model_leaves_a_stuck_copy_out(monkeypatch):
+    circuit, device = reuploading_circuit(1, 1), Device("fake_fez", copies=3, noise_scale=0)
+    model = QuantumModel(circuit, PauliSet(["Z"]), backend=device, shots=3000, seed=0)
+    stuck = evaluator_of(model).regions[0].qubits
+    monkeypatch.setattr(CalibratedNoise, "readout", lambda _, q: STUCK if q in stuck else np.eye(2))
+    with pytest.warns(CopyWarning):
+        assert model.expectations([[2.0]], np.zeros(3)) == pytest.approx(np.cos(2), abs=0.06)
+
+
 def test_a_stuck_copy_settles_no_row(monkeypatch):
     """Class 1 is ahead by 0.1, and the stuck copy would put class 0 ahead by 0.17."""
     circuit, device = reuploading_circuit(1, 1), Device("fake_fez", copies=4, noise_scale=0)
@@ -170,9 +194,8 @@ def test_a_stuck_copy_settles_no_row(monkeypatch):
     result, _, decided = sequential.measure(
         evaluator, DecisionRule(1), X, np.zeros(3), rounds, 0.95, np.random.default_rng(0)
     )
-    blank = [Copy(*region, np.empty(0), False) for region in evaluator.regions]
     with pytest.warns(CopyWarning):
-        values = screened(result, blank, ProjectorSet(2))[0].values
+        values = screened(result, evaluator.regions, ProjectorSet(2))[0].values
     assert 0.5 < decided.mean() < 0.95
     assert values[decided].argmax(axis=1).mean() > 0.97
 
@@ -223,9 +246,9 @@ def test_faulty_copies_are_found_and_sound_ones_are_not(signal, shots, success, 
 def test_two_copies_that_follow_the_rows_far_apart_both_count():
     by_copy = np.linspace(-0.5, 0.5, 20)[:, None, None] + np.array([[0], [0.4]])
     result = Evaluation(by_copy.mean(axis=1), copy_values=by_copy)
-    blank = [Copy((qubit,), 0.95, np.empty(0), False) for qubit in range(2)]
+    regions = [Region((qubit,), 0.95) for qubit in range(2)]
     with pytest.warns(CopyWarning, match="all count"):
-        kept, copies = screened(result, blank, PauliSet(["Z"]))
+        kept, copies = screened(result, regions, PauliSet(["Z"]))
     assert (kept is result, [copy.disagrees for copy in copies]) == (True, [True, True])
 
 

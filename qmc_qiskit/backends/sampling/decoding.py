@@ -147,7 +147,7 @@ class Decoder:
         by_basis = [
             matrices[bits].reshape(self.copies, -1, 2, 2) for bits in self.calibration_bits or ()
         ]
-        readable = mitigation.readable(np.hstack(by_basis)).all(axis=1)
+        readable = np.array([own.all() for own in mitigation.readable(np.hstack(by_basis))])
         if readable.any():
             for own in by_basis:
                 own[~readable] = np.eye(2)

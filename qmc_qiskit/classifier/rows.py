@@ -30,7 +30,7 @@ def first_codes(
         used: Which of them the kinds and categories are taken from.
         declared: Take all categories that a dtype lists, though no row may have them.
     """
-    if _has_only_numbers(X):
+    if _has_only_numbers(X := _as_pandas(X)):
         numbers = _floats(estimator, X, gaps=True)
         return Columns.numeric(numbers.shape[1]), numbers
     frame = _frame(X)
@@ -40,7 +40,8 @@ def first_codes(
 
 def codes(estimator: Any, model: FittedModel, X: Any) -> Array:
     """Read rows as codes for a fitted classifier, whose `fitted_model_` is `model`."""
-    X, columns = _named_as(model.feature_names, estimator.data_kind.as_rows(X)), model.columns
+    X = _named_as(model.feature_names, _as_pandas(estimator.data_kind.as_rows(X)))
+    columns = model.columns
     gaps = columns.fills is not None
     if columns.are_numbers and _has_only_numbers(X):
         finite = "allow-nan" if gaps else True
@@ -60,7 +61,7 @@ def encoded(estimator: Any, model: FittedModel, X: Any) -> tuple[Array, Repairs]
 def feature_names(X: Any) -> Array | None:
     """The names of the columns, if all are text."""
     # scikit-learn reads feature names only into an estimator.
-    validate_data(blank := BaseEstimator(), X, skip_check_array=True)
+    validate_data(blank := BaseEstimator(), _as_pandas(X), skip_check_array=True)
     return getattr(blank, "feature_names_in_", None)
 
 
@@ -73,6 +74,15 @@ def _floats(estimator: BaseEstimator | None, X: Any, *, gaps: bool) -> Array:
 
 def _is_frame(X: Any) -> bool:
     return isinstance(X, getattr(sys.modules.get("pandas"), "DataFrame", ()))
+
+
+def _as_pandas(X: Any) -> Any:
+    """A frame of polars or Arrow as one of pandas. NumPy would lose the types of its columns."""
+    if _is_frame(X) or not hasattr(X, "__arrow_c_stream__") or len(getattr(X, "shape", ())) != 2:
+        return X
+    from qmc_qiskit.tables.frames import from_arrow
+
+    return from_arrow(X)
 
 
 def _has_only_numbers(X: Any) -> bool:

@@ -1,14 +1,14 @@
 """What `predict` takes from a table: features, columns to keep, and labels to score against."""
 
-import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
 from qmc_qiskit.classifier import QuantumClassifier
 from qmc_qiskit.cli.output import Sheet
 from qmc_qiskit.cli.reporting import say
-from qmc_qiskit.datasets.tables import prediction_rows
-from qmc_qiskit.datasets.tables.table import Table
+from qmc_qiskit.tables.selection import prediction_rows
+from qmc_qiskit.tables.spellings import UNCALCULATED_CELL
+from qmc_qiskit.tables.table import Table
 
 
 def table_inputs(
@@ -21,23 +21,25 @@ def table_inputs(
     """
     names = list(clf.feature_names_in_) if hasattr(clf, "feature_names_in_") else None
     by_position = names is None or (table.header is False and not set(names) <= set(table.names))
-    kept = table.columns(list(dict.fromkeys(table.find(keep))))
+    kept = {name: _texts(table, name) for name in table.find(keep)}
     n_spare = len(table.names) - clf.n_features_in_
     if target is None and (n_spare > 0 or not by_position):
         target = _if_present(table, clf.target_)
     labels = None if target is None else _labels(table, target)
-    lines = (
-        table.cells.index.tolist(),
-        [*map(int, table.empty_rows)],
-        [*map(int, table.blank_lines)],
-    )
-    sheet = Sheet({name: cells.tolist() for name, cells in kept.items()}, lines, labels)
+    lines = table.source.rows.tolist(), list(table.empty_rows), list(table.blank_lines)
+    sheet = Sheet(kept, lines, labels)
     if by_position:
         others = [name for name in (_if_present(table, target), *kept) if name is not None]
         spare = list(dict.fromkeys(others))[: max(n_spare, 0)]
-        table = dataclasses.replace(table, cells=table.cells.drop(columns=spare))
+        table = table.without(spare)
     X = prediction_rows(table, names, clf.n_features_in_, clf.column_kinds_)
     return (X.to_numpy() if names is None else X), sheet
+
+
+def _texts(table: Table, name: str) -> list[str]:
+    [column] = table.select([name])
+    column.refuse_error_values(UNCALCULATED_CELL)
+    return column.texts().tolist()
 
 
 def _if_present(table: Table, name: str | None) -> str | None:
@@ -50,7 +52,7 @@ def _if_present(table: Table, name: str | None) -> str | None:
 def _labels(table: Table, target: str) -> list[str] | None:
     """A fault in the label column costs the score, and never the predictions."""
     try:
-        return list(table.columns([target])[target])
+        return _texts(table, target)
     except ValueError as error:
         say(f"Warning: there will be no score. {error}")
         return None

@@ -36,13 +36,13 @@ Repeat = Annotated[
 DryRun = Annotated[
     bool, Option("--dry-run", help="Print the cost and run nothing.", rich_help_panel=_RUN)
 ]
-Sep = Annotated[str | None, Option(help="The separator, or 'tab'.", rich_help_panel=_TABLE)]
+Sep = Annotated[str | None, Option(help="The separator, 'tab' or 'space'.", rich_help_panel=_TABLE)]
 Decimal = Annotated[str | None, Option(help="The decimal mark.", rich_help_panel=_TABLE)]
 Thousands = Annotated[
     str | None, Option(help="The thousands separator, or 'space'.", rich_help_panel=_TABLE)
 ]
 SheetName = Annotated[
-    str | None, Option(help="A workbook's sheet, if not the first.", rich_help_panel=_TABLE)
+    str | None, Option(help="A workbook's sheet, if not the first visible.", rich_help_panel=_TABLE)
 ]
 Encoding = Annotated[
     str | None, Option(help="The text encoding, if it is not UTF-8.", rich_help_panel=_TABLE)

@@ -26,18 +26,18 @@ class Sheet(NamedTuple):
     def write(self, result: "Measurement") -> None:
         """Write the CSV to standard output, and a summary to standard error."""
         from qmc_qiskit.cli.scores import against_cells
-        from qmc_qiskit.datasets.tables import write_aligned, write_csv
+        from qmc_qiskit.tables.writing import csv_bytes
 
         frame = result.to_frame().astype({"prediction": str})
         for position, (name, cells) in enumerate(self.columns.items()):
             while name in frame:
                 name = f"input_{name}"
             frame.insert(position, name, cells)
-        if self.lines is None:
-            write_csv(frame, sys.stdout.buffer, float_format="%.6g")
-        else:
-            write_aligned(frame, self.lines, sys.stdout.buffer, float_format="%.6g")
+        sys.stdout.buffer.write(csv_bytes(frame, self.lines))
+        sys.stdout.buffer.flush()
         say(result)
+        if repaired := result.repairs.describe():
+            say(f"Warning: {repaired} The output says which, under 'filled' and 'unseen'.")
         if self.labels is not None:
             say(against_cells(self.labels, result.labels, result.classes))
 

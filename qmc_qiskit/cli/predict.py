@@ -49,7 +49,7 @@ def predict(
     from qmc_qiskit.classifier import QuantumClassifier
     from qmc_qiskit.classifier.estimator import submit_with_notes
     from qmc_qiskit.cli.inputs import table_inputs
-    from qmc_qiskit.datasets.tables import read_table
+    from qmc_qiskit.tables.reading import is_table, read_table
 
     if no_wait and confidence is not None:
         raise ValueError("--confidence waits for each round, so it cannot go with --no-wait.")
@@ -58,7 +58,7 @@ def predict(
             "With --no-wait there is no result to --save yet. Add that to jobs --collect ID."
         )
     clf: QuantumClassifier
-    if data.is_dir():
+    if not is_table(data):
         from qmc_qiskit.datasets.images import image_files, read_images
         from qmc_qiskit.interop import ImageClassifier
 

@@ -10,20 +10,26 @@ from sklearn import metrics
 
 from qmc_qiskit.checks import Array
 from qmc_qiskit.classifier import QuantumClassifier
+from qmc_qiskit.classifier.rows import first_codes
 from qmc_qiskit.cli.reporting import say
 from qmc_qiskit.cli.scores import score_line
 from qmc_qiskit.config.baselines import BASELINES, baseline_labels
 from qmc_qiskit.config.data import Data, Split
+from qmc_qiskit.encoding import Repairs
 from qmc_qiskit.model import Measurement
 
 
-def describe(clf: QuantumClassifier, out: Path, n_rows: int) -> None:
+def describe(clf: QuantumClassifier, out: Path, rows: Data) -> None:
     print(
-        f"Saved {out}: {n_rows} rows, {clf.n_features_in_} features, {len(clf.classes_)} "
+        f"Saved {out}: {len(rows.y)} rows, {clf.n_features_in_} features, {len(clf.classes_)} "
         f"classes, {clf.n_qubits_} qubits, {clf.encoding_} encoding."
     )
     if hasattr(clf, "feature_names_in_"):
         print(f"Features used: {', '.join(clf.feature_names_in_)}")
+    if isinstance(rows.X, pd.DataFrame):
+        columns, codes = first_codes(None, rows.X)
+        if repaired := columns.repairs(codes, list(rows.X.columns)).describe():
+            print(f"In training, {repaired}")
     print(f"Qubits that reach an observable: {', '.join(map(str, clf.active_qubits_))}")
 
 
@@ -42,6 +48,8 @@ def print_scores(splits: Sequence[Split], results: Sequence[Measurement]) -> tup
     print(f"  {'circuit':<17}{score_line(y, predicted)}")
     for name in BASELINES:
         print(f"  {name + ' baseline':<17}{score_line(y, baseline_labels(name, splits))}")
+    if repaired := Repairs.joined([(len(r.labels), r.repairs) for r in results]).describe():
+        print(f"Of these, {repaired}")
     counts = metrics.confusion_matrix(y, predicted, labels=classes)
     print("Confusion matrix (true in rows, predicted in columns):")
     print(pd.DataFrame(counts, classes, classes).to_string())

@@ -109,7 +109,7 @@ def train(
     if isinstance(sys.stdout, io.TextIOWrapper):
         # The report holds the user's names and labels, which the terminal may not have.
         sys.stdout.reconfigure(errors="backslashreplace")
-    summary.describe(clf, out, len(rows.y))
+    summary.describe(clf, out, rows)
     if search:
         summary.print_chosen(chosen)
     labels = None

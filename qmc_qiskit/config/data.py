@@ -14,8 +14,9 @@ from qmc_qiskit.checks import Array
 from qmc_qiskit.circuits.loading import refuse_zero_rows
 from qmc_qiskit.classifier import QuantumClassifier
 from qmc_qiskit.config.schema import DataConfig
-from qmc_qiskit.datasets.labels import refuse_lookalikes
-from qmc_qiskit.datasets.tables import read_table, training_rows
+from qmc_qiskit.tables.labels import refuse_lookalikes
+from qmc_qiskit.tables.reading import is_table, read_table
+from qmc_qiskit.tables.selection import training_rows
 from qmc_qiskit.training.splitting import fold_numbers, held_out_counts, held_out_mask
 
 
@@ -102,7 +103,7 @@ def load_data(config: DataConfig) -> Data:
     if config.path is None:
         read = NAMED_DATA[checks.choice("data.name", config.name, NAMED_DATA)]
     else:
-        read = _folder if Path(config.path).is_dir() else _table
+        read = _table if is_table(Path(config.path)) else _folder
     if unused := [key for key in options if key not in inspect.signature(read).parameters]:
         raise ValueError(f"data.{unused[0]} does not apply to {config.name or config.path}.")
     return Data(*read(**options))
@@ -113,7 +114,8 @@ def _folder(
 ) -> tuple[Array, Array]:
     images, y = datasets.read_image_folder(path, size)
     if not distinct_labels:
-        refuse_lookalikes(y, path)
+        names, codes = np.unique(y, return_inverse=True)
+        refuse_lookalikes(names.tolist(), codes, path)
     return images, y
 
 

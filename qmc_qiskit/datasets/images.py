@@ -1,6 +1,7 @@
 """Images as arrays of shape (N, size, size), grey, from 0 to 1."""
 
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,11 +10,17 @@ from PIL import Image, ImageOps
 
 from qmc_qiskit import checks, lazy
 from qmc_qiskit.checks import Array
-from qmc_qiskit.datasets.labels import merge_unicode_forms
 from qmc_qiskit.storage import PathLike
+from qmc_qiskit.tables.labels import composed_forms
 
 IMAGE_SIZE = 74
 SUFFIXES = (".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".tif", ".tiff", ".webp")
+# The names of folders that hold a part of a data set, such as "val", "seg_train" or "Test set".
+_PART = "(?:.*[-_ ])?(?:{})(?:[-_ ]?(?:set|data|images|[0-9]+))?"
+_TRAINING, _HELD_OUT = (
+    _PART.format("train|training"),
+    _PART.format("val|valid|validation|dev|eval|test|testing"),
+)
 
 
 def image_files(folder: PathLike) -> list[Path]:
@@ -70,13 +77,27 @@ def read_image_folder(folder: PathLike, size: int = IMAGE_SIZE) -> tuple[Array, 
         The images (N, size, size) and their labels (N,).
 
     Raises:
-        ValueError: If an image cannot be read or lies in no sub-folder.
+        ValueError: If an image cannot be read or lies in no sub-folder, or if the sub-folders are
+            training and test sets.
     """
     files = image_files(folder)
     if loose := [path for path in files if path.parent == Path(folder)]:
         raise ValueError(f"{loose[0]} has no class. Put each image in a sub-folder named for it.")
-    labels = np.array([path.relative_to(folder).parts[0] for path in files])
-    return read_images(files, size), merge_unicode_forms(labels)
+    labels = [path.relative_to(folder).parts[0] for path in files]
+    forms = composed_forms(labels)
+    _refuse_parts(Path(folder), list(forms))
+    return read_images(files, size), np.array([forms[label] for label in labels])
+
+
+def _refuse_parts(folder: Path, names: list[str]) -> None:
+    """A folder called "train" beside "car" is a class, but not beside "test", nor alone."""
+    training = [name for name in names if re.fullmatch(_TRAINING, name, re.IGNORECASE)]
+    held_out = [name for name in names if re.fullmatch(_HELD_OUT, name, re.IGNORECASE)]
+    if training and (held_out or training == names):
+        raise ValueError(
+            f"The folders {training + held_out} in {folder} are parts of a data set, and no "
+            f"classes. Train on {folder / training[0]}, with one sub-folder for each class."
+        )
 
 
 def solar_cells(n_rows: int = 368, *, seed: int = 0, skip_rows: int = 0) -> tuple[Array, Array]:

@@ -54,13 +54,14 @@ class Columns:
         Raises:
             ValueError: If a column holds identifiers, free text or dates.
         """
-        from qmc_qiskit.encoding import cells
+        from qmc_qiskit.tables.frames import frame_columns, typed_numbers
 
-        kinds, categories = [], []
-        for _, column in frame.items():
-            kinds.append(kind := cells.kind_of(column))
-            names = cells.category_names(column, declared=declared) if kind == "category" else []
-            categories.append(tuple(names or [""] * (kind == "category")))
+        kinds = ["number"] * frame.shape[1]
+        categories: list[tuple[str, ...]] = [()] * frame.shape[1]
+        for j, column in frame_columns(frame, ~typed_numbers(frame)).items():
+            kinds[j] = column.kind()
+            if kinds[j] == "category":
+                categories[j] = column.categories(declared=declared)
         return cls(tuple(kinds), tuple(categories))
 
     def with_fills(self, codes: Array, weight: Array | None = None) -> Self:
@@ -131,14 +132,17 @@ class Columns:
         Raises:
             ValueError: If a cell does not suit its column. The message names the cell.
         """
-        from qmc_qiskit.encoding import cells
+        from qmc_qiskit.tables.frames import frame_columns, typed_numbers
 
         codes = np.empty(frame.shape, order="F")  # In a frame's order, so sums round alike.
-        for j, (_, column) in enumerate(frame.items()):
+        done = typed_numbers(frame) & (np.array(self.kinds) == "number")
+        codes[:, done] = numbers = frame.iloc[:, done].to_numpy(float, na_value=np.nan)
+        done[done] = ~np.isinf(numbers).any(axis=0)  # The parser names such a cell.
+        for j, column in frame_columns(frame, ~done).items():
             if self.kinds[j] == "category":
-                codes[:, j] = cells.category_codes(column, self.categories[j], UNSEEN)
+                codes[:, j] = column.codes(self.categories[j], UNSEEN)
             else:
-                codes[:, j] = (cells.flags if self.kinds[j] == "flag" else cells.numbers)(column)
+                codes[:, j] = column.flags() if self.kinds[j] == "flag" else column.numbers()
         return codes
 
     def features(self, codes: Array) -> Array:
@@ -156,13 +160,13 @@ class Columns:
             codes = np.where(gaps, self.fills, codes)
         if "category" not in self.kinds:
             return codes
-        parts = []
-        for column, names in zip(codes.T[:, :, None], self.categories, strict=True):
+        features, starts = codes[:, self.sources], self.sources.searchsorted(range(len(self.kinds)))
+        for column, start, names in zip(codes.T, starts, self.categories, strict=True):
             if len(names) == 2:
-                parts.append(np.where(column == UNSEEN, 0.5, column))
-            else:
-                parts.append(column == np.arange(len(names)) if names else column)
-        return np.hstack(parts, dtype=float)
+                features[column == UNSEEN, start] = 0.5
+            elif names:
+                features.T[start : start + len(names)] = column == np.arange(len(names))[:, None]
+        return np.ascontiguousarray(features)
 
     def repairs(self, codes: Array, names: Sequence[Any]) -> Repairs:
         """Find the cells that `features` has to make up for.

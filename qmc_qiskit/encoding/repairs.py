@@ -33,6 +33,18 @@ class Repairs(NamedTuple):
 
         return cls(cells(filled), cells(unseen))
 
+    @classmethod
+    def joined(cls, parts: Sequence[tuple[int, "Repairs"]]) -> "Repairs":
+        """The record of several tables in a row, each given as its number of rows and its own."""
+        causes: tuple[dict[Any, tuple[int, ...]], ...] = {}, {}
+        start = 0
+        for n_rows, repairs in parts:
+            for found, cells in zip(causes, repairs, strict=True):
+                for name, rows in cells:
+                    found[name] = (*found.get(name, ()), *(start + row for row in rows))
+            start += n_rows
+        return cls(*(tuple(found.items()) for found in causes))
+
     def describe(self) -> str:
         """Say how many rows and which columns are concerned, or nothing if there are none."""
         causes = {"a gap filled": self.filled, "a category not seen in training": self.unseen}

@@ -14,13 +14,13 @@ from rich.progress import track
 
 from qmc_qiskit import checks, lazy, storage
 from qmc_qiskit.config.data import Data, load_data
-from qmc_qiskit.datasets.tables import write_csv
 from qmc_qiskit.encoding import OutOfRangeWarning
 from qmc_qiskit.studies.figures import draw
 from qmc_qiskit.studies.grid import Cell, cells, read_study
 from qmc_qiskit.studies.keys import data_key
 from qmc_qiskit.studies.store import CellStore
 from qmc_qiskit.studies.tasks import TASKS, TableRow, check_task
+from qmc_qiskit.tables.writing import csv_bytes
 
 Outcome = tuple[str, list[TableRow] | str]
 
@@ -105,7 +105,7 @@ def run_study(
     table, files = pd.DataFrame(rows), []
     if rows:
         with storage.replacing(folder / "table.csv") as partial:
-            write_csv(table, partial, float_format="%.6g")
+            partial.write_bytes(csv_bytes(table))
         files.append(folder / "table.csv")
         try:
             files += draw(table, study, folder)

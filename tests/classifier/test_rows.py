@@ -83,7 +83,7 @@ def test_it_is_the_model_of_a_pipeline(table, fitted):
 def test_a_table_of_text_gives_the_same_model(table, fitted):
     X, y = table
     text = X.astype(object).map(str, na_action="ignore")
-    text = text.fillna({"Mass": "?", "Island": "", "Sex": "n/a", "Ringed": "NA"})
+    text = text.fillna({"Mass": "?", "Island": "", "Sex": " ", "Ringed": "NA"})
     for rows in text, text.to_numpy(), text.to_numpy().tolist(), X.to_numpy():
         np.testing.assert_array_equal(classifier().fit(rows, y).encode(rows), fitted.encode(X))
 
@@ -181,7 +181,7 @@ def test_an_array_has_its_gaps_filled_with_the_median():
         ([f"bird {i}" for i in range(40)], "'Odd' holds identifiers"),
         (pd.date_range("2020", periods=40), "'Odd' holds dates"),
         (["2020-01-01", "2020-01-02"] * 20, "'Odd' holds dates"),
-        ([np.inf] + [1.0] * 39, "Row 100, column 'Odd': inf is infinity"),
+        ([np.inf] + [1.0] * 39, "Row 100, column 'Odd': 'inf' is not a finite"),
     ],
 )
 def test_a_refusal_names_the_column_and_the_cause(table, cells, message):
@@ -194,6 +194,12 @@ def test_a_column_without_values_is_a_constant(table, value):
     X, y = table
     inputs = classifier().fit(X.assign(Odd=value), y).encode(X.assign(Odd=np.arange(40.0)))
     np.testing.assert_array_equal(inputs[:, -1], 0)
+
+
+@pytest.mark.parametrize("value", [1.5, "x"])
+def test_a_column_with_one_value_goes_through_folds(table, value):
+    X = table[0].assign(Odd=pd.Series([value], [110], dtype=type(value)))
+    assert np.isfinite(cross_val_score(classifier(), X, table[1], cv=2, error_score="raise")).all()
 
 
 def test_messages_name_the_users_columns(table, fitted):

@@ -5,9 +5,9 @@ import re
 import numpy as np
 
 from qmc_qiskit.checks import Array
-from qmc_qiskit.column_kinds import NUMBER
-from qmc_qiskit.datasets.tables.header import UNNAMED
-from qmc_qiskit.datasets.tables.table import Table
+from qmc_qiskit.tables.header import UNNAMED
+from qmc_qiskit.tables.spellings import NUMBER
+from qmc_qiskit.tables.table import Table
 
 # In fewer rows, whole measurements can differ and lie close together by chance.
 MIN_ROWS_IN_SEQUENCE, MIN_ROWS_IN_ANY_ORDER = 8, 30
@@ -30,15 +30,16 @@ def index_columns(table: Table) -> set[str]:
     indices: set[str] = set()
     others: set[str] = set()
     leading = True
-    for name, cells in table.cells.items():
-        if not re.fullmatch(UNNAMED, name):
+    for column in table.columns:
+        if not UNNAMED.fullmatch(name := column.name):
             leading = False
             continue
-        if cells.str.fullmatch(r"[0-9]+([.,]0+)?").all():
-            whole = cells.str.replace(",", ".").to_numpy(dtype=float)
-            is_index = leading or counts_rows("index", whole)
+        if column.matches("[0-9]+(?:[.,]0+)?").all():
+            is_index = leading or counts_rows(
+                "index", np.array([text.replace(",", ".") for text in column.texts()], float)
+            )
         else:
-            is_index = (cells == "").all() or (leading and not cells.str.fullmatch(NUMBER).any())
+            is_index = column.matches("").all() or (leading and not column.matches(NUMBER).any())
         (indices if is_index else others).add(name)
     return indices - others
 
@@ -48,15 +49,24 @@ def counts_rows(name: str, values: Array) -> bool:
 
     Args:
         name: The column's name. One such as `id` lowers the bar for the values.
-        values: Its numbers, in the order of the rows.
+        values: Its numbers, in the order of the rows, with NaN for gaps.
 
     Returns:
         Whether it is a counter.
     """
-    if (values != np.round(values)).any() or len(values) < 3:
+    if any(value % 1 > 0 for value in values[:3].tolist()):
         return False
-    steps, distinct = np.diff(values), len(np.unique(values)) / len(values)
-    if _COUNTER_NAME.fullmatch(name):
+    has_name = _COUNTER_NAME.fullmatch(name)
+    if not has_name and values.max() - values.min() + 1 < 0.95 * len(values):
+        return False  # So few whole numbers must repeat, which spares the sorting below.
+    values = values[~np.isnan(values)]
+    if len(values) < 3 or (values != np.round(values)).any():
+        return False
+    steps, distinct = (
+        np.diff(values),
+        (1 + np.count_nonzero(np.diff(np.sort(values)))) / len(values),
+    )
+    if has_name:
         in_order = np.mean(steps == 1) >= 0.9
         # A name such as "price index" belongs to a measurement, whose values may all differ.
         if in_order or (distinct >= 0.95 and not re.search(r".[\W_]index$", name, re.I)):

@@ -1,16 +1,17 @@
-"""A table whose cells are still text, and the look-up of its columns."""
+"""The columns of a file, and their look-up by name."""
 
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
-
-import pandas as pd
 
 from qmc_qiskit import checks
-from qmc_qiskit.datasets.tables.header import resembles_data
+from qmc_qiskit.tables.cells import Column, Source
+from qmc_qiskit.tables.header import resembles_data
+
+# A message lists no more of a wide table's names.
+MAX_LISTED = 40
 
 
 @dataclass(frozen=True)
@@ -18,31 +19,27 @@ class Table:
     """The cells of a file, and what is known of how it was written.
 
     Attributes:
-        path: The file, for messages.
-        cells: The rows that hold something, indexed by their line in the file.
-        separator: The character between cells, or `None` if the file is not text.
-        decimal: The decimal mark, or `None` to tell it from the numbers.
+        columns: The columns, in the rows that hold something.
+        source: The file, the lines of those rows, and how it writes numbers.
         header: Whether the user said that the first row holds names; `None` if they did not say.
         empty_rows: The lines of rows that have cells, all of them empty.
         blank_lines: The lines between rows that have no cells at all.
-        header_hint: Advice for messages, where the header seems to be further down.
-        thousands: The mark between groups of digits, or `"space"`, if there is one.
     """
 
-    path: Path
-    cells: pd.DataFrame
-    separator: str | None = ","
-    decimal: str | None = None
+    columns: Sequence[Column]
+    source: Source
     header: bool | None = None
     empty_rows: Sequence[int] = ()
     blank_lines: Sequence[int] = ()
-    header_hint: str = ""
-    thousands: str | None = None
 
     @cached_property
     def names(self) -> list[str]:
         """The names of the columns, in order."""
-        return list(self.cells.columns)
+        return [column.name for column in self.columns]
+
+    def without(self, names: Sequence[str]) -> "Table":
+        """The table less the columns of these names."""
+        return replace(self, columns=[c for c in self.columns if c.name not in names])
 
     def find(self, names: Sequence[str]) -> list[str]:
         """Spell names as the header does, which may use another Unicode form or letter case.
@@ -56,6 +53,8 @@ class Table:
         Raises:
             ValueError: Some columns are missing, or a name fits several. The message names them.
         """
+        if set(names) <= set(self.names):
+            return list(names)
         spellings = defaultdict(list)
         for name in dict.fromkeys(self.names):
             spellings[_caseless(name)].append(name)
@@ -74,69 +73,60 @@ class Table:
         if missing:
             near = checks.suggestion(missing[0], set(self.names) - set(names))
             raise ValueError(
-                f"{self.path} has no column {' or '.join(map(repr, missing))}.{near} "
+                f"{self.source.path} has no column {' or '.join(map(repr, missing))}.{near} "
                 f"{self.describe_header()}"
             )
         for name, found in choices.items():
             if len(found) > 1:
                 raise ValueError(
-                    f"{self.path}: {name!r} could be column {' or '.join(map(repr, found))}, "
-                    "which differ only in letter case."
+                    f"{self.source.path}: {name!r} could be column "
+                    f"{' or '.join(map(repr, found))}, which differ only in letter case."
                 )
         return [choices[name][0] for name in names]
 
-    def columns(self, names: Sequence[str]) -> pd.DataFrame:
+    def select(self, names: Sequence[str]) -> list[Column]:
         """Select columns by name.
 
         Args:
             names: The wanted columns.
 
         Returns:
-            Their cells, under the names as given.
+            The columns, in that order.
 
         Raises:
             ValueError: Some columns are missing, have no name, or share one.
         """
-        found = self.find(names)
+        found, path = self.find(names), self.source.path
         faults = [
-            f"{self.path} has {count} columns named {name!r}."
-            for name, count in self.cells.columns.value_counts().items()
+            f"{path} has {count} columns named {name!r}."
+            for name, count in Counter(self.names).items()
             if count > 1 and name and name in found
         ]
         faults += [
-            f"{self.path}: column {position} has no name. Name it, or leave it out of training "
-            f"with --ignore ''. {self.header_hint}".strip()
+            f"{path}: column {position} has no name. Name it, or leave it out of training with "
+            "--ignore ''. If there are notes above the header, see --skip-rows."
             for position, name in enumerate(self.names, 1)
             if not name and name in found
         ]
         if faults:
             raise ValueError("\n".join(faults))
-        return self.cells[found].set_axis(list(names), axis="columns")
+        by_name = dict(zip(self.names, self.columns, strict=True))
+        return [by_name[name] for name in found]
 
     def describe_header(self) -> str:
         """Return sentences that list the columns and say what to do if they are wrong."""
-        if self.header_hint:
-            advice = self.header_hint
-        elif self.header_resembles_data():
+        advice = "If those are wrong, see --skip-rows, --sep and --sheet."
+        if self.header_resembles_data():
             advice = (
                 "That looks like a row of data. Add a header, or read the file with --no-header, "
-                f"which names the columns column1 to column{len(self.names)}."
+                f"which names the columns column1 to column{len(self.names)}. {advice}"
             )
-        else:
-            advice = "If those are wrong, see --skip-rows, --sep and --sheet."
-        return f"Its columns are {self.names}. {advice}"
+        more = f" and {len(self.names) - MAX_LISTED:,} more" * (len(self.names) > MAX_LISTED)
+        return f"Its columns are {self.names[:MAX_LISTED]}{more}. {advice}"
 
     def header_resembles_data(self) -> bool:
         """Return whether the names look like a row of data, unless the user has said which."""
-        return self.header is None and resembles_data(self.cells)
-
-    def quote(self, cells: pd.Series) -> str:
-        """Return the start of a message that points at the first of some cells of one column."""
-        text = cells.iloc[0]
-        what = repr(text[:40]) if text else "the cell"
-        more = f" (the first of {len(cells):,})" if len(cells) > 1 else ""
-        line = "line" if self.separator else "row"
-        return f"{self.path}, {line} {cells.index[0]}, column {cells.name!r}: {what}{more}"
+        return self.header is None and resembles_data(self.columns)
 
 
 def _caseless(text: str) -> str:

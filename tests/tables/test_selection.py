@@ -6,8 +6,9 @@ import pandas as pd
 import pytest
 from sklearn import datasets
 
-from qmc_qiskit.datasets.tables import prediction_rows, read_table, training_rows
 from qmc_qiskit.storage import digest
+from qmc_qiskit.tables.reading import read_table
+from qmc_qiskit.tables.selection import prediction_rows, training_rows
 
 
 @pytest.fixture
@@ -126,7 +127,7 @@ def test_names_match_in_any_letter_case_unless_that_is_ambiguous():
 
 def test_a_row_of_units_is_named():
     Path("d.csv").write_text("a,b,kind\ncm,kg,\n1,2,x\n3,NA,y\n5,6,y\n")
-    with pytest.raises(ValueError, match="If line 2 holds units"):
+    with pytest.raises(ValueError, match="line 2, column 'a': 'cm' is text"):
         training_rows(read_table("d.csv"), "kind")
 
 
@@ -165,7 +166,7 @@ def test_a_row_of_totals_is_no_class(flowers):
 
 
 def test_a_category_has_one_spelling():
-    rows = ["\u00e9t\u00e9,x", "NA,y", "e\u0301te\u0301,x", "male,y", "MALE,x", "male,y"]
+    rows = ["\u00e9t\u00e9,x", ",y", "e\u0301te\u0301,x", "male,y", "MALE,x", "male,y"]
     Path("d.csv").write_text("\n".join(["a,kind", *rows]), "utf-8")
     with pytest.raises(ValueError, match=r"one category in several ways: 'MALE' .* line 6"):
         training_rows(read_table("d.csv"), "kind")

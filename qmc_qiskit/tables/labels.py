@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 
 import numpy as np
@@ -11,41 +11,50 @@ import numpy as np
 from qmc_qiskit.checks import Array
 
 
-def merge_unicode_forms(labels: Array) -> Array:
+def composed_forms(labels: Iterable[str]) -> dict[str, str]:
     """Make one class of labels that differ only in how Unicode stores their accents.
 
     Args:
-        labels: An array of text.
+        labels: Some texts.
 
     Returns:
-        The labels. One that comes in several forms takes the composed form (NFC), and one that
-        comes in a single form stays as typed.
+        What each becomes. One that comes in several forms takes the composed form (NFC), and one
+        that comes in a single form stays as typed.
     """
-    composed = {label: unicodedata.normalize("NFC", label) for label in set(labels.tolist())}
+    composed = {label: unicodedata.normalize("NFC", label) for label in labels}
     n_forms = Counter(composed.values())
-    merged = {label: form for label, form in composed.items() if n_forms[form] > 1}
-    return np.array([merged.get(label, label) for label in labels.tolist()]) if merged else labels
+    return {label: form if n_forms[form] > 1 else label for label, form in composed.items()}
 
 
 def refuse_lookalikes(
-    labels: Array, where: str, lines: Sequence[int] | None = None, noun: str = "class"
+    names: Sequence[str],
+    codes: Array,
+    where: str,
+    lines: Sequence[int] | None = None,
+    noun: str = "class",
 ) -> None:
     """Stop at labels that differ only in case, accents, punctuation or the writing of a number.
 
     Args:
-        labels: An array of text.
+        names: The distinct labels.
+        codes: Each row's place among them.
         where: The file and column, or the folder, for the message.
-        lines: The line of each label, for the message.
+        lines: The line of each row, for the message.
         noun: What a label stands for, for the message.
 
     Raises:
         ValueError: Some labels look alike. The message gives every spelling.
     """
-    spellings = defaultdict(list)
-    for label, first, count in zip(*np.unique(labels, True, return_counts=True), strict=True):
-        place = "" if lines is None else f", first on line {lines[first]}"
-        spellings[_essence(str(label))].append(f"{str(label)!r} ({count:,} of the rows{place})")
-    if alike := [" and ".join(group) for group in spellings.values() if len(group) > 1]:
+
+    def described(code: int) -> str:
+        rows = np.flatnonzero(codes == code)
+        place = "" if lines is None else f", first on line {lines[rows[0]]}"
+        return f"{names[code]!r} ({len(rows):,} of the rows{place})"
+
+    groups = defaultdict(list)
+    for code, name in enumerate(names):
+        groups[_essence(name)].append(code)
+    if alike := [" and ".join(map(described, group)) for group in groups.values() if group[1:]]:
         raise ValueError(
             f"{where} seems to spell one {noun} in several ways: {'; '.join(alike)}. Make them the "
             "same or, if they really differ, say so with --distinct-labels (in a config, "

@@ -1,8 +1,10 @@
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-from qmc_qiskit.datasets.tables import read_table, training_rows
+from qmc_qiskit.tables.reading import read_table
+from qmc_qiskit.tables.selection import training_rows
 
 CLEAN = "a,b,kind\n0.5,1.25,NA\n0.75,1,NA\n3.5,-2,007\n4,-2.5,007\n"
 BODY = CLEAN.partition("\n")[2]
@@ -51,9 +53,9 @@ def test_tables_as_people_save_them(text):
         "sep=;\n",
     ],
 )
-def test_notes_above_the_header_get_the_number_of_rows_to_skip(notes, table):
+def test_notes_above_the_header_are_refused_until_they_are_skipped(notes, table):
     n_lines = notes.count("\n")
-    with pytest.raises(ValueError, match=f"--skip-rows {n_lines}"):
+    with pytest.raises(ValueError, match="--skip-rows"):
         read(notes + table)
     assert read(notes + table, skip_rows=n_lines) == RIGHT
 
@@ -84,3 +86,29 @@ def test_a_missing_header_is_named_and_no_row_is_lost(text):
 )
 def test_numbers_can_be_names(header, target, options):
     assert read(f"{header}\n{BODY}", target, **options) == RIGHT
+
+
+@pytest.mark.parametrize("sep", [None, "space", " "])
+@pytest.mark.parametrize("form", ["%.18e", "%8.2f"])
+def test_a_table_that_numpy_wrote(sep, form):
+    np.savetxt("d.txt", np.c_[RIGHT[0], [0, 0, 1, 1]], form, header="a b kind")
+    X, y = training_rows(read_table("d.txt", sep=sep), "kind")
+    assert (X.to_numpy().tolist(), y.astype(float).tolist()) == (RIGHT[0], [0, 0, 1, 1])
+
+
+def test_one_column_with_spaces_in_its_cells_stays_whole():
+    Path("d.csv").write_text("home town\nNew York\nSan Diego\n")
+    assert read_table("d.csv").names == ["home town"]
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("note", ["x", '"x, y"', ' "x, y"', '"x\ny"', "x\n"])
+def test_a_fault_is_found_on_its_line(end, note):
+    text = f"a,kind,b\n1,u,{note}\n2,v,x\ninf,u,x\n".replace("\n", end)
+    with pytest.raises(ValueError, match=f"line {4 + note.count(chr(10))}, column 'a': 'inf'"):
+        read(text)
+
+
+def test_an_open_quote_swallows_no_rows():
+    with pytest.raises(ValueError, match="line 2: a quote opens"):
+        read('a,kind\n1,"x\n2,y\n3,x"\n4,y\n')

@@ -6,18 +6,21 @@ from PIL import Image
 
 from qmc_qiskit.config.data import load_data
 from qmc_qiskit.config.schema import DataConfig
-from qmc_qiskit.datasets.labels import merge_unicode_forms, refuse_lookalikes
+from qmc_qiskit.tables.labels import composed_forms, refuse_lookalikes
 
 COMPOSED, DECOMPOSED = "caf\u00e9", "cafe\u0301"
 
 
 def test_unicode_forms_are_one_class():
-    merged = merge_unicode_forms(np.array([DECOMPOSED, "tea", COMPOSED]))
-    assert merged.tolist() == [COMPOSED, "tea", COMPOSED]
+    assert list(composed_forms([DECOMPOSED, "tea", COMPOSED]).values()) == [
+        COMPOSED,
+        "tea",
+        COMPOSED,
+    ]
 
 
 def test_a_single_form_stays_as_typed():
-    assert merge_unicode_forms(np.array([DECOMPOSED, "tea"])).tolist() == [DECOMPOSED, "tea"]
+    assert list(composed_forms([DECOMPOSED, "tea"]).values()) == [DECOMPOSED, "tea"]
 
 
 @pytest.mark.parametrize(
@@ -39,7 +42,7 @@ def test_a_single_form_stays_as_typed():
 )
 def test_lookalikes_are_refused_with_both_spellings(pair):
     with pytest.raises(ValueError, match="--distinct-labels") as refusal:
-        refuse_lookalikes(np.array(["other", *pair]), "here", [2, 3, 4])
+        refuse_lookalikes(["other", *pair], np.arange(3), "here", [2, 3, 4])
     for label, line in zip(pair, (3, 4), strict=True):
         assert f"{label!r} (1 of the rows, first on line {line})" in str(refusal.value)
 
@@ -47,7 +50,7 @@ def test_lookalikes_are_refused_with_both_spellings(pair):
 def test_only_the_lookalikes_are_named():
     different = ["A", "A+", "A-", "1", "-1", "10", "0.1", "1-2", "12", "<=50K", ">50K", ".", ","]
     with pytest.raises(ValueError, match=r"ways: 'X' \(1 of the rows\) and 'x' \([^)]*\)\. Make"):
-        refuse_lookalikes(np.array([*different, "\u304b", "\u304c", "x", "X"]), "here")
+        refuse_lookalikes([*different, "\u304b", "\u304c", "X", "x"], np.arange(17), "here")
 
 
 def test_image_folders_follow_the_same_rules():

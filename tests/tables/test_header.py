@@ -2,7 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from qmc_qiskit.datasets.tables import prediction_rows, read_table, training_rows
+from qmc_qiskit.tables.reading import read_table
+from qmc_qiskit.tables.selection import prediction_rows, training_rows
 
 NUMBERS = "5.1,3.5,x\n4.9,3.0,x\n6.2,2.9,y\n5.9,3.2,y\n"
 WORDS = "red,big,x\nblue,small,y\nred,small,x\nblue,big,y\n"
@@ -53,5 +54,5 @@ def test_names_stay_names(first, body):
 
 
 def test_a_repeated_header_is_no_missing_header():
-    with pytest.raises(ValueError, match="a second header"):
+    with pytest.raises(ValueError, match="line 6, column 'a': 'a' is text"):
         training_rows(table(f"a,b,kind\n{NUMBERS}a,b,kind\n{NUMBERS}"), "kind")

@@ -4,18 +4,27 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from qmc_qiskit.datasets.tables import prediction_rows, read_table
-from qmc_qiskit.datasets.tables.features import read_features
+from qmc_qiskit.tables.reading import read_table
+from qmc_qiskit.tables.selection import prediction_rows, training_rows
 
 
 def read(text, **options):
-    Path("d.csv").write_text(text, "utf-8")
-    table = read_table("d.csv", **options)
-    return read_features(table, table.names, None)
+    header, *rows = text.splitlines()
+    sep = "|" if "|" in header else ","
+    lines = [f"{header}{sep}kind", *(f"{row}{sep}{'xy'[n % 2]}" for n, row in enumerate(rows))]
+    Path("d.csv").write_text("\n".join(lines), "utf-8")
+    return training_rows(read_table("d.csv", **options), "kind")[0]
 
 
 def column(cells, **options):
-    return read("a|b\n" + "".join(f"{cell}|1\n" for cell in cells), **options)
+    return read("a|b\n" + "".join(f"{cell}|1\n" for cell in cells), **options)["a"]
+
+
+def refusal(cells, **options):
+    with pytest.raises(ValueError, match="--ignore") as caught:
+        column(cells, **options)
+    message, _ = str(caught.value).splitlines()
+    return message
 
 
 @pytest.mark.parametrize(
@@ -35,20 +44,20 @@ def column(cells, **options):
     ],
 )
 def test_each_refusal_names_its_cell_and_cause(cell, cause):
-    [message] = column(["0.5", cell, "1.5", "NA"]).explanation()
+    message = refusal(["0.5", cell, "1.5", "NA"])
     assert f"line 3, column 'a': {cell!r}" in message
     assert cause in message
 
 
 @pytest.mark.parametrize("gap", ["", "NA", "?", "n/a", "#N/A", "NaN"])
 def test_each_kind_of_column_has_gaps(gap):
-    rows = f"mass,wet,sex\n{gap},Yes,male\n2.5,{gap},None\n3,FALSE,{gap}\n4,no,male\n"
+    rows = f"mass,wet,sex\n{gap},Yes,male\n2.5,{gap},None\n3,FALSE,\n4,no,male\n"
     expected = {
         "mass": [np.nan, 2.5, 3, 4],
         "wet": pd.array([True, None, False, False], "boolean"),
-        "sex": pd.Categorical(["male", "None", None, "male"]),
+        "sex": pd.Categorical(["male", "None", None, "male"], pd.Index(["None", "male"], object)),
     }
-    pd.testing.assert_frame_equal(read(rows).values, pd.DataFrame(expected))
+    pd.testing.assert_frame_equal(read(rows), pd.DataFrame(expected))
 
 
 @pytest.mark.parametrize(
@@ -60,20 +69,33 @@ def test_each_kind_of_column_has_gaps(gap):
         (["1,200", "3,400"] * 3, "--decimal or --thousands"),
         (["2026-05-01", "2026-05-02"] * 3, "dates"),
         (["01.05.2026", "02.05.2026"] * 3, "date"),
+        (["01.05.26", "02.05.26"] * 3, "date"),
         (["", "NA"], "has no values"),
         (["red", "blue", "red", "#REF!"], "error value"),
     ],
 )
 def test_these_columns_are_no_categories(cells, cause):
-    [message] = column(cells).explanation()
+    message = refusal(cells)
     assert cause in message
 
 
 @pytest.mark.parametrize(
-    "cells", [["1st", "2nd"], ["1A", "2B"], ["10-19", "20-29"], ["yes", "no", "maybe"]]
+    "cells",
+    [
+        ["1st", "2nd"],
+        ["1A", "2B"],
+        ["10-19", "20-29"],
+        ["yes", "no", "maybe"],
+        ["+", "-"],
+        ["EU", "NA"],
+        ["EU", "NA", "SA", "?"],
+        ["yes", "-"],
+        ["-", "--"],
+        ["4.1.07", "4.2.11", "4.10.01"],
+    ],
 )
 def test_these_columns_are_categories(cells):
-    values = column(cells * 3).values["a"]
+    values = column(cells * 3)
     assert values.dtype == "category"
     assert values.tolist() == cells * 3
 
@@ -89,20 +111,22 @@ def test_these_columns_are_categories(cells):
     ],
 )
 def test_thousands_separators(thousands, cells):
-    assert column(cells, thousands=thousands).values["a"].tolist() == [1234, -1234567.5, 0.25]
+    assert column(cells, thousands=thousands).tolist() == [1234, -1234567.5, 0.25]
 
 
 @pytest.mark.parametrize(
     ("thousands", "cell"), [(",", "1,5"), (",", "0,125"), (".", "1.25"), (".", "1.234.5")]
 )
 def test_a_mark_that_separates_no_thousands_is_not_dropped(thousands, cell):
-    [message] = column(["1", cell], thousands=thousands).explanation()
+    message = refusal(["1", cell], thousands=thousands)
     assert repr(cell) in message
 
 
 def test_a_wide_table_still_has_all_its_bad_columns_named():
     names = [f"c{index}" for index in range(50)]
-    lines = read(",".join(names) + "\n" + ",".join(["?"] * 50)).explanation()
+    with pytest.raises(ValueError, match="has no values") as caught:
+        read(",".join(names) + ("\n" + ",".join(["?"] * 50)) * 2)
+    *lines, _ = str(caught.value).splitlines()
     assert all(repr(name) in "".join(lines) for name in names)
     assert len(lines) == 21
 
@@ -116,3 +140,9 @@ def test_a_prediction_reads_each_column_as_the_model_knows_it():
     assert X["d"].isna().all()
     with pytest.raises(ValueError, match=r"line 2, column 'a': '03' .* is not true, false"):
         prediction_rows(read_table("d.csv"), ["a"], 1, ["flag"])
+
+
+@pytest.mark.parametrize("gap", ["0", "NA", "n.a."])
+def test_numbers_are_read_to_the_last_bit(gap):
+    values = np.random.default_rng(0).normal(size=200) * 10.0 ** np.arange(-100, 100)
+    assert column([*map(repr, values.tolist()), gap]).tolist()[:-1] == values.tolist()

@@ -1,3 +1,4 @@
+import gzip
 import zipfile
 from pathlib import Path
 
@@ -6,7 +7,11 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from qmc_qiskit.datasets.tables import read_table, training_rows
+from qmc_qiskit.config.data import load_data
+from qmc_qiskit.config.schema import DataConfig
+from qmc_qiskit.tables import delimited
+from qmc_qiskit.tables.reading import read_table
+from qmc_qiskit.tables.selection import training_rows
 
 
 @pytest.fixture
@@ -26,6 +31,10 @@ def frame():
     )
 
 
+def texts(table):
+    return {column.name: column.texts().tolist() for column in table.columns}
+
+
 def write(frame, name):
     writer = {".xlsx": frame.to_excel, ".parquet": frame.to_parquet}
     writer.get(Path(name).suffix, frame.to_csv)(name, index=False)
@@ -33,11 +42,13 @@ def write(frame, name):
 
 
 @pytest.mark.parametrize(
-    "name", ["d.csv", "d.xlsx", "d.parquet", "d.csv.gz", "d.csv.bz2", "d.csv.xz", "d.zip"]
+    "name",
+    ["d.csv", "d.xlsx", "d.parquet", "d.csv.gz", "d.csv.bz2", "d.csv.xz", "d.zip", "d.tar.gz"],
 )
 def test_every_format_gives_the_same_rows_to_the_last_bit(frame, name):
     X, y = training_rows(read_table(write(frame, name)), "kind")
-    expected = frame.drop(columns="kind").astype({"count": float, "site": "category"})
+    sites = pd.CategoricalDtype(pd.Index(["east", "north", "south"], object))
+    expected = frame.drop(columns="kind").astype({"count": float, "site": sites})
     pd.testing.assert_frame_equal(X, expected, check_exact=True)
     assert y.tolist() == ["007", "NA"] * 6
 
@@ -52,7 +63,7 @@ def test_parquet_keeps_long_identifiers_and_a_named_index():
     ids = pd.array([2**60 + 1, None], "Int64")
     table = pd.DataFrame({"id": ids, "x": np.float32([0.1, 2])}, pd.Index(["01", "02"], name="key"))
     table.to_parquet("d.parquet")
-    assert read_table("d.parquet").cells.to_dict("list") == {
+    assert texts(read_table("d.parquet")) == {
         "key": ["01", "02"],
         "id": [str(2**60 + 1), ""],
         "x": ["0.1", "2"],
@@ -69,7 +80,7 @@ def test_a_workbook_has_sheets_titles_and_error_values():
         read_table("d.xlsx")
     with pytest.raises(ValueError, match="'Other' not found"):
         read_table("d.xlsx", sheet="Other")
-    with pytest.raises(ValueError, match="--skip-rows 2"):
+    with pytest.raises(ValueError, match="--skip-rows"):
         training_rows(read_table("d.xlsx", sheet="Data"), "kind")
     table = read_table("d.xlsx", sheet="Data", skip_rows=2)
     assert list(table.empty_rows) == [5]
@@ -84,6 +95,8 @@ def test_a_workbook_has_sheets_titles_and_error_values():
         ("d.parquet", "cannot be read as Parquet"),
         ("d.xls", "Save it as .xlsx"),
         ("d.xlsx.gz", "Unpack it"),
+        ("d.mat", "a MATLAB file"),
+        ("train-images-idx3-ubyte.gz", "an IDX file"),
         *[(f"d.{suffix}", "cannot be unpacked") for suffix in ("gz", "bz2", "xz", "zip")],
     ],
 )
@@ -112,3 +125,35 @@ def test_an_archive_of_several_files_is_refused():
 def test_options_that_do_not_fit_are_refused(frame, name, options, cause):
     with pytest.raises(ValueError, match=cause):
         read_table(write(frame, name), **options)
+
+
+def test_a_zip_from_macos_has_one_file():
+    with zipfile.ZipFile("d.zip", "w") as archive:
+        for name in ("data/", "data/.DS_Store", "__MACOSX/data/._d.csv"):
+            archive.writestr(name, b"")
+        archive.writestr("data/d.csv", "a,kind\n1,x\n")
+    assert texts(read_table("d.zip")) == {"a": ["1"], "kind": ["x"]}
+
+
+@pytest.mark.parametrize("start", [b"\0\0\x08\x03", b"\x89HDF\0\xff"])
+def test_binary_data_is_not_blamed_on_its_encoding(start):
+    Path("d.bin").write_bytes(start * 9)
+    with pytest.raises(ValueError, match="holds binary data"):
+        read_table("d.bin")
+
+
+def test_unpacking_stops_at_the_limit(monkeypatch):
+    monkeypatch.setattr(delimited, "MAX_UNPACKED", 2**20)
+    # Reading on would meet the damage at the end.
+    Path("d.csv.gz").write_bytes(gzip.compress(b"1,2\n" * 2**20)[:-9])
+    with pytest.raises(ValueError, match="unpacks to more than 1 MiB"):
+        read_table("d.csv.gz")
+
+
+def test_a_parquet_folder_is_one_table_with_pandas_categories():
+    frame = pd.DataFrame({"deck": pd.Categorical([1, 2, 7, 7]), "kind": list("xxyy")})
+    frame.assign(size=[0.5, 1, 2, 3]).to_parquet("parts", partition_cols=["kind"])
+    Path("parts/_SUCCESS").touch()
+    X, y = load_data(DataConfig(path="parts", target="kind"))
+    assert X.to_dict("list") == {"deck": ["1", "2", "7", "7"], "size": [0.5, 1, 2, 3]}
+    assert y.tolist() == list("xxyy")

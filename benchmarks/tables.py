@@ -15,7 +15,7 @@ from qmc_qiskit.tables.reading import read_table
 from qmc_qiskit.tables.selection import training_rows
 
 SHAPES = {"long": (50_000, 20), "wide": (1_000, 1_000)}
-REPEATS = 5
+REPEATS = 9
 
 
 def table(n_rows, n_columns, cells):

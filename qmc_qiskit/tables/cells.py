@@ -2,6 +2,7 @@
 
 import contextlib
 import datetime
+import math
 import re
 import unicodedata
 from collections import Counter, defaultdict
@@ -131,13 +132,13 @@ class Column:
             NoFeatureError: It holds dates, lists, identifiers or free text.
             ValueError: It holds a spreadsheet's error values.
         """
+        if pa.types.is_boolean(self.cells.type):
+            return "flag"
+        if self._is_numeric or (self._plain and not all(map(math.isnan, self._plain[1]))):
+            return "number"
         self._refuse_other_types()
         if pa.types.is_dictionary(self.cells.type):
             return "category"
-        if pa.types.is_boolean(self.cells.type):
-            return "flag"
-        if self._is_numeric or (self._plain and not np.isnan(self._plain[1]).all()):
-            return "number"
         places, values = self._distinct
         is_number = _fit(values, NUMBER)
         others = self.take(np.flatnonzero(~is_number[places])) if is_number.any() else self
@@ -164,13 +165,13 @@ class Column:
         Raises:
             ValueError: Some cells are no finite numbers. There is a line for each cause.
         """
-        self._refuse_other_types()
         if self._plain:
             own_mark, values = self._plain
             if self._is_numeric or own_mark == mark or not any(map(self._has, ",.")):
                 if np.isinf(values).any():
                     self._refuse_cells(np.isinf(values))
                 return values
+        self._refuse_other_types()
         places, written = self._distinct
         texts = self._ungrouped
         readable = _fit(texts, spelled.decimal(mark or "."))
@@ -386,6 +387,8 @@ def uniform(cells: pa.Array | pa.ChunkedArray) -> pa.Array:
         cells = cells.cast(pa.dictionary(pa.int32(), pa.string()))
     elif str(kind).startswith(("large_string", "string_view", "decimal", "null")):
         cells = cells.cast(pa.string())
+    elif pa.types.is_binary_view(kind):
+        cells = cells.cast(pa.binary())
     if isinstance(cells, pa.ChunkedArray):
         return cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
     return cells

@@ -39,7 +39,8 @@ def index_columns(table: Table) -> set[str]:
                 "index", np.array([text.replace(",", ".") for text in column.texts()], float)
             )
         else:
-            is_index = column.matches("").all() or (leading and not column.matches(NUMBER).any())
+            is_empty = column.counts.keys() == {""}
+            is_index = is_empty or (leading and not column.matches(NUMBER).any())
         (indices if is_index else others).add(name)
     return indices - others
 

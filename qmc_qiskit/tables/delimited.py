@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
+import numpy as np
 import pyarrow as pa
 from pandas.io.common import get_handle, infer_compression
 from pyarrow import csv as arrow_csv
@@ -21,6 +22,8 @@ from qmc_qiskit.tables.spellings import NUMBER, is_a
 
 SEPARATORS = ",;\t|"
 MAX_UNPACKED = 256 * 2**20
+# With more null characters than this near its start, a file is no text.
+STRAY_NULS = 3
 
 # The cells of each row, by the line on which the row ends. A blank line has none.
 Rows = dict[int, list[str]]
@@ -57,7 +60,7 @@ def read_text(path: Path, encoding: str, skip_rows: int) -> str:
             f"{path} is not {encoding} text ({error}). Give its encoding, such as "
             "--encoding cp1252."
         ) from None
-    if "\0" in text[:1000]:
+    if text.count("\0", 0, 1000) > STRAY_NULS:
         raise ValueError(binary)
     return text[sum(map(len, itertools.islice(_lines(text), skip_rows))) :]
 
@@ -117,7 +120,7 @@ def regular_columns(text: str, sep: str) -> list[pa.ChunkedArray] | None:
         return None
     if sep == " " and any(column.null_count for column in table.columns):
         return None  # Several spaces are one separator.
-    n_lines = data.count(b"\n", 0, len(data.rstrip(b"\r\n"))) + 1
+    n_lines = 1 + np.count_nonzero(np.frombuffer(data.rstrip(b"\r\n"), np.uint8) == ord("\n"))
     return table.columns if table.num_rows == n_lines and 1 < table.num_columns <= most else None
 
 

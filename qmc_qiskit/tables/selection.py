@@ -1,5 +1,6 @@
 """Choosing a table's features and labels, for training and for a trained model."""
 
+import functools
 import shlex
 import statistics
 from collections.abc import Sequence
@@ -146,7 +147,8 @@ def _values(
 ) -> dict[str, Any]:
     """Read each column as its kind, by name, and add what cannot be read to `faults`."""
     mark = decimal_mark([c for c, kind in kinds.items() if kind == "number"], table.source)
-    values = {}
+    # A dtype is slow to make, and the many answers of a survey share theirs.
+    values, dtype_of = {}, functools.cache(pd.CategoricalDtype)
     for column, kind in kinds.items():
         try:
             if kind == "number":
@@ -156,8 +158,8 @@ def _values(
                 values[column.name] = pd.arrays.BooleanArray(flags == 1, np.isnan(flags))
             else:
                 names, codes = _spelled_once(column, "category", distinct=distinct)
-                index = pd.Index(names, dtype=object)
-                values[column.name] = pd.Categorical.from_codes(codes, index, validate=False)
+                dtype = dtype_of(tuple(names))
+                values[column.name] = pd.Categorical.from_codes(codes, dtype=dtype, validate=False)
         except ValueError as error:
             faults[column.name] = error
     return values

@@ -40,8 +40,9 @@ def test_a_workbook_and_a_parquet_file_give_the_same_model():
     table = pd.read_csv(PENGUINS)
     table.to_excel("p.xlsx", index=False)
     table.to_parquet("p.parquet")
+    table.to_csv("p.csv", index=False)
     values = []
-    for source in (PENGUINS, "p.xlsx", "p.parquet"):
+    for source in ("p.csv", "p.xlsx", "p.parquet"):
         assert cli("train", source, *TRAIN, "--epochs", 3).exit_code == 0
         values.append(QuantumClassifier.load("m.qmc").measure(table.drop(columns="species")).values)
     assert all(np.array_equal(values[0], other) for other in values[1:])

@@ -55,7 +55,7 @@ def test_each_kind_of_column_has_gaps(gap):
     expected = {
         "mass": [np.nan, 2.5, 3, 4],
         "wet": pd.array([True, None, False, False], "boolean"),
-        "sex": pd.Categorical(["male", "None", None, "male"], pd.Index(["None", "male"], object)),
+        "sex": pd.Categorical(["male", "None", None, "male"]),
     }
     pd.testing.assert_frame_equal(read(rows), pd.DataFrame(expected))
 

@@ -47,8 +47,7 @@ def write(frame, name):
 )
 def test_every_format_gives_the_same_rows_to_the_last_bit(frame, name):
     X, y = training_rows(read_table(write(frame, name)), "kind")
-    sites = pd.CategoricalDtype(pd.Index(["east", "north", "south"], object))
-    expected = frame.drop(columns="kind").astype({"count": float, "site": sites})
+    expected = frame.drop(columns="kind").astype({"count": float, "site": "category"})
     pd.testing.assert_frame_equal(X, expected, check_exact=True)
     assert y.tolist() == ["007", "NA"] * 6
 

@@ -8,20 +8,18 @@ if TYPE_CHECKING:
     from qmc_qiskit.backends import (
         Aer,
         BackendError,
-        BudgetError,
         Device,
         Estimate,
-        IBMRuntime,
-        Journal,
         Native,
         Primitives,
     )
     from qmc_qiskit.circuits import ModelCircuit, reuploading_circuit
     from qmc_qiskit.classifier import QuantumClassifier
     from qmc_qiskit.classifier.search import QuantumClassifierCV
+    from qmc_qiskit.ibm import BudgetError, IBMRuntime, Journal
+    from qmc_qiskit.ibm.pending import Pending, collect
     from qmc_qiskit.losses import CrossEntropy, FidelityLoss
     from qmc_qiskit.model import Measurement, QuantumModel
-    from qmc_qiskit.model.pending import Pending, collect
     from qmc_qiskit.observables import PauliSet, ProjectorSet
 
 __version__ = "0.2.0"
@@ -51,13 +49,14 @@ __all__ = [
 
 # Names are imported on first use, so that `qmc-qiskit --help` loads no Qiskit.
 _HOMES = {
-    "backends": "Aer BackendError BudgetError Device Estimate IBMRuntime Journal Native Primitives",
+    "backends": "Aer BackendError Device Estimate Native Primitives",
+    "ibm": "BudgetError IBMRuntime Journal",
     "circuits": "ModelCircuit reuploading_circuit",
     "classifier": "QuantumClassifier",
     "classifier.search": "QuantumClassifierCV",
     "losses": "CrossEntropy FidelityLoss",
     "model": "Measurement QuantumModel",
-    "model.pending": "Pending collect",
+    "ibm.pending": "Pending collect",
     "observables": "PauliSet ProjectorSet",
 }
 __getattr__ = lazy.exports(

@@ -76,14 +76,14 @@ class FidelityLoss:
 
 
 def weighted_loss(
-    loss: Loss, values: Array, y: Array, shares: Array, *, sampled: bool
+    loss: Loss, values: Array, y: Array, shares: Array, *, adjoint: bool
 ) -> tuple[float, Array]:
     """The sum of the rows' losses times their `shares`, and its (N, K) gradient by the values.
 
-    The cross entropy of exact values is compiled. That of sampled values keeps NumPy's rounding,
-    since the journal knows a fit's paid jobs by the last bits of the angles that follow from it.
+    For an `adjoint` sweep the cross entropy is compiled, since NumPy's overhead would dominate a
+    small step, and it gives settled rows no gradient, so that the sweep can skip them.
     """
-    if type(loss) is CrossEntropy and not sampled:
+    if type(loss) is CrossEntropy and adjoint:
         by_class = np.ascontiguousarray(values.T)
         gradient = np.empty(by_class.shape)
         return _cross_entropy(by_class, y, shares, float(loss.temperature), gradient), gradient.T

@@ -1,11 +1,10 @@
-"""Versioned files of JSON and arrays, written atomically, and content hashes.
+"""Versioned files of JSON and arrays, written atomically.
 
 A file is an uncompressed ZIP of `header.json` and one `.npy` member per array. Reading one runs
 no code and allocates no more than the file holds.
 """
 
 import contextlib
-import hashlib
 import io
 import json
 import os
@@ -71,7 +70,7 @@ def write_archive(
     path: PathLike, kind: str, version: int, header: Mapping[str, Any], arrays: Mapping[str, Array]
 ) -> None:
     """Write `header` and `arrays` as a file of the given kind and format version."""
-    text = json.dumps({"kind": f"qmc_qiskit.{kind}", "format": version, **header}, default=_plain)
+    text = to_json({"kind": f"qmc_qiskit.{kind}", "format": version, **header})
     with replacing(path) as partial, zipfile.ZipFile(partial, "w") as archive:
         archive.writestr("header.json", text)
         for name, array in arrays.items():
@@ -125,15 +124,9 @@ def kind_of(path: PathLike) -> str | None:
     return None
 
 
-def digest(*parts: Any) -> str:
-    """SHA-256 of JSON values and arrays, nested in any way. Every byte of an array counts."""
-
-    def hashed(value: Any) -> Any:
-        if isinstance(value, np.ndarray) and value.dtype != object:
-            return [value.dtype.str, value.shape, hashlib.sha256(value.tobytes()).hexdigest()]
-        return _plain(value)
-
-    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=hashed).encode()).hexdigest()
+def to_json(value: Any) -> str:
+    """JSON text, in which NumPy's numbers and arrays are plain ones."""
+    return json.dumps(value, default=_plain)
 
 
 def _plain(value: Any) -> Any:

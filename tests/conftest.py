@@ -27,7 +27,7 @@ def isolated(tmp_path, monkeypatch):
     import loopback
     from qiskit_ibm_runtime.accounts import management
 
-    from qmc_qiskit.backends.ibm.account import connect
+    from qmc_qiskit.ibm.account import connect
 
     monkeypatch.setenv("QMC_QISKIT_JOURNAL", str(tmp_path / "journal.sqlite"))
     monkeypatch.setattr(management, "_DEFAULT_ACCOUNT_CONFIG_JSON_FILE", str(tmp_path / "no.json"))
@@ -40,7 +40,7 @@ def isolated(tmp_path, monkeypatch):
 @pytest.fixture
 def ibm(monkeypatch):
     """A stand-in for IBM Quantum, with the environment pointing at it. Pacing uses its clock."""
-    from qmc_qiskit.backends.ibm import pacing
+    from qmc_qiskit.ibm import pacing
 
     with stand_in.StandIn() as service:
         monkeypatch.setattr(pacing, "sleep", service.sleep)

@@ -4,30 +4,28 @@ from typing import Any
 
 from qiskit.providers import BackendV2
 
-from qmc_qiskit import checks
+from qmc_qiskit import checks, lazy
 from qmc_qiskit.backends.aer import Aer
-from qmc_qiskit.backends.base import Backend, Runner
+from qmc_qiskit.backends.base import Backend, Opened, Runner
 from qmc_qiskit.backends.device import Device, is_real_device
 from qmc_qiskit.backends.errors import BackendError
-from qmc_qiskit.backends.ibm import BudgetError, IBMRuntime, Journal
 from qmc_qiskit.backends.native import Native
 from qmc_qiskit.backends.placing import TranspilerOptions
 from qmc_qiskit.backends.pricing import Estimate
 from qmc_qiskit.backends.primitives import Primitives
-from qmc_qiskit.backends.problem import Problem, Request, Work
+from qmc_qiskit.backends.problem import Call, Problem, Request, Work
 from qmc_qiskit.backends.results import Evaluation, Outcomes
 
 __all__ = [
     "Aer",
     "Backend",
     "BackendError",
-    "BudgetError",
+    "Call",
     "Device",
     "Estimate",
     "Evaluation",
-    "IBMRuntime",
-    "Journal",
     "Native",
+    "Opened",
     "Outcomes",
     "Primitives",
     "Problem",
@@ -45,18 +43,23 @@ def resolve_backend(backend: Any) -> Backend:
         case Backend():
             return backend
         case BackendV2():
-            return IBMRuntime.of(backend) if is_real_device(backend) else Device(backend)
+            return _ibm_runtime().of(backend) if is_real_device(backend) else Device(backend)
         case "aer":
             return Aer()
         case "native":
             return Native()
         case "ibm_least_busy":
-            return IBMRuntime()
+            return _ibm_runtime()()
         case str() if backend.startswith("ibm_"):
-            return IBMRuntime(backend)
+            return _ibm_runtime()(backend)
         case str() if backend.startswith("fake_"):
             return Device(backend)
     raise ValueError(
         "backend must be 'aer', 'native', 'fake_<device>', 'ibm_<device>', 'ibm_least_busy' or a "
         f"backend object, got {backend!r}.{checks.suggestion(backend, ['aer', 'native'])}"
     )
+
+
+def _ibm_runtime() -> Any:
+    """IBM's backend is built on this package, as a user's own would be, and is loaded by name."""
+    return lazy.load("qmc_qiskit.ibm").IBMRuntime

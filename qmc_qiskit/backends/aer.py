@@ -11,6 +11,7 @@ from qmc_qiskit.backends.noise.simulation import NoisySimulation
 from qmc_qiskit.backends.problem import Problem
 from qmc_qiskit.backends.sampling.runner import SamplingRunner
 from qmc_qiskit.backends.statevector import StatevectorRunner
+from qmc_qiskit.records import identity
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,7 +32,7 @@ class Aer(Backend):
 
     @property
     def identity(self) -> Any:
-        return self.name, ModelledNoise(self.noise_model).identity if self.noise_model else []
+        return self._identity_with(noise_model=self.noise_model and identity(self.noise_identity))
 
     @property
     def noise_identity(self) -> Any:

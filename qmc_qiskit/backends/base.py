@@ -2,7 +2,7 @@
 
 import contextlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any, ClassVar
@@ -11,9 +11,9 @@ import numpy as np
 from qiskit.transpiler import Target
 
 from qmc_qiskit.backends import gradients
-from qmc_qiskit.backends.experiments import Experiment, Region, compile_experiments
+from qmc_qiskit.backends.experiments import Experiment, compile_experiments
 from qmc_qiskit.backends.pricing import Estimate, JobLimits, JobSize, Pricing
-from qmc_qiskit.backends.problem import Problem, Request, Work
+from qmc_qiskit.backends.problem import Call, Problem, Request
 from qmc_qiskit.backends.provenance import Receipt, Setup, calibration_of
 from qmc_qiskit.backends.results import Evaluation
 from qmc_qiskit.checks import Array
@@ -135,33 +135,6 @@ class Runner(ABC):
         return compile_experiments(self.problem.circuit, self.bases)
 
     @property
-    def layout(self) -> tuple[int | None, ...] | None:
-        """The physical qubit on which each logical one starts, on a device."""
-        return self.experiments[0].layout if self.on_device else None
-
-    @property
-    def regions(self) -> tuple[Region, ...]:
-        """Where each copy lies, on a device that was chosen from its calibration."""
-        return self.experiments[0].regions if self.on_device else ()
-
-    @property
-    def setup(self) -> Setup:
-        """On a device, the transpiled circuits and the calibration of what they use."""
-        return self._device_setup if self.on_device else Setup()
-
-    @cached_property
-    def _device_setup(self) -> Setup:
-        experiments, target = self.experiments, self._target
-        return Setup.of(
-            experiments, None if target is None else calibration_of(experiments, target)
-        )
-
-    @property
-    def receipt(self) -> Receipt:
-        """When the latest call ran, and what it cost. Read it as soon as the call has ended."""
-        return Receipt(datetime.now(UTC), 0.0)
-
-    @property
     def pricing(self) -> Pricing:
         """What work costs here. By default it is priced as on a usual IBM device."""
         n_cx = sum(gate.name == "cx" for gate in self.problem.circuit.gates)
@@ -172,30 +145,34 @@ class Runner(ABC):
         n_angles = len(self.bases) * (len(self.problem.circuit.gate_slots) + 1)
         return JobLimits().job_size(0, len(self.bases) * (request.shots or 1), n_angles, 1)
 
-    @contextlib.contextmanager
-    def call(self, key: Callable[[], str], workload: Sequence[Work], seed: int) -> Iterator[int]:
-        """Enclose one call of the user's, such as a fit or a prediction.
+    @cached_property
+    def _setup(self) -> Setup:
+        if not self.on_device:
+            return Setup()
+        calibration = self._target and calibration_of(self.experiments, self._target)
+        return Setup.of(self.experiments, calibration)
 
-        Args:
-            key: Gives a hash that is equal for equal calls.
-            workload: All that the call may run. A backend that costs money checks it here.
-            seed: The seed that the call would use.
 
-        Yields:
-            The seed that it must use: that of an earlier call, if it goes on with one.
-        """
-        yield seed
+@dataclass(frozen=True)
+class Opened:
+    """A call that a backend has accepted.
 
-    def resumes(self, key: Callable[[], str]) -> bool:
-        """Look for an earlier call.
+    Attributes:
+        seed: The seed that it must use: that of an earlier call, if it goes on with one.
+    """
 
-        Args:
-            key: Gives a hash that is equal for equal calls.
+    seed: int
+    runner: Runner
 
-        Returns:
-            Whether a call with this key would go on with paid work that was cut short.
-        """
-        return False
+    @property
+    def setup(self) -> Setup:
+        """On a device, the transpiled circuits and the calibration of what they use."""
+        return self.runner._setup
+
+    @property
+    def receipt(self) -> Receipt:
+        """When the call ran, and what it has cost so far."""
+        return Receipt(datetime.now(UTC), 0.0)
 
 
 class Backend(ABC):
@@ -224,15 +201,31 @@ class Backend(ABC):
             The runner that serves this problem here.
         """
 
-    @property
-    def identity(self) -> Any:
-        """As JSON, what about this backend shapes results. Checkpoints and the journal hash it."""
-        return self.name
+    def call(self, runner: Runner, call: Call) -> contextlib.AbstractContextManager[Opened]:
+        """Enclose one call of the user's. A backend that costs money checks it here.
+
+        Args:
+            runner: The runner of this backend that will serve it.
+            call: The work, and what tells it from other work.
+
+        Returns:
+            A context within which the runner may run.
+        """
+        return contextlib.nullcontext(Opened(call.seed, runner))
 
     @property
-    def released_identity(self) -> Any:
-        """The identity that the first release gave this backend, which its checkpoints hold."""
-        return self.identity
+    def identity(self) -> Any:
+        """As JSON, what about this backend shapes results. Recipes hold it."""
+        return self.name
+
+    def _identity_with(self, **options: Any) -> Any:
+        """The name, with those of the options that differ from their defaults."""
+        chosen = {
+            name: value
+            for name, value in options.items()
+            if (value or None) != (getattr(type(self), name, None) or None)
+        }
+        return {"name": self.name, **chosen} if chosen else self.name
 
     @property
     def noise_identity(self) -> Any:

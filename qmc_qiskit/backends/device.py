@@ -24,11 +24,23 @@ from qmc_qiskit.backends.pricing import Terms
 from qmc_qiskit.backends.problem import Problem
 from qmc_qiskit.backends.sampling.jobs import draw_seed
 from qmc_qiskit.backends.sampling.runner import SamplingRunner
+from qmc_qiskit.records import identity
 
 
 def is_real_device(backend: Any) -> bool:
     runtime = sys.modules.get("qiskit_ibm_runtime")
     return runtime is not None and isinstance(backend, runtime.IBMBackend)
+
+
+def is_aer(backend: Any) -> bool:
+    aer = sys.modules.get("qiskit_aer")
+    return aer is not None and isinstance(backend, aer.AerSimulator)
+
+
+def noise_model_identity(backend: Any) -> Any:
+    """The errors of an `AerSimulator`, whose name does not tell them, or else `None`."""
+    model = backend.options.noise_model if is_aer(backend) else None
+    return None if model is None else ModelledNoise(model).identity or None
 
 
 def chip_name(name: str) -> str:
@@ -90,11 +102,14 @@ class Device(TranspilerOptions, Backend):
 
     @property
     def identity(self) -> Any:
-        scaled = [float(self.noise_scale)] if self.noise_scale != 1 else []
-        return self.name, self.transpiler_identity, self.exact, *scaled
+        errors = noise_model_identity(self.device)
+        options = {"exact": self.exact, "noise_scale": self.noise_scale, **self.placing}
+        return self._identity_with(**options, noise_model=errors and identity(errors))
 
     @property
     def noise_identity(self) -> Any:
+        if is_aer(self.device):
+            return noise_model_identity(self.device)
         return chip_name(self.name), float(self.noise_scale)
 
     @property

@@ -14,6 +14,7 @@ from qmc_qiskit.backends.noise.runner import noisy_runner
 from qmc_qiskit.backends.noise.simulation import NoisySimulation
 from qmc_qiskit.backends.problem import Problem
 from qmc_qiskit.backends.statevector import StatevectorRunner
+from qmc_qiskit.records import identity
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,8 +50,8 @@ class Native(Backend):
 
     @property
     def identity(self) -> Any:
-        noise = [] if self.noise_model is None else [ModelledNoise(self.noise_model).identity]
-        return self.name, self.dtype, *noise
+        noise = self.noise_model and identity(self.noise_identity)
+        return self._identity_with(dtype=self.dtype, noise_model=noise)
 
     @property
     def noise_identity(self) -> Any:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from qmc_qiskit.backends.base import DEFAULT_SHOTS, Backend, Runner
-from qmc_qiskit.backends.device import is_real_device
+from qmc_qiskit.backends.device import is_real_device, noise_model_identity
 from qmc_qiskit.backends.errors import BackendError
 from qmc_qiskit.backends.placing import TranspilerOptions
 from qmc_qiskit.backends.pricing import Terms
@@ -15,6 +15,7 @@ from qmc_qiskit.backends.problem import Problem, Request
 from qmc_qiskit.backends.sampling.jobs import draw_seed
 from qmc_qiskit.backends.sampling.pipeline import PrimitiveTraits, usual_kind
 from qmc_qiskit.backends.sampling.runner import SamplingRunner
+from qmc_qiskit.records import identity
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,11 +52,11 @@ class Primitives(TranspilerOptions, Backend):
 
     @property
     def identity(self) -> Any:
-        return self.name, self.transpiler_identity
+        return self._identity_with(noise=identity(self.noise_identity), **self.placing)
 
     @property
-    def released_identity(self) -> Any:
-        return self.name
+    def noise_identity(self) -> Any:
+        return [_noise_of(one) for one in (self.estimator, self.sampler)]
 
     @property
     def default_shots(self) -> int | None:
@@ -109,6 +110,12 @@ def _derives_from(primitive: Any, *names: str) -> bool:
 def _backend_of(primitive: Any) -> Any:
     backend = getattr(primitive, "backend", None) or getattr(primitive, "_backend", None)
     return backend() if callable(backend) else backend
+
+
+def _noise_of(primitive: Any) -> Any:
+    """What a primitive runs on: its class, its backend's name, and the errors of an Aer one."""
+    backend = _backend_of(primitive)
+    return type(primitive).__name__, getattr(backend, "name", None), noise_model_identity(backend)
 
 
 def _never_samples(primitive: Any) -> bool:

@@ -1,8 +1,9 @@
 """What a backend is asked to do: the problem, and requests for blocks of its rows."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from qmc_qiskit.checks import Array
 from qmc_qiskit.circuits import LoweredCircuit
 from qmc_qiskit.circuits.light_cone import live_gates
 from qmc_qiskit.observables import Terms
+from qmc_qiskit.records import Recipe
 
 # The gate angles that are held in memory at once.
 BLOCK_ANGLES = 16_000_000
@@ -41,6 +43,30 @@ class Work(NamedTuple):
     n_rows: int
     request: Request
     repeats: int = 1
+
+
+class Call(NamedTuple):
+    """One thing that the user asks for, such as a fit or a prediction.
+
+    Attributes:
+        workload: All that it may run.
+        seed: The seed that it would use.
+        inputs: The circuit's inputs or, for a fit, sums that stand for its rows.
+        weights: The weights that it starts from, unless it draws them.
+        given: Whatever else tells it from other calls, by name.
+        recipe: That of the fit, or of the fitted model whose weights it uses.
+        trains: Whether it is a fit.
+        skipped: The work before `workload`, which a checkpoint holds already.
+    """
+
+    workload: Sequence[Work]
+    seed: int
+    inputs: Array
+    weights: Array
+    given: Mapping[str, Any]
+    recipe: Recipe | None = None
+    trains: bool = False
+    skipped: Sequence[Work] = ()
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,7 @@
 """Parameterised Qiskit circuits, and the lowered form that every backend runs."""
 
 from qmc_qiskit.circuits.angles import Angles
-from qmc_qiskit.circuits.lowering import Gate, LoweredCircuit, as_released
+from qmc_qiskit.circuits.lowering import Gate, LoweredCircuit
 from qmc_qiskit.circuits.model_circuit import ModelCircuit
 from qmc_qiskit.circuits.reuploading import Entanglement, reuploading_circuit
 
@@ -11,6 +11,5 @@ __all__ = [
     "Gate",
     "LoweredCircuit",
     "ModelCircuit",
-    "as_released",
     "reuploading_circuit",
 ]

@@ -46,7 +46,7 @@ class Loader:
 
     @property
     def spelled(self) -> tuple[list[int], list[int], list[float]]:
-        """What is loaded where, for a fingerprint."""
+        """What is loaded where, for a circuit's identity."""
         return self._places, self.columns, self._fixed.tolist()
 
     def circuit(self) -> QuantumCircuit:

@@ -3,7 +3,6 @@
 After this step every parameterised gate has an angle of its own and obeys the two-term shift rule.
 """
 
-import contextlib
 from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -19,7 +18,7 @@ from qmc_qiskit.circuits.layouts import on_virtual_qubits
 from qmc_qiskit.circuits.raw_features import with_loaders
 from qmc_qiskit.circuits.resets import without_leading_resets
 from qmc_qiskit.circuits.unrolling import BasisGate, Unrolled, unrolled
-from qmc_qiskit.storage import digest
+from qmc_qiskit.records import identity
 
 ROTATIONS = ("rx", "ry", "rz")
 
@@ -45,7 +44,7 @@ class LoweredCircuit:
         self, circuit: QuantumCircuit, inputs: Sequence[Parameter], weights: Sequence[Parameter]
     ):
         self.written, loaders = with_loaders(circuit, inputs)
-        self.n_qubits, steps, self._phase = _exactly_unrolled(self.written)
+        self.n_qubits, steps, self._phase = exactly_unrolled(self.written)
         symbolic = [angle for _, _, angle in steps if isinstance(angle, ParameterExpression)]
         self.angles = AngleMap(symbolic, inputs, weights, loaders)
         self.gates = tuple(
@@ -74,12 +73,14 @@ class LoweredCircuit:
         return with_free_angles(self.n_qubits, self.gates)
 
     @cached_property
-    def fingerprint(self) -> str:
-        """A hash that is equal for equal circuits in any process."""
-        names = [(p.name, column) for p, column in self.angles.columns.items()]
+    def identity(self) -> str:
+        """A hash that is equal for equal circuits, in any process and on any processor."""
+        gates = [(*gate[:3], round(gate.angle, 9) + 0.0) for gate in self.gates]
         slots = [str(expression) for expression in self.angles.slots]
+        # A noise model finds its gates by these.
+        written = [(step.name, step.label) for step in self.written.data if step.is_standard_gate()]
         loaded = [loader.spelled for loader in self.angles.loaders]
-        return digest(self.n_qubits, self.gates, names, slots, *loaded)
+        return identity(self.n_qubits, gates, slots, written, loaded)
 
 
 def with_free_angles(n_qubits: int, gates: Sequence[Gate]) -> QuantumCircuit:
@@ -89,30 +90,6 @@ def with_free_angles(n_qubits: int, gates: Sequence[Gate]) -> QuantumCircuit:
     return Unrolled(n_qubits, steps, 0.0).to_qiskit()
 
 
-def as_released(circuit: QuantumCircuit) -> QuantumCircuit:
-    """Migrate a circuit that the first release trained, so that its model keeps its predictions.
-
-    Such a model was trained with the layout ignored and with Qiskit's approximations, such as one
-    Trotter step for an evolution.
-
-    Args:
-        circuit: The circuit as it was stored.
-
-    Returns:
-        A circuit with the same parameters that lowers to the gates that the weights were trained
-        on. It is the same object if nothing in it is read differently now.
-    """
-    trained = unrolled(circuit)
-    with contextlib.suppress(ValueError):
-        if _exactly_unrolled(circuit) == trained:
-            return circuit
-    migrated = trained.to_qiskit()
-    # A parameter that reaches no gate must stay in the circuit, since the file lists it.
-    for parameter in set(circuit.parameters) - set(migrated.parameters):
-        migrated.global_phase += 0 * parameter
-    return migrated
-
-
-def _exactly_unrolled(circuit: QuantumCircuit) -> Unrolled:
+def exactly_unrolled(circuit: QuantumCircuit) -> Unrolled:
     physical = unrolled(made_exact(without_leading_resets(circuit)))
     return physical if circuit.layout is None else on_virtual_qubits(physical, circuit.layout)

@@ -6,11 +6,11 @@ from typing import Any
 
 from qiskit import QuantumCircuit
 from qiskit.circuit import Parameter
-from qiskit.exceptions import QiskitError
 
 from qmc_qiskit.checks import Array
-from qmc_qiskit.circuits.lowering import LoweredCircuit, as_released
+from qmc_qiskit.circuits.lowering import LoweredCircuit
 from qmc_qiskit.circuits.raw_features import with_raw_features
+from qmc_qiskit.records.identity import described, opaque
 
 
 class ModelCircuit:
@@ -48,7 +48,7 @@ class ModelCircuit:
         self.inputs, self.weights = tuple(inputs), tuple(weights)
         self._check_parameters()
         self.lowered = LoweredCircuit(self._circuit, self.inputs, self.weights)
-        self.recipe: dict[str, Any] | None = None
+        self.arguments: dict[str, Any] | None = None
 
     @property
     def circuit(self) -> QuantumCircuit:
@@ -97,13 +97,13 @@ class ModelCircuit:
                 raise ValueError(f"These parameters are {fault}: {names}.")
 
     def __getstate__(self) -> dict[str, Any]:
-        # Pickling can reorder the terms of an expression, which would change a fresh fingerprint.
-        return {**vars(self), "lowered": self.lowered.fingerprint}
+        # Pickling can reorder the terms of an expression, which would change a fresh identity.
+        return {**vars(self), "lowered": self.lowered.identity}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         self.lowered = LoweredCircuit(self._circuit, self.inputs, self.weights)
-        self.lowered.fingerprint = state["lowered"]
+        self.lowered.identity = state["lowered"]
 
     def __deepcopy__(self, memo: object) -> "ModelCircuit":
         return self
@@ -115,15 +115,6 @@ class ModelCircuit:
         )
 
 
-def misread_by_release(circuit: ModelCircuit) -> ModelCircuit | None:
-    """The circuit as the first release read it, or `None` if it read it rightly or refused it."""
-    if circuit.recipe is not None:
-        return None
-    given = circuit.circuit
-    try:
-        read = as_released(given)
-    except (ValueError, TypeError, QiskitError):
-        return None
-    if read is given:
-        return None
-    return ModelCircuit(read, inputs=circuit.inputs, weights=circuit.weights)
+@described.register
+def _(circuit: ModelCircuit) -> dict[str, Any]:
+    return opaque("ModelCircuit", circuit.lowered.identity)

@@ -101,7 +101,7 @@ def _built(
         for pair in bricks if isinstance(pairs, str) else pairs:
             circuit.cx(*pair)
     built = ModelCircuit(circuit, inputs=x, weights=w)
-    built.recipe = {
+    built.arguments = {
         "n_qubits": n_qubits,
         "n_layers": n_layers,
         "entanglement": pairs,

@@ -27,13 +27,13 @@ def default_grid(base: QuantumClassifier, probe: QuantumClassifier) -> list[dict
     `probe` is `base` after a fit on the search's rows, and tells what the encoding comes to.
     """
     settings = Settings.of(base)
-    usual = automatic.for_classes(settings, base.data_kind, len(probe.classes_))
+    usual = probe.fitted_model_.recipe.settings
     has_effect = {
         "n_layers": automatic.depth_is_free(settings),
         "temperature": settings.equals("loss", "cross_entropy"),
         "input_scale": probe.encoding_ != "amplitude",
     }
-    usual = {name: value for name, value in usual.items() if has_effect.get(name)}
+    usual = {n: usual[n] for n, applies in has_effect.items() if applies and settings.is_auto(n)}
     varies_encoding = automatic.encoding_is_free(settings, base.data_kind)
     grid: list[dict[str, list[Any]]] = []
     for encoding, *factors in CANDIDATES:

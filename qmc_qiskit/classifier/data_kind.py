@@ -6,7 +6,6 @@ from typing import Any, ClassVar
 from qmc_qiskit import checks
 from qmc_qiskit.checks import Array
 from qmc_qiskit.circuits import ModelCircuit
-from qmc_qiskit.classifier.rows import first_codes
 from qmc_qiskit.classifier.settings import Settings
 from qmc_qiskit.encoding import ENCODERS, AmplitudeEncoder, Encoder, Scaling
 
@@ -37,13 +36,6 @@ class Tables:
         """The user's data in two dimensions."""
         return X
 
-    def features(self, X: Any) -> Array:
-        """The numeric features that a first fit makes of the user's data."""
-        columns, codes = first_codes(None, self.as_rows(X))
-        if self.fills_gaps:
-            columns = columns.with_fills(codes)
-        return columns.features(codes)
-
     def encoder_kind(self, settings: Settings, n_features: int) -> type[Encoder]:
         """`"auto"` is angles where each feature can have a qubit, and else the linear map."""
         name = checks.choice("encoding", settings["encoding"], ["auto", *self.encoders])
@@ -71,8 +63,3 @@ class Tables:
         onto = None if kind is AmplitudeEncoder else settings["angle_range"]
         ranges = onto, settings["feature_range"]
         return Scaling.fit(X, *ranges, standardise=kind.mixes_features, weight=weight)
-
-    def resolve(self, settings: Settings, X: Array, weight: Array | None = None) -> dict[str, Any]:
-        """The explicit values, if any, that automatic settings come to on these rows."""
-        is_plain = settings["feature_range"] is None and self.scaling(settings, X, weight).is_plain
-        return {"feature_range": "minmax"} if is_plain else {}

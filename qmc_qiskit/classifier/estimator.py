@@ -15,18 +15,19 @@ from sklearn.utils.validation import check_is_fitted
 from qmc_qiskit.backends import Estimate
 from qmc_qiskit.checks import Array
 from qmc_qiskit.circuits import Entanglement, ModelCircuit
-from qmc_qiskit.classifier import rows, trained
+from qmc_qiskit.classifier import rows
 from qmc_qiskit.classifier.data_kind import Tables
 from qmc_qiskit.classifier.examples import calibration_indices
 from qmc_qiskit.classifier.fitting import Fit
-from qmc_qiskit.classifier.preparing import prepare_fit
+from qmc_qiskit.classifier.planning import plan_fit
 from qmc_qiskit.classifier.progress import Progress
-from qmc_qiskit.classifier.settings import Auto, Settings
+from qmc_qiskit.classifier.result import FitResult, load_result, save_result
+from qmc_qiskit.classifier.settings import Auto, RemembersGiven, Settings
+from qmc_qiskit.ibm.pending import Pending, submit
 from qmc_qiskit.losses import Loss
 from qmc_qiskit.model import Execution, FittedModel, Measurement, QuantumModel, predicting
-from qmc_qiskit.model.calibration import calibrated_rule
+from qmc_qiskit.model.calibration import calibrated
 from qmc_qiskit.model.execution import storable
-from qmc_qiskit.model.pending import Pending, submit
 from qmc_qiskit.model.quantum_model import model_of
 from qmc_qiskit.model.reach import Reach
 from qmc_qiskit.observables import Observables
@@ -36,7 +37,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-class QuantumClassifier(ClassifierMixin, BaseEstimator):
+class QuantumClassifier(RemembersGiven, ClassifierMixin, BaseEstimator):
     """A data re-uploading circuit with one observable per class, trained by gradients.
 
     `backend`, `shots` and `mitigation` are read on every call, so a fitted model moves to another
@@ -72,13 +73,16 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
             where values are exact, and SPSA with shots.
         optimizer: It is `"adam"`, a qiskit-machine-learning optimizer, or a function like SciPy's
             `minimize`. The last two take all rows at once and ignore the next three settings.
-        learning_rate: The size of Adam's step.
+        learning_rate: The size of Adam's step. By default it is 0.01, and 0.001 where a warm start
+            takes shots to fine-tune a model that was trained in another way.
         epochs: The passes over the rows in one `fit`. By default there are 200, or as many as make
             30,000 steps if those are fewer.
         batch_size: The rows in one step. `None` takes all rows.
-        initial_weights: The weights to start from. `"small"` draws them near zero, and `None`
-            draws them uniformly from [0, 2 pi).
-        checkpoint: A file that the fit writes as it goes. A fit that finds it goes on from it.
+        initial_weights: The circuit's weights to start from. `"small"` draws them near zero, and
+            `None` uniformly from [0, 2 pi). A model that trains more than its circuit takes a dict
+            with any of `"circuit"`, `"encoder"` and `"observables"`.
+        checkpoint: A file that the fit writes as it goes. A fit that finds it goes on from it,
+            and takes from it the settings that were left out.
         random_state: The seed of the weights, the shuffling, the shots and the ties.
         warm_start: Let `fit` go on from the weights and optimizer state of the last one.
         class_weight: How much each class's rows count. It is `"balanced"` or a dict by label.
@@ -96,7 +100,7 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
     """
 
     data_kind: ClassVar[Tables] = Tables()
-    _trained: trained.Trained | None = None
+    _result: FitResult | None = None
 
     def __init__(
         self,
@@ -118,7 +122,7 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
         mitigation: str | None = None,
         gradient: str = "auto",
         optimizer: Any = "adam",
-        learning_rate: float = 0.01,
+        learning_rate: float | Auto = "auto",
         epochs: int | Auto = "auto",
         batch_size: int | None = 32,
         initial_weights: Any = None,
@@ -179,7 +183,7 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
                 weights can reach no observable. The classifier stays as it was.
             KeyboardInterrupt: On Ctrl-C. The classifier keeps the weights reached.
         """
-        return self._run(prepare_fit(self, self._warm_start, X, y, sample_weight))
+        return self._run(plan_fit(self, self._warm_start, X, y, sample_weight))
 
     def partial_fit(
         self,
@@ -202,16 +206,15 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
         Raises:
             ValueError: If the first call lacks the list of all `classes`, or a `feature_range`.
         """
-        return self._run(
-            prepare_fit(self, self._trained, X, y, sample_weight, classes, partial=True)
-        )
+        return self._run(plan_fit(self, self._result, X, y, sample_weight, classes, partial=True))
 
     def calibrate(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Refit an offset per class and the temperature, from one measurement on this backend.
 
         It costs what `predict(X)` does. The result replaces any earlier one, takes the place of
         `temperature` in predictions, and lasts until the next fit. If it was measured under noise,
-        it applies only on that device, with that `noise_scale` and `mitigation`.
+        it applies only on that device, with that `noise_scale` and `mitigation`. If it was measured
+        with shots, it applies only at numbers of shots that are about as noisy.
 
         Args:
             X: Features, shape (N, m). The rows should be new to the model, and have the classes in
@@ -226,8 +229,8 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
         """
         n_rows = len(rows.codes(self, self.fitted_model_, X))
         indices = calibration_indices(self.classes_, y, n_rows)
-        rule = calibrated_rule(self.expectations(X), indices, self.execution.noise)
-        self._trained = self._fitted.calibrated(rule)
+        rule = calibrated(self._warned(self.measure(X)), indices, self.execution)
+        self._result = replace(self._fitted, model=replace(self._fitted.model, rule=rule))
         return self
 
     def predict(self, X: ArrayLike) -> Array:
@@ -365,7 +368,7 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
             The circuits, jobs and QPU seconds that it takes.
         """
         if y is not None:
-            return prepare_fit(self, self._warm_start, X, y).estimate(then_predict, confidence)
+            return plan_fit(self, self._warm_start, X, y).estimate(then_predict, confidence)
         n_rows = len(rows.encoded(self, self.fitted_model_, X)[0])
         return predicting.estimate(self.fitted_model_, self.execution, n_rows, confidence)
 
@@ -380,7 +383,7 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
             OSError: If it cannot be written. A file that was there stays as it was.
         """
         named = self._fitted if target is None else replace(self._fitted, target=target)
-        trained.save(path, named, Settings.of(self), self.data_kind)
+        save_result(path, named, Settings.of(self), self.data_kind)
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
@@ -400,9 +403,8 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
     @classmethod
     def _loaded(cls, path: PathLike, **given: Any) -> Self:
         clf = cls()
-        settings, clf._trained = trained.load(path, Settings.of(clf), cls.data_kind, given)
-        for name, value in settings.values.items():
-            setattr(clf, name, value)
+        settings, clf._result = load_result(path, Settings.of(clf), cls.data_kind, given)
+        clf.set_params(**settings.values)._given = settings.given
         return clf
 
     @property
@@ -498,15 +500,15 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
         return pd.DataFrame(self._fitted.state.history)
 
     @property
-    def _fitted(self) -> trained.Trained:
-        if self._trained is None:
+    def _fitted(self) -> FitResult:
+        if self._result is None:
             check_is_fitted(self)
-        assert self._trained is not None
-        return self._trained
+        assert self._result is not None
+        return self._result
 
     @property
-    def _warm_start(self) -> trained.Trained | None:
-        return self._trained if self.warm_start else None
+    def _warm_start(self) -> FitResult | None:
+        return self._result if self.warm_start else None
 
     @staticmethod
     def _warned(result: Measurement) -> Measurement:
@@ -514,11 +516,11 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
         return result
 
     def _run(self, fit: Fit) -> Self:
-        before = self._trained
+        before = self._result
 
         def call_back() -> bool:
-            self._trained = fit.result()
-            record = self._trained.state.history[-1]
+            self._result = fit.result()
+            record = self._result.state.history[-1]
             figures = int(record["epoch"]), record["loss"], record["macro_f1"]
             stop = fit.settings["callback"](Progress(*figures, self.weights_, self))
             return stop is True or stop is np.True_
@@ -527,9 +529,9 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
             fit.run(call_back)
         except BaseException as error:
             interrupted = isinstance(error, KeyboardInterrupt)
-            self._trained = fit.result(interrupted=interrupted) if fit.worth_keeping else before
+            self._result = fit.result(interrupted=interrupted) if fit.worth_keeping else before
             raise
-        self._trained = fit.result()
+        self._result = fit.result()
         return self
 
     def __getstate__(self) -> dict[str, Any]:
@@ -541,7 +543,7 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
-        return self._trained is not None
+        return self._result is not None
 
 
 def submit_with_notes(
@@ -552,3 +554,10 @@ def submit_with_notes(
     inputs, repairs = rows.encoded(clf, model, X)
     seed = clf._fitted.seeds.next(clf.random_state)
     return submit(model, clf.execution, inputs, seed, counts, notes, repairs)
+
+
+def note_drawn_seed(clf: QuantumClassifier) -> None:
+    """Record that the seed of a classifier's fit was drawn for the user, who gave none."""
+    model = clf._fitted.model
+    recipe = replace(model.recipe, given=model.recipe.given - {"random_state"})
+    clf._result = replace(clf._fitted, model=replace(model, recipe=recipe))

@@ -4,7 +4,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_X_y
 
@@ -12,6 +11,7 @@ from qmc_qiskit import checks
 from qmc_qiskit.checks import Array
 from qmc_qiskit.classifier import rows
 from qmc_qiskit.encoding import Columns
+from qmc_qiskit.records import identity
 
 
 class Examples(NamedTuple):
@@ -21,6 +21,7 @@ class Examples(NamedTuple):
         feature_names: The names of the user's m columns, if they had any.
         classes: All labels, or `None` where this is a batch that need not hold them all.
         columns: What made the features from those columns.
+        identity: That of the cells, labels and weights, in whatever container they came.
     """
 
     X: Array
@@ -29,6 +30,7 @@ class Examples(NamedTuple):
     feature_names: Array | None
     classes: Array | None
     columns: Columns
+    identity: str
 
     def class_indices(self, known: Array) -> Array:
         """Find each row's place in `known`, the classes of the model that is trained."""
@@ -77,11 +79,16 @@ def checked_examples(
         columns = columns.with_fills(codes, weight)
     if classes is not None or not partial:
         classes = np.unique(y if classes is None else classes)
-    return Examples(columns.features(codes), y, weight, names, classes, columns)
+    labels, indices = np.unique(y, return_inverse=True)
+    given = identity(codes, columns.categories, labels.astype(str).tolist(), indices, weight)
+    return Examples(columns.features(codes), y, weight, names, classes, columns, given)
 
 
-def class_weights(setting: Any, classes: Array, y: Array, *, partial: bool) -> Array:
-    """Weigh each row by its class, as the `class_weight` setting says. `y` holds class indices."""
+def class_weights(setting: Any, classes: Array, y: Array, weight: Array, *, partial: bool) -> Array:
+    """Weigh each row by its class, as the `class_weight` setting says.
+
+    `y` holds the rows' class indices, and `weight` says how many rows each counts as.
+    """
     if isinstance(setting, dict):
         labels = classes.tolist()
         if unknown := [label for label in setting if label not in labels]:
@@ -91,7 +98,10 @@ def class_weights(setting: Any, classes: Array, y: Array, *, partial: bool) -> A
         return np.array([setting.get(label, 1.0) for label in labels])[y]
     if checks.choice("class_weight", setting, [None, "balanced"]) and partial:
         raise ValueError("partial_fit cannot balance the classes. Give class_weight a dict.")
-    return compute_sample_weight(setting, y) if setting else np.ones(len(y))
+    if not setting:
+        return np.ones(len(y))
+    totals = np.bincount(y, weight)
+    return totals.sum() / (np.count_nonzero(totals) * totals[y])
 
 
 def calibration_indices(classes: Array, y: Any, n_rows: int) -> Array:

@@ -1,29 +1,27 @@
-"""One call of `fit`: from settings and examples to a running `Trainer`."""
+"""One call of `fit`: from resolved settings and examples to a running `Trainer`."""
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from qmc_qiskit import checks, storage
-from qmc_qiskit.backends import Estimate, Work
-from qmc_qiskit.backends.ibm.unseeded import FitSeed
+from qmc_qiskit.backends import Call, Estimate, Work, resolve_backend
 from qmc_qiskit.checks import Array
-from qmc_qiskit.classifier import automatic
 from qmc_qiskit.classifier.data_kind import Tables
 from qmc_qiskit.classifier.examples import Examples, class_weights
 from qmc_qiskit.classifier.progress import check_callback, progress_bar
-from qmc_qiskit.classifier.settings import Settings, plain
+from qmc_qiskit.classifier.result import FitResult
+from qmc_qiskit.classifier.settings import Settings
 from qmc_qiskit.classifier.structure import build_model
-from qmc_qiskit.classifier.trained import Trained, lasting
 from qmc_qiskit.losses import FidelityLoss
 from qmc_qiskit.model import Parameters, predicting
 from qmc_qiskit.model.randomness import PredictionSeeds, root_seed, stream
-from qmc_qiskit.storage import digest
-from qmc_qiskit.training import Checkpoint, Rows, Schedule, Trainer, TrainingState
+from qmc_qiskit.records import Checkpoint, Recipe, described, identity
+from qmc_qiskit.training import Rows, Schedule, Trainer, TrainingState
 from qmc_qiskit.training.optimizers import check_optimizer
 from qmc_qiskit.training.splitting import held_out_counts, held_out_mask
 
@@ -33,68 +31,59 @@ SMALL_WEIGHTS = 0.1
 MAX_EPOCHS = 10_000_000
 
 
-@dataclass(frozen=True)
-class FitCall:
-    """What the user asked for.
+def gradient_source(settings: Settings) -> str | None:
+    """The identity of what makes a fit's gradients noisy, or `None` if they are exact."""
+    backend = resolve_backend(settings["backend"])
+    shots = [stage or backend.default_shots for stage in settings.shot_stages()]
+    if not shots[-1] and settings["gradient"] != "spsa":
+        return None
+    return identity(described([shots, settings["gradient"]]), settings.execution().noise)
 
-    Attributes:
-        settings: The settings as the user has them, with the automatic ones unresolved.
-        previous: The fit to go on from, if any.
-        partial: Whether to train for one epoch, without early stopping or a checkpoint.
-    """
 
-    settings: Settings
-    data_kind: Tables
-    examples: Examples
-    previous: Trained | None
-    partial: bool
+def fit_call(recipe: Recipe, examples: Examples, previous: FitResult | None) -> Call:
+    """What tells a fit from others, before its workload is known."""
+    # Weighted sums of each column stand for the rows, which a record is not to hold.
+    sums = (np.cos(np.arange(len(examples.X))) * examples.weight) @ examples.X
+    weights = previous.state.parameters if previous else np.empty(0)
+    return Call([], 0, sums, weights, {"labels": examples.y}, recipe, trains=True)
 
 
 class Fit:
     """One fit. It checks the settings when it is made, before anything is changed or spent.
 
     Args:
-        call: What the user asked for.
-        overrides: Values that take the place of some of the call's settings.
-        released: Whether its key names the backend as the first release did.
+        settings: The resolved settings.
+        recipe: Their record.
+        data_kind: What the rows are.
+        examples: The rows.
+        previous: The fit to go on from, if any.
+        partial: Whether the rows are one batch of many.
     """
 
-    def __init__(self, call: FitCall, overrides: dict[str, Any], *, released: bool = False):
-        self.call, self.partial, self._released = call, call.partial, released
-        X, _, sample_weight, names, classes, columns = call.examples
-        overrides = automatic.for_rows(call.settings, len(X)) | overrides
-        if call.previous is None:
-            assert classes is not None
-            chosen = automatic.for_classes(call.settings | overrides, call.data_kind, len(classes))
-            overrides = overrides | chosen
-            found = call.data_kind.resolve(call.settings | overrides, X, sample_weight)
-            self._resolved = overrides | found
-            self.settings = settings = call.settings | self._resolved
-            self.model = build_model(
-                settings, call.data_kind, X, names, classes, columns, sample_weight
-            )
+    def __init__(
+        self,
+        settings: Settings,
+        recipe: Recipe,
+        data_kind: Tables,
+        examples: Examples,
+        previous: FitResult | None,
+        *,
+        partial: bool,
+    ):
+        self.settings, self.recipe, self.examples = settings, recipe, examples
+        self.previous, self.partial = previous, partial
+        if previous is None:
+            self.model = build_model(settings, data_kind, examples, recipe)
         else:
-            self._resolved = overrides | call.previous.resolved_under(call.settings)
-            self.settings = settings = call.settings | self._resolved
-            model = call.previous.model_under(call.settings)
-            encoder = call.data_kind.configured(model.encoder, settings)
-            self.model = replace(model, encoder=encoder, rule=settings.rule())
-        self.previous = call.previous.state if call.previous else None
+            encoder = data_kind.configured(previous.model.encoder, settings)
+            self.model = replace(previous.model, encoder=encoder, rule=settings.rule())
         self.evaluator, self.loss = self.model.evaluator(settings.execution()), settings.loss()
         if self.model.observables.n_weights and isinstance(self.loss, FidelityLoss):
             raise ValueError(
                 "The fidelity loss would grow the offsets of observables='trained' without end. "
                 "Use loss='cross_entropy'."
             )
-        y = call.examples.class_indices(self.model.classes)
-        by_class = settings["class_weight"]
-        weight = sample_weight * class_weights(
-            by_class, self.model.classes, y, partial=self.partial
-        )
-        # One batch of many keeps its weights as they are, or it could not outweigh another.
-        if not self.partial:
-            weight = checks.row_weights(weight, len(y)) / weight.mean()
-        self.rows = Rows(self.model.scale(X), y, weight)
+        self.rows = self._weighted_rows()
         self.adam = isinstance(settings["optimizer"], str)
         self._check_optimizer()
         check_callback(settings["callback"])
@@ -102,13 +91,31 @@ class Fit:
         if not len(self.model.parameters.to_vector()):
             raise ValueError("The circuit has no weights, so there is nothing to train.")
         self.n_validation = int(self._held_out_counts().sum())
+        path = settings["checkpoint"]
+        self._checkpoint = None if path is None else Checkpoint(path)
         self._state: TrainingState | None = None
+        self._resumed: TrainingState | None = None
         self._seeds = PredictionSeeds()
 
-    @property
-    def has_key(self) -> bool:
-        """Whether the fit leaves something to resume from: journalled jobs or a checkpoint."""
-        return self.evaluator.backend.billed or self.settings["checkpoint"] is not None
+    def check_start(self) -> None:
+        """Refuse `initial_weights` that would pair a trained circuit with other parts at random."""
+        wanted, parts = self.settings["initial_weights"], self.model.parameters._asdict()
+        others = [name for name, part in parts.items() if name != "circuit" and len(part)]
+        if others and self.previous is None and not isinstance(wanted, str | Mapping | None):
+            raise ValueError(
+                f"initial_weights holds only the circuit's weights, and this model also trains its "
+                f"{' and '.join(others)}, which would start afresh. To go on from a model, set "
+                "warm_start=True on it. To set just the circuit's, pass {'circuit': weights}."
+            )
+
+    def go_on(self, recipe: Recipe, state: TrainingState | None) -> None:
+        """Continue the fit that has this recipe, from the state of its checkpoint if it has one."""
+        self.recipe, self._resumed = recipe, state
+        if self._epochs_done > self.schedule.epochs:
+            raise ValueError(
+                f"The checkpoint holds {self._epochs_done} epochs, more than "
+                f"epochs={self.schedule.epochs}. Raise epochs, or choose another path."
+            )
 
     @property
     def worth_keeping(self) -> bool:
@@ -116,28 +123,16 @@ class Fit:
 
         A billed fit that the next call would build on resumes only from the same start.
         """
-        start = self.previous.progress if self.previous else (0, 0)
+        start = self.previous.state.progress if self.previous else (0, 0)
         if self._state is None or self._state.progress == start:
             return False
         return not (self.evaluator.backend.billed and (self.partial or self.settings["warm_start"]))
-
-    def resumes(self) -> bool:
-        """Whether this very fit has left a checkpoint, or paid work that was cut short."""
-        if self._checkpoint is not None and self._checkpoint.matches():
-            return True
-        return self.evaluator.backend.billed and self.evaluator.resumes(self._identity)
-
-    def has_checkpoint_of(self, epochs: int) -> bool:
-        """Whether this fit has a checkpoint that was begun for so many epochs, or may have been."""
-        if self._checkpoint is None or not self._checkpoint.matches():
-            return False
-        return self._checkpoint.planned_epochs() in (None, epochs)
 
     def estimate(self, then_predict: int, confidence: float | None) -> Estimate:
         """Price the whole fit, and a prediction of `then_predict` rows after it."""
         if not self.adam:
             raise ValueError("Only a fit with optimizer='adam' can be priced.")
-        total = self.evaluator.estimate(self._workload(0))
+        total = self.evaluator.estimate(self._workload(range(self.schedule.epochs)))
         if checks.count("then_predict", then_predict, 0):
             total += predicting.estimate(
                 self.model, self.evaluator.execution, then_predict, confidence
@@ -152,94 +147,81 @@ class Fit:
                 "partial_fit. The file keeps the network's starting weights, without which a "
                 "rerun would pay for every job again."
             )
-        state, done = self._state_to_resume()
-        workload = self._workload(done)
+        if self._checkpoint is not None:
+            storage.check_writable(self._checkpoint.path)
+        state, done = self._resumed or self._warm_state(), self._epochs_done
         seed = state.seed if state else root_seed(self.settings["random_state"])
-        with self.evaluator.call(self._identity, workload, seed, self.model.fit_seed) as seed:
+        call = fit_call(
+            self.recipe | {"random_state": seed}, self.examples, self.previous
+        )._replace(
+            workload=self._workload(range(done, self.schedule.epochs)),
+            skipped=self._workload(range(done)),
+            seed=seed,
+        )
+        with self.evaluator.call(call) as opened:
+            seed = state.seed if state else opened.seed
+            self.recipe |= {"random_state": seed}
             state = state or TrainingState.start(seed, self._initial_parameters(seed).to_vector())
+            state.gradient_source = gradient_source(self.settings)
             if not self.evaluator.shots:
                 self.evaluator.block_rows(self.schedule.request)  # Refuses what cannot fit.
             self._state = state
             with self._reporting(state, done, call_back) as on_epoch:
                 parts = self.model, self.evaluator, self.loss, self.schedule, state
-                trainer = Trainer(*parts, *self._split(state.seed), on_epoch)
+                trainer = Trainer(*parts, *self._split(seed), on_epoch)
                 if self.adam:
                     trainer.run_adam(done)
                 else:
                     trainer.run_optimizer(self.settings["optimizer"])
 
-    def result(self, *, interrupted: bool = False) -> Trained:
+    def result(self, *, interrupted: bool = False) -> FitResult:
         """What the fit has reached."""
         assert self._state is not None
-        model = self.model.with_vector(self._state.parameters)
-        if self.previous is None:
-            drawn = self.settings["random_state"] is None
-            model = replace(model, fit_seed=FitSeed(self._state.seed, drawn))
-        resolved = lasting(self._resolved)
-        return Trained(model, self._state, self._hashes, resolved, interrupted, self._seeds)
+        model = replace(self.model.with_vector(self._state.parameters), recipe=self.recipe)
+        return FitResult(model, self._state, interrupted=interrupted, seeds=self._seeds)
 
     @property
     def _starts_unseeded(self) -> bool:
-        """Whether a rerun may start from other weights, though its key is the same."""
-        return self.previous is None and not self.model.encoder.draws_weights
-
-    @functools.cached_property
-    def _hashes(self) -> dict[str, str]:
-        previous = self.call.previous
-        return previous.structural_hashes if previous else self.call.settings.structural_hashes()
-
-    @functools.cached_property
-    def _fingerprint(self) -> dict[str, str]:
-        """The hashes, by name, by which a checkpoint and the journal know this fit."""
-        if not self.has_key:
-            return {}
-        spelled, backend = self.settings.seeded().spelled(), self.evaluator.backend
-        values = {name: v for name, v in spelled.items() if self.settings.kind(name).keyed}
-        if len(self.schedule.shots) > 1:
-            values["epochs"] = self.schedule.epochs
-        return {name: digest(plain(value)) for name, value in values.items()} | {
-            "backend": digest(backend.released_identity if self._released else backend.identity),
-            "data": digest(self.rows, self.model.classes.astype(str)),
-            "starting weights": digest(self.previous and self.previous.parameters),
-        }
+        """Whether the starting weights are those of the user's network, which a rerun may lack."""
+        return self.previous is None and not isinstance(
+            self.settings.values.get("network", ""), str
+        )
 
     @property
-    def _identity(self) -> tuple[Any, ...]:
-        return self._fingerprint, self.schedule.epochs
+    def _epochs_done(self) -> int:
+        if self._resumed is None:
+            return 0
+        return len(self._resumed.history) - len(
+            self.previous.state.history if self.previous else ()
+        )
 
-    @functools.cached_property
-    def _checkpoint(self) -> Checkpoint | None:
-        path = self.settings["checkpoint"]
-        if path is None or self.partial:
-            return None
-        return Checkpoint(path, self._fingerprint, self.schedule.epochs)
-
-    def _state_to_resume(self) -> tuple[TrainingState | None, int]:
-        """Find the state to go on from, and how many of this fit's epochs it holds already."""
-        if self._checkpoint is not None:
-            storage.check_writable(self._checkpoint.path)
-            if state := self._checkpoint.load(self.previous):
-                done = len(state.history) - (len(self.previous.history) if self.previous else 0)
-                if done > self.schedule.epochs:
-                    raise ValueError(
-                        f"The checkpoint holds {done} epochs, more than "
-                        f"epochs={self.schedule.epochs}. Raise epochs, or choose another path."
-                    )
-                return state, done
+    def _warm_state(self) -> TrainingState | None:
         if self.previous is None:
-            return None, 0
+            return None
         # A device's shots are fresh anyway, and a rerun there must draw the same SPSA directions.
-        fresh = self.settings["random_state"] is None and not self.evaluator.backend.billed
-        return self.previous.resumed(fresh_shots=fresh), 0
+        is_seeded = self.settings["random_state"] is not None or self.evaluator.backend.billed
+        return self.previous.state.resumed(
+            gradient_source(self.settings), fresh_shots=not is_seeded
+        )
 
-    def _workload(self, done: int) -> list[Work]:
-        return self.schedule.workload(len(self.rows.y) - self.n_validation, self.n_validation, done)
+    def _weighted_rows(self) -> Rows:
+        X, weight, classes = self.examples.X, self.examples.weight, self.model.classes
+        y, by_class = self.examples.class_indices(classes), self.settings["class_weight"]
+        weight = weight * class_weights(by_class, classes, y, weight, partial=self.partial)
+        # One batch of many keeps its weights as they are, or it could not outweigh another.
+        if not self.partial:
+            weight = checks.row_weights(weight, len(y)) / weight.mean()
+        return Rows(self.model.scale(X), y, weight)
+
+    def _workload(self, epochs: range) -> list[Work]:
+        n_rows = len(self.rows.y) - self.n_validation
+        return self.schedule.workload(n_rows, self.n_validation, epochs)
 
     def _check_optimizer(self) -> None:
         check_optimizer(self.settings["optimizer"])
         if self.adam:
             return
-        if self.has_key or self.partial:
+        if self.evaluator.backend.billed or self.settings["checkpoint"] is not None or self.partial:
             raise ValueError(
                 "This optimizer cannot resume and its cost is not known ahead, so it refuses "
                 "checkpoints, partial_fit and IBM backends. Use optimizer='adam'."
@@ -259,7 +241,7 @@ class Fit:
         return Schedule(
             request,
             tuple(stage or request.shots for stage in settings.shot_stages()),
-            1 if self.partial else checks.count("epochs", settings["epochs"], 1, MAX_EPOCHS),
+            checks.count("epochs", settings["epochs"], 1, MAX_EPOCHS),
             None if batch_size is None else checks.count("batch_size", batch_size),
             checks.positive("learning_rate", settings["learning_rate"]),
             checks.count("n_iter_no_change", settings["n_iter_no_change"]),
@@ -267,20 +249,29 @@ class Fit:
 
     def _initial_parameters(self, seed: int) -> Parameters:
         rng, wanted = stream(seed, "weights"), self.settings["initial_weights"]
-        size = self.model.circuit.n_weights
-        if wanted is None:
-            weights = rng.uniform(0, 2 * np.pi, size)
-        elif isinstance(wanted, str):
+        size, given = self.model.circuit.n_weights, {}
+        if isinstance(wanted, str):
             checks.choice("initial_weights", wanted, ["small"])
+        elif wanted is not None:
+            for part, weights in (
+                wanted if isinstance(wanted, Mapping) else {"circuit": wanted}
+            ).items():
+                checks.choice("Each key of initial_weights", part, Parameters._fields)
+                shape = getattr(self.model.parameters, part).shape
+                given[part] = checks.finite_array("initial_weights", np.ravel(weights), shape)
+        if "circuit" in given:
+            weights = given["circuit"]
+        elif isinstance(wanted, str):
             weights = rng.normal(0, SMALL_WEIGHTS, size)
         else:
-            weights = checks.finite_array("initial_weights", np.ravel(wanted), (size,))
+            weights = rng.uniform(0, 2 * np.pi, size)
         encoder, observables = self.model.encoder, self.model.observables
-        return Parameters(weights, encoder.initial_weights(rng), observables.initial_weights(rng))
+        drawn = Parameters(weights, encoder.initial_weights(rng), observables.initial_weights(rng))
+        return drawn._replace(**given)
 
     def _held_out_counts(self) -> Array:
         """Count the validation rows of each class."""
-        if not self.settings["early_stopping"] or self.partial:
+        if not self.settings["early_stopping"]:
             return np.zeros(0, dtype=int)
         fraction = checks.share("validation_fraction", self.settings["validation_fraction"])
         counts = held_out_counts(self.rows.y, fraction, np.ceil)
@@ -308,12 +299,12 @@ class Fit:
             if checkpoint:
                 stack.callback(checkpoint.flush)
                 if self._starts_unseeded:
-                    checkpoint.note(state)
+                    checkpoint.note(self.recipe, *state.to_stored())
 
             def on_epoch() -> bool:
                 record = state.history[-1]
                 if checkpoint:
-                    checkpoint.note(state)
+                    checkpoint.note(self.recipe, *state.to_stored())
                 if advance:
                     advance(f"loss {record['loss']:.4f}  macro F1 {record['macro_f1']:.3f}")
                 return self.settings["callback"] is not None and call_back()

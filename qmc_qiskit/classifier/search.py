@@ -3,7 +3,6 @@
 import contextlib
 import copy
 import numbers
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -22,11 +21,12 @@ from sklearn.utils import Tags, _safe_indexing
 from sklearn.utils.validation import check_is_fitted
 
 from qmc_qiskit import checks
-from qmc_qiskit.backends import Backend, IBMRuntime, resolve_backend
+from qmc_qiskit.backends import Backend, resolve_backend
 from qmc_qiskit.checks import Array
 from qmc_qiskit.classifier.candidates import default_grid
-from qmc_qiskit.classifier.estimator import QuantumClassifier
+from qmc_qiskit.classifier.estimator import QuantumClassifier, note_drawn_seed
 from qmc_qiskit.classifier.progress import progress_bar
+from qmc_qiskit.ibm import IBMRuntime
 from qmc_qiskit.model.randomness import root_seed
 
 # How every candidate is trained. A grid cannot change these.
@@ -141,8 +141,7 @@ class QuantumClassifierCV(ClassifierMixin, BaseEstimator):
         self.best_estimator_, self.best_params_ = search.best_estimator_, search.best_params_
         self.best_score_, self.cv_results_ = search.best_score_, search.cv_results_
         if self.random_state is None and given.random_state is None:
-            best = self.best_estimator_
-            best._trained = best._trained.with_drawn_seed(seed)
+            note_drawn_seed(self.best_estimator_)
         return self
 
     def predict(self, X: ArrayLike) -> Array:
@@ -267,6 +266,6 @@ class _OneByOne(GridSearchCV):
                     if len(failures) == len(points):
                         raise
                     cause = str(error).strip().splitlines()[-1]
-                    warnings.warn(f"{point} is left out. {cause}", FitFailedWarning, stacklevel=2)
+                    checks.warn(f"{point} is left out. {cause}", FitFailedWarning)
                 if bar:
                     bar(f"candidates  best accuracy {best:.3f}")

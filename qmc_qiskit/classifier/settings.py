@@ -1,51 +1,37 @@
-"""What each parameter of the classifier is, and how it enters files and keys.
-
-Journals, checkpoints and study cells hold keys made from the settings, and a key that changes costs
-its owner a second run. So keys take what the settings resolve to, spelled as the first release
-spelled it, and a newer setting is left out of them while it behaves as that release did.
-"""
+"""The classifier's parameters: what each is for, which the user set, and their form in a recipe."""
 
 import functools
 import inspect
-import math
-import numbers
-import re
-from collections.abc import Container, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, NotRequired, Self
 
 import numpy as np
-from qiskit.quantum_info import Pauli, PauliList, SparsePauliOp
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12.
 
 from qmc_qiskit import checks
-from qmc_qiskit.circuits import ModelCircuit
-from qmc_qiskit.losses import CrossEntropy, Loss, resolve_loss
+from qmc_qiskit.backends import resolve_backend
+from qmc_qiskit.losses import CrossEntropy, FidelityLoss, Loss, resolve_loss
 from qmc_qiskit.model import DecisionRule, Execution
-from qmc_qiskit.observables import ObservableSet
-from qmc_qiskit.storage import digest
+from qmc_qiskit.observables import name_or_set, set_from_json
+from qmc_qiskit.records import Recipe, described
+from qmc_qiskit.records.identity import is_opaque
+
+Role = Literal["model", "training", "execution", "process"]
 
 
 class Setting(NamedTuple):
     """One parameter of the classifier.
 
     Attributes:
-        released: The value that does what the first release did by default. It never changes.
+        role: `"model"` if the weights mean nothing under another value, `"training"` if it changes
+            the weights that a fit reaches, `"execution"` if it says where circuits run, and
+            `"process"` if it changes no result. No record ever supplies one of the last two.
         in_config: The type that a config may give it, or `None` if a config cannot set it.
-        structural: The weights mean nothing under another value.
-        stored: The model file holds it as JSON. Where and how a model runs is no part of a file.
-        keyed: It changes the weights that an epoch ends with, so a fit's key holds it.
-        added: The first release did not have it.
-        spellings: Pairs of a value and what keys write for it.
     """
 
-    released: Any
+    role: Role
     in_config: Any = None
-    structural: bool = False
-    stored: bool = True
-    keyed: bool = True
-    added: bool = False
-    spellings: tuple[tuple[Any, Any], ...] = ()
 
 
 class Projectors(TypedDict):
@@ -59,81 +45,107 @@ class Projectors(TypedDict):
 # TOML has no null.
 Nothing = Literal["none"]
 Auto = Literal["auto"]
-_MINMAX = (("minmax", None), (None, "robust"))
 
 SETTINGS = {
-    "observables": Setting(
-        "pauli", str | list[str | dict[str, float]] | Projectors, structural=True
-    ),
-    "loss": Setting("cross_entropy", str),
-    "temperature": Setting(0.1, float | Auto),
-    "penalty": Setting(None, float | Nothing),
-    "n_qubits": Setting(None, int | Nothing, structural=True),
-    "n_layers": Setting(5, int | Auto, structural=True),
-    "entanglement": Setting("ring", str | list[list[int]], structural=True),
-    "circuit": Setting(None, structural=True, stored=False),
-    "encoding": Setting("auto", str, structural=True),
-    "input_scale": Setting(1.0, float | Auto, structural=True, added=True),
-    "angle_range": Setting((0.0, math.pi / 2), list[float] | Nothing, structural=True),
-    "feature_range": Setting(
-        "minmax", list[float | list[float]] | Literal["minmax"], structural=True, spellings=_MINMAX
-    ),
-    # Keys hold the backend's identity instead.
-    "backend": Setting("aer", str | dict[str, Any], stored=False, keyed=False),
-    "shots": Setting(None, int | list[int] | Nothing, stored=False),
-    "mitigation": Setting(None, str, stored=False),
-    "gradient": Setting("auto", str),
-    "optimizer": Setting("adam"),
-    "learning_rate": Setting(0.01, float),
-    "epochs": Setting(200, int | Auto, keyed=False),
-    "batch_size": Setting(32, int | Nothing),
-    "initial_weights": Setting(None, str | list[float]),
-    "checkpoint": Setting(None, str, stored=False, keyed=False),
-    "random_state": Setting(None, int),
-    "warm_start": Setting(False, keyed=False),
-    "class_weight": Setting(None, str | dict[str, float]),
-    "early_stopping": Setting(False, bool),
-    "validation_fraction": Setting(0.1, float),
-    "n_iter_no_change": Setting(10, int),
-    "callback": Setting(None, stored=False, keyed=False),
-    "verbose": Setting(False, stored=False, keyed=False),
+    "observables": Setting("model", str | list[str | dict[str, float]] | Projectors),
+    "loss": Setting("training", str),
+    "temperature": Setting("training", float | Auto),
+    "penalty": Setting("training", float | Nothing),
+    "n_qubits": Setting("model", int | Nothing),
+    "n_layers": Setting("model", int | Auto),
+    "entanglement": Setting("model", str | list[list[int]]),
+    "circuit": Setting("model"),
+    "encoding": Setting("model", str),
+    "input_scale": Setting("model", float | Auto),
+    "angle_range": Setting("model", list[float] | Nothing),
+    "feature_range": Setting("model", list[float | list[float]] | Literal["minmax"]),
+    "backend": Setting("execution", str | dict[str, Any]),
+    "shots": Setting("execution", int | list[int] | Nothing),
+    "mitigation": Setting("execution", str),
+    "gradient": Setting("training", str),
+    "optimizer": Setting("training"),
+    "learning_rate": Setting("training", float | Auto),
+    "epochs": Setting("training", int | Auto),
+    "batch_size": Setting("training", int | Nothing),
+    "initial_weights": Setting("training", str | list[float] | dict[str, list[float]]),
+    "checkpoint": Setting("process", str),
+    "random_state": Setting("training", int),
+    "warm_start": Setting("process"),
+    "class_weight": Setting("training", str | dict[str, float]),
+    "early_stopping": Setting("training", bool),
+    "validation_fraction": Setting("training", float),
+    "n_iter_no_change": Setting("training", int),
+    "callback": Setting("process"),
+    "verbose": Setting("process"),
     # Only `ImageClassifier` has these.
-    "network": Setting("cnn_0.1.0", str, structural=True, added=True),
-    "network_learning_rate": Setting(None, float | Nothing, added=True),
-    "augment": Setting((), list[str], added=True),
+    "network": Setting("model", str),
+    "network_learning_rate": Setting("training", float | Nothing),
+    "augment": Setting("training", list[str]),
 }
+
+
+def role_of(name: str) -> Role:
+    """A parameter that a subclass brings is taken to change what training reaches."""
+    return SETTINGS[name].role if name in SETTINGS else "training"
+
+
+class RemembersGiven:
+    """Notes which parameters the user has set, since a value may happen to equal the default."""
+
+    _given: frozenset[str] = frozenset()
+
+    def __new__(cls, *_: Any, **given: Any) -> Self:
+        estimator = super().__new__(cls)
+        estimator._given = frozenset(given)
+        return estimator
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in vars(self) and not name.startswith("_"):
+            self._given |= {name}
+        super().__setattr__(name, value)
+
+    def __sklearn_clone__(self) -> Self:
+        twin = super().__sklearn_clone__()  # type: ignore[misc]
+        twin._given = self._given
+        return twin
 
 
 @dataclass(frozen=True)
 class Settings:
-    """The parameters of one classifier at one moment, beside its constructor's defaults."""
+    """The parameters of one classifier at one moment.
+
+    Attributes:
+        values: By name.
+        given: The names of those that the user set to anything but an automatic value.
+    """
 
     values: Mapping[str, Any]
-    defaults: Mapping[str, Any]
+    given: frozenset[str]
 
     @classmethod
-    def of(cls, estimator: object) -> Self:
-        defaults = _defaults(type(estimator))  # type: ignore[arg-type]
-        return cls({name: getattr(estimator, name) for name in defaults}, defaults)
+    def of(cls, estimator: Any) -> Self:
+        kind: Any = type(estimator)
+        values = {name: getattr(estimator, name) for name in _parameter_names(kind)}
+        changed = {
+            name
+            for base in kind.__mro__
+            for name, default in (getattr(base.__init__, "__kwdefaults__", None) or {}).items()
+            if values[name] is not default and not _same(values[name], default)
+        }
+        chosen = values.keys() & (estimator._given | changed)
+        return cls(values, frozenset(name for name in chosen if not _is_auto(name, values[name])))
 
     def __getitem__(self, name: str) -> Any:
         return self.values[name]
 
     def __or__(self, changes: Mapping[str, Any]) -> "Settings":
-        return Settings({**self.values, **changes}, self.defaults)
+        return Settings({**self.values, **changes}, self.given)
 
     def equals(self, name: str, value: Any) -> bool:
         return _same(self[name], value)
 
     def is_auto(self, name: str) -> bool:
-        return self.equals(name, "auto")
-
-    def is_default(self, name: str) -> bool:
-        return self.equals(name, self.defaults[name])
-
-    def kind(self, name: str) -> Setting:
-        """A setting's row of the table. One that a subclass brings counts as added."""
-        return SETTINGS.get(name) or Setting(self.defaults[name], added=True)
+        return _is_auto(name, self[name])
 
     def shot_stages(self) -> tuple[int | None, ...]:
         """`shots` as a schedule. Predictions use its last entry."""
@@ -154,88 +166,72 @@ class Settings:
         own = isinstance(self["loss"], CrossEntropy)
         return DecisionRule(self["loss"].temperature if own else self["temperature"])
 
-    def structural_hashes(self) -> dict[str, str]:
-        return {n: digest(plain(v)) for n, v in self._named.items() if self.kind(n).structural}
+    def described(self, names: Iterable[str]) -> dict[str, Any]:
+        """Some of the values as a recipe has them."""
+        values = {name: self[name] for name in names}
+        if "observables" in values:
+            values["observables"] = name_or_set(values["observables"])
+        if "backend" in values:
+            backend = resolve_backend(values["backend"])
+            stages = [stage or backend.default_shots for stage in self.shot_stages()]
+            values |= {"backend": backend.identity, "shots": stages if stages[1:] else stages[0]}
+        if type(loss := values.get("loss")) in _LOSS_NAMES:
+            values |= {"loss": _LOSS_NAMES[type(loss)], **vars(loss)}
+        return {name: described(value) for name, value in values.items()}
 
-    def seeded(self) -> "Settings":
-        """With `random_state` as files and keys have it: a generator cannot be written down."""
-        is_seed = isinstance(self["random_state"], numbers.Integral)
-        return self if is_seed else self | {"random_state": None}
-
-    def spelled(self) -> dict[str, Any]:
-        """The values as keys write them. Automatic ones must have been resolved."""
-        spelled = {}
-        for name, value in self._named.items():
-            kind = self.kind(name)
-            if not (kind.added and _same(value, kind.released)):
-                others = (other for meant, other in kind.spellings if _same(value, meant))
-                spelled[name] = next(others, value)
-        return spelled
-
-    def released_defaults(self) -> dict[str, Any]:
-        """For each setting left at a default that has changed, the value that it used to have."""
-        return {
-            name: self.kind(name).released
-            for name, default in self.defaults.items()
-            if self.is_default(name) and not _same(default, self.kind(name).released)
-        }
-
-    @property
-    def _named(self) -> Mapping[str, Any]:
-        """The values, with a PyTorch module as its layers. Its weights differ from run to run."""
-        network: Any = self.values.get("network")
-        if not hasattr(type(network), "named_parameters"):
-            return self.values
-        shapes = [[name, list(p.shape), p.requires_grad] for name, p in network.named_parameters()]
-        return {**self.values, "network": [re.sub(" at 0x[0-9a-fA-F]+", "", repr(network)), shapes]}
+    def recipe(self, data: str) -> Recipe:
+        """The record of a fit with these settings, whose automatic ones must be resolved."""
+        settings = self.described(name for name in self.values if role_of(name) != "process")
+        given = {name for name in settings if name in self.given or role_of(name) == "execution"}
+        if type(self["loss"]) in _LOSS_NAMES:
+            given |= vars(self["loss"]).keys()
+        return Recipe(settings, frozenset(given), data)
 
 
-def from_released_spelling(values: Mapping[str, Any], names: Container[str]) -> dict[str, Any]:
-    """What the settings in a file of the first release mean to a classifier with these `names`."""
-    meant = {name: kind.released for name, kind in SETTINGS.items() if kind.added and name in names}
+def restored(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """The values that a record's settings stand for.
+
+    Code is not stored: a placeholder predicts as well, and makes `fit` ask for the object. Nothing
+    is taken that could point a run at a device or a path.
+    """
+    values = {n: v for n, v in settings.items() if role_of(n) in ("model", "training")}
     for name, value in values.items():
-        spellings = SETTINGS[name].spellings if name in SETTINGS else ()
-        meant[name] = next((ours for ours, theirs in spellings if _same(value, theirs)), value)
-    return meant
+        if is_opaque(value):
+            values[name] = f"<{value['object']}, not stored>"
+        elif name == "observables" and isinstance(value, dict):
+            values[name] = set_from_json(value)
+        elif name == "class_weight" and isinstance(value, list):
+            values[name] = dict(value)
+        elif name in ("angle_range", "augment") and isinstance(value, list):
+            values[name] = tuple(value)
+    return values
 
 
-def plain(value: Any) -> Any:
-    """A setting as JSON, where it has such a form."""
-    if isinstance(value, ObservableSet):
-        return value.to_json()
-    if isinstance(value, SparsePauliOp | Pauli | PauliList):
-        return repr(SparsePauliOp(value).to_list())
-    if isinstance(value, ModelCircuit):
-        return value.lowered.fingerprint
-    if isinstance(value, dict):
-        return sorted(([plain(k), plain(v)] for k, v in value.items()), key=repr)
-    if isinstance(value, np.generic) or hasattr(value, "__array__"):
-        return np.asarray(value).tolist()
-    if isinstance(value, list | tuple | range):
-        return [plain(item) for item in value]
-    if isinstance(value, str | int | float | None):
-        return value
-    if isinstance(value, functools.partial):
-        return [*plain(value.func), plain(value.args), plain(value.keywords)]
-    # A loss of the user's: its name and the numbers that it holds, never its address.
-    held = dict(getattr(value, "__dict__", {}))
-    if inspect.isfunction(value):
-        held |= inspect.getclosurevars(value).nonlocals
-    fields = {k: v for k, v in held.items() if np.isscalar(v) or isinstance(v, np.ndarray)}
-    return [getattr(value, "__qualname__", type(value).__qualname__), plain(fields)]
+_LOSS_NAMES = {CrossEntropy: "cross_entropy", FidelityLoss: "fidelity"}
 
 
-def _same(value: Any, other: Any) -> bool:
-    return bool(plain(value) == plain(other))
+def _is_auto(name: str, value: Any) -> bool:
+    """Whether a value leaves the choice to the fit."""
+    if name == "random_state":
+        return value is None or isinstance(value, np.random.RandomState | np.random.Generator)
+    return _same(value, "auto") or (name == "n_qubits" and value is None)
+
+
+def _same(value: Any, constant: Any) -> bool:
+    """Compare any value with `None`, a number, a word or a tuple of those."""
+    if isinstance(constant, tuple) and isinstance(value, list | tuple):
+        return len(value) == len(constant) and all(map(_same, value, constant))
+    return (value is None or np.isscalar(value)) and bool(value == constant)
 
 
 @functools.cache
-def _defaults(kind: type) -> dict[str, Any]:
-    """The constructors' defaults by name. Where a subclass changes one, that is its own choice."""
-    defaults = {
-        parameter.name: parameter.default
-        for base in kind.__mro__[:-1]
-        for parameter in inspect.signature(base).parameters.values()
-        if parameter.kind is not parameter.VAR_KEYWORD
-    }
-    return dict(sorted(defaults.items()))
+def _parameter_names(kind: type) -> list[str]:
+    return sorted(
+        {
+            parameter.name
+            for base in kind.__mro__
+            if "__init__" in vars(base)
+            for parameter in list(inspect.signature(vars(base)["__init__"]).parameters.values())[1:]
+            if parameter.kind in (parameter.KEYWORD_ONLY, parameter.POSITIONAL_OR_KEYWORD)
+        }
+    )

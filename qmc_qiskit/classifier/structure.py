@@ -1,34 +1,27 @@
 """What the settings and the data make of a model: its scaling, encoder, circuit and observables."""
 
 from qmc_qiskit import checks
-from qmc_qiskit.checks import Array
 from qmc_qiskit.circuits import ModelCircuit, reuploading_circuit
-from qmc_qiskit.circuits.amplitude import BUILT_IN_NAME, amplitude_circuit, amplitude_qubits
+from qmc_qiskit.circuits.amplitude import BUILT_IN_NAME, amplitude_circuit
 from qmc_qiskit.classifier.data_kind import Tables
+from qmc_qiskit.classifier.examples import Examples
 from qmc_qiskit.classifier.settings import Settings
-from qmc_qiskit.encoding import AmplitudeEncoder, Columns, Encoder
+from qmc_qiskit.encoding import AmplitudeEncoder, Encoder
 from qmc_qiskit.model import FittedModel, Parameters
 from qmc_qiskit.model.reach import Reach
-from qmc_qiskit.observables import circuit_width, named_set
-
-LINEAR_QUBITS = 4
+from qmc_qiskit.observables import named_set
+from qmc_qiskit.records import Recipe
 
 
 def build_model(
-    settings: Settings,
-    data_kind: Tables,
-    X: Array,
-    feature_names: Array | None,
-    classes: Array,
-    columns: Columns,
-    weight: Array | None = None,
+    settings: Settings, data_kind: Tables, examples: Examples, recipe: Recipe
 ) -> FittedModel:
     """Build the model that a first fit starts from. Its parameters are all zero as yet."""
-    if len(classes) < 2:
-        raise ValueError(f"A classifier needs two classes or more, got one class: {classes}.")
+    X, classes, columns = examples.X, examples.classes, examples.columns
+    assert classes is not None
     kind = data_kind.encoder_kind(settings, X.shape[1])
     if settings["circuit"] is None:
-        circuit, encoder = _built_in(settings, kind, X.shape[1], len(classes))
+        circuit, encoder = _built_in(settings, kind, X.shape[1])
     else:
         circuit, encoder = _own(settings, kind, X.shape[1])
     encoder = data_kind.configured(encoder, settings)
@@ -40,10 +33,10 @@ def build_model(
             "amplitudes are normalised. Leave input_scale out, or choose another encoding."
         )
     ranged = settings | {"feature_range": columns.feature_range(settings["feature_range"])}
-    scaling = data_kind.scaling(ranged, X, weight).times(input_scale)
+    scaling = data_kind.scaling(ranged, X, examples.weight).times(input_scale)
     zeros = Parameters.zeros(circuit, encoder, observables)
     parts = columns, scaling, encoder, circuit, observables
-    return FittedModel(classes, feature_names, *parts, settings.rule(), zeros)
+    return FittedModel(classes, examples.feature_names, *parts, settings.rule(), zeros, recipe)
 
 
 def check_reach(model: FittedModel) -> None:
@@ -69,7 +62,7 @@ def _loads_all_inputs(circuit: ModelCircuit) -> bool:
 
 
 def _remedy(model: FittedModel) -> str:
-    if model.circuit.recipe is None and model.circuit.circuit.name != BUILT_IN_NAME:
+    if model.circuit.arguments is None and model.circuit.circuit.name != BUILT_IN_NAME:
         return (
             "Measure the qubits on which the circuit ends, with observables=PauliSet([...]) or "
             "ProjectorSet(..., qubits=...), or remove the gates that cannot matter."
@@ -101,15 +94,9 @@ def _own(settings: Settings, kind: type[Encoder], n_features: int) -> tuple[Mode
 
 
 def _built_in(
-    settings: Settings, kind: type[Encoder], n_features: int, n_classes: int
+    settings: Settings, kind: type[Encoder], n_features: int
 ) -> tuple[ModelCircuit, Encoder]:
-    n_qubits, mixes = settings["n_qubits"], kind.mixes_features
-    if n_qubits is None:
-        preferred = LINEAR_QUBITS if mixes else n_features
-        if kind is AmplitudeEncoder:
-            preferred = amplitude_qubits(n_features)
-        n_qubits = circuit_width(settings["observables"], n_classes, preferred)
-    checks.count("n_qubits", n_qubits)
+    n_qubits, mixes = checks.count("n_qubits", settings["n_qubits"]), kind.mixes_features
     if kind is AmplitudeEncoder:
         layers = settings["n_layers"], settings["entanglement"]
         circuit = amplitude_circuit(n_features, n_qubits, *layers)

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from sklearn.base import clone
+
 from qmc_qiskit.backends import Device, Estimate, resolve_backend
 from qmc_qiskit.classifier import QuantumClassifier
 from qmc_qiskit.classifier.search import QuantumClassifierCV
@@ -68,5 +70,5 @@ class Fitter:
         return results
 
     def _of_fold(self, number: int) -> QuantumClassifier:
-        clf = type(self.clf)(**self.clf.get_params(deep=False))
+        clf = clone(self.clf)
         return clf.set_params(checkpoint=clf.checkpoint and f"{clf.checkpoint}.fold{number}")

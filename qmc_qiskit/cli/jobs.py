@@ -10,8 +10,8 @@ from qmc_qiskit.cli.output import Sheet, check_unused
 from qmc_qiskit.cli.reporting import say
 
 if TYPE_CHECKING:
-    from qmc_qiskit.backends import Journal
-    from qmc_qiskit.backends.ibm.tracking import Tracker
+    from qmc_qiskit.ibm import Journal
+    from qmc_qiskit.ibm.tracking import Tracker
 
 
 def jobs(
@@ -21,7 +21,9 @@ def jobs(
     retry: Annotated[
         str | None, Option(metavar="JOB", help="Let a cancelled or lost job rerun.")
     ] = None,
-    forget: Annotated[str | None, Option(metavar="JOB", help="Give up a job's whole call.")] = None,
+    forget: Annotated[
+        str | None, Option(metavar="JOB", help="Give up a job's whole call, or a submission.")
+    ] = None,
     fetch: Annotated[
         str | None, Option(metavar="JOB", help="Keep a job's result in the journal and in JOB.npz.")
     ] = None,
@@ -33,8 +35,9 @@ def jobs(
     """List hardware jobs with their state and cost, collect or cancel them, or set the budget."""
     import numpy as np
 
-    from qmc_qiskit.backends import BackendError, Journal
-    from qmc_qiskit.backends.ibm.tickets import waiting
+    from qmc_qiskit.backends import BackendError
+    from qmc_qiskit.ibm import Journal
+    from qmc_qiskit.ibm.tickets import waiting
     from qmc_qiskit.storage import replacing
 
     if save is not None and collect is None:
@@ -81,8 +84,8 @@ def jobs(
 
 
 def _collect(journal: "Journal", id: str, save: Path | None) -> None:
-    from qmc_qiskit.backends.ibm.tickets import Ticket
-    from qmc_qiskit.model.pending import Pending
+    from qmc_qiskit.ibm.pending import Pending
+    from qmc_qiskit.ibm.tickets import Ticket
 
     check_unused(save)
     ticket = Ticket(journal, id)
@@ -97,8 +100,8 @@ def _when(seconds: float) -> str:
 
 
 def _tracker(journal: "Journal", job: dict[str, Any]) -> "Tracker":
-    from qmc_qiskit.backends.ibm.account import connect
-    from qmc_qiskit.backends.ibm.tracking import Tracker
+    from qmc_qiskit.ibm.account import connect
+    from qmc_qiskit.ibm.tracking import Tracker
 
     return Tracker(journal, connect(job["account"], job["instance"]))
 

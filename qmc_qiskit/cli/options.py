@@ -78,7 +78,8 @@ def with_repeat(backend: Any, repeat: str | None) -> Any:
     Raises:
         ValueError: The choice is unknown, or the backend is not billed.
     """
-    from qmc_qiskit.backends import IBMRuntime, resolve_backend
+    from qmc_qiskit.backends import resolve_backend
+    from qmc_qiskit.ibm import IBMRuntime
 
     if repeat is None:
         return backend

@@ -17,9 +17,11 @@ def without_traceback(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
         from qmc_qiskit.backends import BackendError
+        from qmc_qiskit.ibm import until_delivered
 
         try:
-            with warnings.catch_warnings():
+            # What is paid for counts as received only once the output is written.
+            with warnings.catch_warnings(), until_delivered():
                 warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
                 command(**arguments)
                 sys.stdout.flush()

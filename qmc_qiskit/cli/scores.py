@@ -9,10 +9,10 @@ from qmc_qiskit.checks import Array
 from qmc_qiskit.training.intervals import macro_f1_score, share_score
 
 
-def score_line(y: Array, predicted: Array) -> str:
+def score_line(y: Array, predicted: Array, classes: Array) -> str:
     """Macro F1 and accuracy, each with its interval."""
     accuracy = share_score(np.mean(y == predicted), len(y))
-    return f"macro F1 {macro_f1_score(y, predicted)}, accuracy {accuracy}"
+    return f"macro F1 {macro_f1_score(y, predicted, classes)}, accuracy {accuracy}"
 
 
 def against_cells(cells: Sequence[str], predicted: Array, classes: Array) -> str:
@@ -28,7 +28,7 @@ def against_cells(cells: Sequence[str], predicted: Array, classes: Array) -> str
         )
     lines = [
         f"Scored {filled.sum()} of {len(y)} rows, with 95% intervals: "
-        + score_line(y[filled], _texts(predicted)[filled])
+        + score_line(y[filled], _texts(predicted)[filled], _texts(classes))
     ]
     if (unknown := filled & ~known).any():
         lines.append(

@@ -45,9 +45,9 @@ def print_scores(splits: Sequence[Split], results: Sequence[Measurement]) -> tup
     predicted, classes = np.concatenate([result.labels for result in results]), results[0].classes
     title = "Held out" if len(splits) == 1 else f"Over {len(splits)} folds"
     print(f"{title}: {len(y)} rows, on {results[0].backend}, with 95% intervals")
-    print(f"  {'circuit':<17}{score_line(y, predicted)}")
+    print(f"  {'circuit':<17}{score_line(y, predicted, classes)}")
     for name in BASELINES:
-        print(f"  {name + ' baseline':<17}{score_line(y, baseline_labels(name, splits))}")
+        print(f"  {name + ' baseline':<17}{score_line(y, baseline_labels(name, splits), classes)}")
     if repaired := Repairs.joined([(len(r.labels), r.repairs) for r in results]).describe():
         print(f"Of these, {repaired}")
     counts = metrics.confusion_matrix(y, predicted, labels=classes)

@@ -43,9 +43,13 @@ class Data(NamedTuple):
     def split(self, test_size: float, seed: int) -> "Split":
         """Training and test rows, class by class. Every class keeps a row to train on."""
         rng = np.random.default_rng(seed)
-        counts = held_out_counts(self.y, test_size, lambda exact: np.floor(exact + 0.5))
+        counts = self.test_counts(test_size)
         held = held_out_mask(self.y, counts, lambda rows, count: rng.permutation(rows)[:count])
         return self._holding_out(held)
+
+    def test_counts(self, test_size: float) -> Array:
+        """How many rows of each class a split holds out."""
+        return held_out_counts(self.y, test_size, lambda exact: np.floor(exact + 0.5))
 
     def _holding_out(self, held: Array) -> "Split":
         return Split(Data(self.X[~held], self.y[~held]), Data(self.X[held], self.y[held]))

@@ -37,20 +37,16 @@ class Encoder:
     def n_weights(self) -> int:
         return 0
 
-    @property
-    def n_held(self) -> int:
-        """How many leading weights are frozen, or are statistics that `training_pass` keeps."""
-        return 0
+    def pace(self, rate: float) -> Array | float:
+        """Say how fast the weights train.
 
-    @property
-    def own_rate(self) -> float | None:
-        """Adam's step for these weights, if it is not that of the circuit's."""
-        return None
+        Args:
+            rate: The circuit's learning rate.
 
-    @property
-    def draws_weights(self) -> bool:
-        """Whether the seed alone decides the initial weights."""
-        return True
+        Returns:
+            Each weight's learning rate over that. It is 0 for one that no optimizer may move.
+        """
+        return 1.0
 
     def initial_weights(self, rng: np.random.Generator) -> Array:
         """Choose the weights that a fit starts from.

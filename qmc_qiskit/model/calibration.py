@@ -1,19 +1,51 @@
 """The offsets and temperature under which measured values best explain their labels."""
 
+import math
+from dataclasses import replace
+
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
+from qmc_qiskit.backends import resolve_backend
 from qmc_qiskit.checks import Array
 from qmc_qiskit.model.decision import DecisionRule
+from qmc_qiskit.model.execution import Execution
+from qmc_qiskit.model.measurement import Measurement
 
 # The prior's standard deviation for an offset over the temperature. It steadies small classes.
 OFFSET_PRIOR = 2.0
 # Values that say nothing about the labels would otherwise take an infinite temperature.
 LEAST_SHARPNESS = 1e-3
+# A calibration holds while other shots would change its temperature's square by at most this share.
+TEMPERATURE_SLACK = 0.3
 
 
-def calibrated_rule(values: Array, y: Array, noise: str | None = None) -> DecisionRule:
+def calibrated(result: Measurement, y: Array, execution: Execution) -> DecisionRule:
+    """The rule that suits a measurement's (N,) class indices, with where it holds."""
+    rule = replace(calibrated_rule(result.values, y), noise=execution.noise)
+    if not (shots := _shots(execution)):
+        return rule
+    # Normal noise in a difference of two values adds pi / 8 of its variance to the temperature's
+    # square, and that variance falls with the shots.
+    added = math.pi / 4 * float(np.mean(result.standard_errors**2))
+    room = TEMPERATURE_SLACK * rule.temperature**2 / added
+    return replace(rule, shots=(shots / (1 + room), shots / (1 - room) if room < 1 else None))
+
+
+def holds(rule: DecisionRule, execution: Execution) -> bool:
+    """Whether a calibrated rule applies here. One from exact values corrects the model itself."""
+    if rule.noise not in (None, execution.noise):
+        return False
+    fewest, most = rule.shots or (0, None)
+    return fewest <= (_shots(execution) or math.inf) <= (most or math.inf)
+
+
+def _shots(execution: Execution) -> int | None:
+    return execution.shots or resolve_backend(execution.backend).default_shots
+
+
+def calibrated_rule(values: Array, y: Array) -> DecisionRule:
     """Maximise the likelihood of the (N,) class indices `y` given the (N, K) `values`.
 
     As in Platt's scaling, the targets allow for one wrong label among the rows. Without that, rows
@@ -37,4 +69,4 @@ def calibrated_rule(values: Array, y: Array, noise: str | None = None) -> Decisi
     start, bounds = np.eye(n_classes + 1)[0], [(LEAST_SHARPNESS, None), *[(None, None)] * n_classes]
     best = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds).x
     temperature = float(scale / best[0])
-    return DecisionRule(temperature, tuple((best[1:] * temperature).tolist()), noise)
+    return DecisionRule(temperature, tuple((best[1:] * temperature).tolist()))

@@ -20,11 +20,14 @@ class DecisionRule:
         temperature: The temperature of the softmax that gives the probabilities.
         offsets: What calibration adds to each class's value first.
         noise: A hash of the noise under which it was calibrated, if there was any.
+        shots: If it was calibrated with shots, the fewest and the most at which that holds. Without
+            a most, it holds for exact values too.
     """
 
     temperature: float
     offsets: tuple[float, ...] | None = None
     noise: str | None = None
+    shots: tuple[float, float | None] | None = None
 
     def __post_init__(self) -> None:
         checks.positive("temperature", self.temperature)

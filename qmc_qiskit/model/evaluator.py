@@ -7,17 +7,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from qmc_qiskit.backends import Estimate, Evaluation, Problem, Request, Work, resolve_backend
+from qmc_qiskit.backends import (
+    Call,
+    Estimate,
+    Evaluation,
+    Opened,
+    Problem,
+    Request,
+    Work,
+    resolve_backend,
+)
 from qmc_qiskit.backends.experiments import Region
-from qmc_qiskit.backends.ibm.runner import RuntimeRunner
-from qmc_qiskit.backends.ibm.unseeded import FitSeed
 from qmc_qiskit.backends.mitigation import resolve_mitigation
 from qmc_qiskit.checks import Array
 from qmc_qiskit.circuits import Angles, ModelCircuit
 from qmc_qiskit.losses import Loss, weighted_loss
 from qmc_qiskit.model.execution import Execution
 from qmc_qiskit.observables import Basis, ObservableSet
-from qmc_qiskit.storage import digest
+from qmc_qiskit.records import Recipe
 
 PullBack = Callable[[Array], tuple[Array, Array | None]]
 # An adjoint sweep sums over its rows, so a Jacobian takes one per row. Few rows keep it short.
@@ -88,11 +95,11 @@ class Evaluator:
 
     @property
     def layout(self) -> tuple[int | None, ...] | None:
-        return self.runner.layout
+        return self.runner.experiments[0].layout if self.on_device else None
 
     @property
     def regions(self) -> tuple[Region, ...]:
-        return self.runner.regions
+        return self.runner.experiments[0].regions if self.on_device else ()
 
     def of_terms(self) -> "Evaluator":
         """Make an evaluator of the terms' values, on the same runner and within the same call."""
@@ -125,29 +132,27 @@ class Evaluator:
     def _has_sums(self) -> bool:
         return bool(np.count_nonzero(self.observables.coefficients, axis=1).max() > 1)
 
-    def key(self, identity: tuple[Any, ...]) -> str:
-        """Hash a call for the journal, which stores the key, so this must never change."""
-        problem = self.circuit.lowered.fingerprint, self.observables.to_json()
-        return digest(problem, self.execution.mitigation, identity)
+    def call(self, call: Call) -> contextlib.AbstractContextManager[Opened]:
+        """Enclose one call of the user's. A backend that costs money may refuse it here."""
+        return self.backend.call(self.runner, call)
 
-    def call(
+    def call_on(
         self,
-        identity: tuple[Any, ...],
-        workload: Sequence[Work],
+        X: Array,
+        weights: Array,
+        workload: list[Work],
         seed: int,
-        fit_seed: FitSeed | None = None,
-    ) -> contextlib.AbstractContextManager[int]:
-        """Enclose one call, which `identity` tells from others. Yields the seed to use.
-
-        `fit_seed` is that of the fitted model whose weights the call uses.
-        """
-        if isinstance(self.runner, RuntimeRunner):
-            return self.runner.call(lambda: self.key(identity), workload, seed, fit_seed)
-        return self.runner.call(lambda: self.key(identity), workload, seed)
-
-    def resumes(self, identity: tuple[Any, ...]) -> bool:
-        """Whether this call would go on with paid work that was cut short."""
-        return self.runner.resumes(lambda: self.key(identity))
+        recipe: Recipe | None = None,
+        **further: Any,
+    ) -> Call:
+        """Describe a call that evaluates these inputs at these weights."""
+        given = {
+            "circuit": self.circuit,
+            "observables": self.observables,
+            "mitigation": self.execution.mitigation,
+            "request": workload[0].request._replace(shots=self.shots, outcomes=False),
+        }
+        return Call(workload, seed, X, weights, given | further, recipe)
 
     def evaluate(
         self, X: Array, weights: Array, request: Request, rng: np.random.Generator
@@ -189,7 +194,7 @@ class Evaluator:
         if len(X) <= self.runner.block_rows(request):
             part = self._run(X, weights, request, rng)
             total, cotangent = weighted_loss(
-                loss, part.values, y, shares, sampled=bool(request.shots)
+                loss, part.values, y, shares, adjoint=request.gradient == "adjoint"
             )
             by_weight, by_input = self._pulled(X, weights, part, cotangent, request)
             inputs = np.ascontiguousarray(by_input) if request.inputs else None

@@ -8,7 +8,7 @@ from qmc_qiskit.backends import resolve_backend
 from qmc_qiskit.backends.device import is_real_device
 from qmc_qiskit.backends.mitigation import resolve_mitigation
 from qmc_qiskit.backends.pricing import MAX_EXECUTIONS
-from qmc_qiskit.storage import digest
+from qmc_qiskit.records import identity
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Execution:
     def noise(self) -> str | None:
         """A hash of what distorts the values here, apart from shots. It is `None` without noise."""
         noise = resolve_backend(self.backend).noise_identity
-        return None if noise is None else digest(noise, self.mitigation)
+        return None if noise is None else identity(noise, self.mitigation)
 
 
 def storable(backend: Any) -> Any:

@@ -6,7 +6,6 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from qmc_qiskit.backends.ibm.unseeded import FitSeed
 from qmc_qiskit.checks import Array
 from qmc_qiskit.circuits import ModelCircuit
 from qmc_qiskit.encoding import AmplitudeEncoder, Columns, Encoder, Scaling
@@ -14,6 +13,7 @@ from qmc_qiskit.model.decision import DecisionRule
 from qmc_qiskit.model.evaluator import Evaluator, EvaluatorCache
 from qmc_qiskit.model.execution import Execution
 from qmc_qiskit.observables import ObservableSet
+from qmc_qiskit.records import Recipe
 
 # Rows per call of an encoder outside training, which bounds the memory of a neural one.
 ENCODER_ROWS = 1024
@@ -59,8 +59,7 @@ class FittedModel:
         observables: They give K values of the state.
         rule: It picks a class from the values.
         parameters: The numbers that training has set.
-        fit_seed: The seed of its first fit. By it, a paid backend notices a script that has
-            trained anew since it left jobs behind.
+        recipe: The settings of the fit that made it.
     """
 
     classes: Array
@@ -72,7 +71,7 @@ class FittedModel:
     observables: ObservableSet
     rule: DecisionRule
     parameters: Parameters
-    fit_seed: FitSeed | None = None
+    recipe: Recipe
     _cache: EvaluatorCache = field(default_factory=EvaluatorCache, repr=False)
 
     @property

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from qmc_qiskit import checks
-from qmc_qiskit.backends import Estimate, Evaluation, Request, Work
+from qmc_qiskit.backends import Estimate, Evaluation, Opened, Request, Work
 from qmc_qiskit.backends.provenance import Receipt, provenance_of
 from qmc_qiskit.checks import Array
 from qmc_qiskit.model import sequential
@@ -32,11 +32,12 @@ def measure(
     evaluator, weights = model.evaluator(execution), model.parameters.circuit
     work = _workload(evaluator, len(inputs), confidence, counts)
     request = work[0].request
-    identity = call_identity(evaluator, inputs, weights, confidence)
-    if confidence is not None and model.rule.offsets is not None:
-        identity += (model.rule.offsets,)  # They decide which rows go on to the next round.
-    with evaluator.call(identity, work, seed, model.fit_seed) as seed:
-        rng = stream(seed, "shots")
+    stopping = (
+        {} if confidence is None else {"confidence": confidence, "offsets": model.rule.offsets}
+    )
+    call = evaluator.call_on(inputs, weights, work, seed, model.recipe, **stopping)
+    with evaluator.call(call) as opened:
+        rng = stream(opened.seed, "shots")
         rounds: dict[str, Any] = {}
         if confidence is None:
             result = evaluator.evaluate(inputs, weights, request, rng)
@@ -45,20 +46,15 @@ def measure(
                 evaluator, model.rule, inputs, weights, work, confidence, rng
             )
         # A call that goes on may run elsewhere than a new one would.
-        form = blank(model, evaluator, len(inputs), request)
-    return labelled(form, result, seed, evaluator.runner.receipt, counts, **rounds)
+        form = blank(model, evaluator, opened, len(inputs), request)
+    return labelled(form, result, opened.seed, opened.receipt, counts, **rounds)
 
 
-def call_identity(
-    evaluator: Evaluator, inputs: Array, weights: Array, confidence: float | None
-) -> tuple[Any, ...]:
-    """What tells one prediction from another. Journals hash it, so it must never change."""
-    return inputs, weights, evaluator.request(), confidence
-
-
-def blank(model: FittedModel, evaluator: Evaluator, n_rows: int, request: Request) -> Measurement:
+def blank(
+    model: FittedModel, evaluator: Evaluator, opened: Opened, n_rows: int, request: Request
+) -> Measurement:
     """Fill in all of a measurement but its values. The evaluator's call must still be open."""
-    nothing, runner = np.empty((0, len(model.classes))), evaluator.runner
+    nothing = np.empty((0, len(model.classes)))
     bases = evaluator.bases if request.shots or request.outcomes else ()
     return Measurement(
         classes=model.classes.copy(),
@@ -75,7 +71,7 @@ def blank(model: FittedModel, evaluator: Evaluator, n_rows: int, request: Reques
         layout=evaluator.layout,
         bases=[{"classes": _served(model, b), "qubits": list(b.qubits)} for b in bases],
         copies=tuple(Copy(*region, nothing, False) for region in evaluator.regions),
-        provenance=provenance_of(runner.setup, runner.receipt),
+        provenance=provenance_of(opened.setup, opened.receipt),
     )
 
 

@@ -94,7 +94,7 @@ class QuantumModel:
         """
         (X, weights), evaluator = self._checked(X, weights), evaluator_of(self)
         request = evaluator.request(outcomes=outcomes)
-        with self._call(evaluator, (X, weights, request.shots), len(X), request) as rng:
+        with self._call(evaluator, X, weights, request) as rng:
             result = evaluator.evaluate(X, weights, request, rng)
             return screened(result, evaluator.regions, self.observables)[0]
 
@@ -172,7 +172,7 @@ class QuantumModel:
         if sample_weight is not None:
             shares = checks.row_weights(sample_weight, len(X))
         request = evaluator.request(gradient=True, inputs=inputs)
-        with self._call(evaluator, (X, weights, request), len(X), request) as rng:
+        with self._call(evaluator, X, weights, request) as rng:
             return evaluator.differentiate(X, y, shares / shares.sum(), weights, loss, request, rng)
 
     def vjp(
@@ -198,7 +198,7 @@ class QuantumModel:
         if request.gradient == "adjoint":
             n_bytes = len(X) * evaluator.runner.row_bytes
             checks.fits_in_memory(n_bytes, f"The states of {len(X):,} rows", "Use smaller batches.")
-        with self._call(evaluator, (X, weights, request), len(X), request) as rng:
+        with self._call(evaluator, X, weights, request) as rng:
             values, pull_back = evaluator.vjp(X, weights, request, rng)
         return values, lambda given: pull_back(
             checks.finite_array("cotangent", given, values.shape)
@@ -219,7 +219,7 @@ class QuantumModel:
         """
         (X, weights), evaluator = self._checked(X, weights), evaluator_of(self)
         request = evaluator.request(gradient=True, inputs=inputs)
-        with self._call(evaluator, (X, weights, request), len(X), request) as rng:
+        with self._call(evaluator, X, weights, request) as rng:
             by_weight, by_input = evaluator.jacobians(X, weights, request, rng)
         return by_weight, by_input if inputs else None
 
@@ -291,10 +291,11 @@ class QuantumModel:
 
     @contextlib.contextmanager
     def _call(
-        self, evaluator: Evaluator, identity: tuple[Any, ...], n_rows: int, request: Request
+        self, evaluator: Evaluator, X: Array, weights: Array, request: Request
     ) -> Iterator[np.random.Generator]:
-        with evaluator.call(identity, [Work(n_rows, request)], next_seed(self._rng)) as seed:
-            yield np.random.default_rng(seed)
+        call = evaluator.call_on(X, weights, [Work(len(X), request)], next_seed(self._rng))
+        with evaluator.call(call) as opened:
+            yield np.random.default_rng(opened.seed)
 
     def _checked(self, X: ArrayLike, weights: ArrayLike) -> tuple[Array, Array]:
         X = checks.finite_array("X", X, (None, self.circuit.n_inputs))

@@ -39,7 +39,7 @@ class ObservableSet(ABC):
         """Describe the set as JSON.
 
         Returns:
-            Fields that `set_from_json` reads. Keys hash them too.
+            Fields that `set_from_json` reads.
         """
 
     @property

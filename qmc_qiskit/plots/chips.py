@@ -10,12 +10,13 @@ from matplotlib.collections import LineCollection
 from qiskit.transpiler import Target
 from scipy.sparse.csgraph import shortest_path
 
-from qmc_qiskit.backends import Device, IBMRuntime, resolve_backend
+from qmc_qiskit.backends import Device, resolve_backend
 from qmc_qiskit.backends.device import fake_device
-from qmc_qiskit.backends.ibm.account import snapshot
 from qmc_qiskit.backends.placing.targets import working_part
 from qmc_qiskit.checks import Array
 from qmc_qiskit.classifier import QuantumClassifier
+from qmc_qiskit.ibm import IBMRuntime
+from qmc_qiskit.ibm.account import snapshot
 from qmc_qiskit.model import Measurement, QuantumModel
 from qmc_qiskit.model.quantum_model import evaluator_of
 from qmc_qiskit.plots.charts import COLOURS, literal
@@ -96,7 +97,7 @@ def _target(name: str, device: Any) -> tuple[Target, bool]:
     """The device's target, and whether its calibration is the one that the circuit met."""
     backend = None if device is None else resolve_backend(device)
     if isinstance(backend, IBMRuntime):
-        backend = dataclasses.replace(backend, device=backend.device or name).rehearsal()
+        backend = dataclasses.replace(backend, device=backend.device or name).without_shot_noise()
     if isinstance(backend, Device):
         found = backend.device
         return (fake_device(found) if isinstance(found, str) else found).target, True

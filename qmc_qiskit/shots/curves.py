@@ -1,7 +1,6 @@
 """Accuracy and agreement against shots."""
 
 import contextlib
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -13,7 +12,7 @@ from qmc_qiskit import checks
 from qmc_qiskit.checks import Array
 from qmc_qiskit.classifier import QuantumClassifier
 from qmc_qiskit.model import Execution, FittedModel
-from qmc_qiskit.shots.resampling import NoReferenceError, Resampler, call_identity, exact_winners
+from qmc_qiskit.shots.resampling import NoReferenceError, Resampler, exact_winners
 from qmc_qiskit.training.intervals import macro_f1_score, share_score
 
 if TYPE_CHECKING:
@@ -85,12 +84,12 @@ def shot_curves(
                 f"{n_bases}."
             )
         if total_shots is None:
-            counts = _within_price(counts, model, execution, inputs)
+            counts = _within_price(counts, model, execution)
         resampler, reference = _resampler(model, execution, inputs, counts[-1], rng), None
         try:
             reference = exact_winners(model, inputs)
         except NoReferenceError as error:
-            warnings.warn(f"The agreement of {name} is left empty. {error}", stacklevel=2)
+            checks.warn(f"The agreement of {name} is left empty. {error}", UserWarning)
         place = {
             "model": name,
             "backend": resampler.backend,
@@ -105,12 +104,10 @@ def shot_curves(
     return pd.DataFrame(rows)
 
 
-def _within_price(
-    counts: list[int], model: FittedModel, execution: Execution, inputs: Array
-) -> list[int]:
-    """On a billed backend, end the counts at its shots, unless the largest is already paid for."""
+def _within_price(counts: list[int], model: FittedModel, execution: Execution) -> list[int]:
+    """On a billed backend, end the counts at its shots."""
     evaluator = model.evaluator(execution)
-    if not evaluator.backend.billed or evaluator.resumes(call_identity(model, inputs, counts[-1])):
+    if not evaluator.backend.billed:
         return counts
     return sorted({min(count, evaluator.shots or count) for count in counts})
 

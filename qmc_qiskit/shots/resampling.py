@@ -2,7 +2,7 @@
 
 import contextlib
 from dataclasses import replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -108,11 +108,6 @@ class Resampler:
         return np.concatenate(blocks)
 
 
-def call_identity(model: FittedModel, inputs: Array, shots: int | None) -> tuple[Any, ...]:
-    """What tells one measurement for a curve from another. Journals hash it, so it must stay."""
-    return inputs, model.parameters.circuit, shots
-
-
 def _evaluated(
     evaluator: Evaluator,
     model: FittedModel,
@@ -122,6 +117,7 @@ def _evaluated(
     outcomes: bool,
 ) -> Evaluation:
     request, weights = evaluator.request(outcomes=outcomes), model.parameters.circuit
-    identity, work = call_identity(model, inputs, request.shots), [Work(len(inputs), request)]
-    with evaluator.call(identity, work, next_seed(rng), model.fit_seed) as seed:
-        return evaluator.evaluate(inputs, weights, request, np.random.default_rng(seed))
+    work = [Work(len(inputs), request)]
+    call = evaluator.call_on(inputs, weights, work, next_seed(rng), model.recipe)
+    with evaluator.call(call) as opened:
+        return evaluator.evaluate(inputs, weights, request, np.random.default_rng(opened.seed))

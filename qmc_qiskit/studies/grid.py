@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import math
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,7 +13,9 @@ import pydantic
 
 from qmc_qiskit import checks
 from qmc_qiskit.backends import Backend, Device
+from qmc_qiskit.checks import Array
 from qmc_qiskit.classifier import automatic
+from qmc_qiskit.classifier.examples import Examples, checked_examples
 from qmc_qiskit.classifier.settings import Settings
 from qmc_qiskit.config.data import Data
 from qmc_qiskit.config.schema import (
@@ -24,6 +27,7 @@ from qmc_qiskit.config.schema import (
     read_toml,
     validated,
 )
+from qmc_qiskit.records import Recipe, described
 
 MAX_CELLS = 100_000
 _SECTIONS = ("data", "model", "plateau", "curves")
@@ -97,36 +101,79 @@ class StudyConfig(CellConfig):
     quick: dict[str, Any] = {}  # noqa: RUF012
 
 
+class Source(NamedTuple):
+    """The rows that a `[data]` section names, with their identity and their number of features."""
+
+    data: Data
+    identity: str
+    n_features: int
+
+    @classmethod
+    def of(cls, data: Data) -> "Source":
+        examples = _examples(data)
+        return cls(data, examples.identity, examples.X.shape[1])
+
+
 class Cell(NamedTuple):
-    """One run: its place in the grid, and what to do."""
+    """One run: its place in the grid, what to do, and the defaults that its study began with."""
 
     labels: dict[str, Any]
     config: CellConfig
     seed: int
-    defaults: Mapping[str, Any] = {}
+    begun: Mapping[str, Any] = {}
+
+    @property
+    def source(self) -> str:
+        """What tells its `[data]` section from others."""
+        return self.config.data.model_dump_json()
 
     def parameters(self) -> dict[str, Any]:
-        """The classifier's arguments: the config's, and `defaults` for what it leaves out."""
-        return {**self.defaults, **classifier_parameters(self.config.model)}
+        """The classifier's arguments."""
+        return {**self.begun, **classifier_parameters(self.config.model)}
 
-    def under_released_defaults(self, data: Data) -> "Cell":
-        settings = Settings.of(data.classifier(self.parameters()))
-        return self._replace(defaults=settings.released_defaults())
+    def backend(self) -> Backend:
+        """Where its model trains."""
+        return described_backend(self.config.model.backend or "aer", "model.backend")
 
     def settings(self, data: Data) -> Settings:
+        return Settings.of(data.classifier(self.parameters()))
+
+    def shape(self, source: Source) -> tuple[int, int, int]:
+        """The numbers of rows, features and classes that its automatic settings follow."""
+        y = source.data.y
+        if self.config.task == "plateau":
+            return len(y), source.n_features, 2
+        n_held = source.data.test_counts(self.config.data.test_size).sum()
+        return len(y) - int(n_held), source.n_features, len(np.unique(y))
+
+    def features(self, data: Data) -> Array:
+        """The numeric features of the rows that it trains on."""
+        if self.config.task != "plateau":
+            data = data.split(self.config.data.test_size, self.seed).train
+        return _examples(data).X
+
+    def resolved(self, source: Source) -> Settings:
         """The classifier's settings, with automatic ones as they come out on the cell's rows."""
-        clf = data.classifier(self.parameters())
+        clf, (n_rows, *shape) = source.data.classifier(self.parameters()), self.shape(source)
         settings = Settings.of(clf)
-        n_classes = 2 if self.config.task == "plateau" else len(np.unique(data.y))
-        settings |= automatic.for_classes(settings, clf.data_kind, n_classes)
         with contextlib.suppress(ValueError):  # The cell fails with this error when it runs.
-            if self.config.task == "plateau":
-                used, rows = settings | {"encoding": "angle"}, data.X
-            else:
-                used, rows = settings, data.split(self.config.data.test_size, self.seed)[0].X
-            settings |= automatic.for_rows(settings, len(rows))
-            settings |= clf.data_kind.resolve(used, clf.data_kind.features(rows))
+            settings = automatic.for_model(settings, clf.data_kind, *shape)
+            settings = automatic.for_training(settings, n_rows)
         return settings
+
+    def recipe(self, source: Source) -> Recipe:
+        """The model's settings, with all else that the cell's figures depend on."""
+        config = self.config
+        own = config.model_dump(exclude={"data", "model", "noise_scale"})
+        own |= {"seed": self.seed, **config.data.model_dump(include={"test_size", "folds"})}
+        if config.device is not None:
+            own["device"] = config.backends()[-1].identity
+        recipe = self.resolved(source).recipe(source.identity).without("random_state")
+        return replace(recipe | described(own), given=recipe.given.union(own))
+
+
+def _examples(data: Data) -> Examples:
+    return checked_examples(data.classifier({}), *data, None, None, partial=False, goes_on=False)
 
 
 def read_study(path: Path, *, quick: bool) -> StudyConfig:

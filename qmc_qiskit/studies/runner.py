@@ -15,14 +15,16 @@ from rich.progress import track
 from qmc_qiskit import checks, lazy, storage
 from qmc_qiskit.config.data import Data, load_data
 from qmc_qiskit.encoding import OutOfRangeWarning
+from qmc_qiskit.ibm import until_delivered
 from qmc_qiskit.studies.figures import draw
-from qmc_qiskit.studies.grid import Cell, cells, read_study
-from qmc_qiskit.studies.keys import data_key
-from qmc_qiskit.studies.store import CellStore
+from qmc_qiskit.studies.grid import Cell, Source, cells, read_study
+from qmc_qiskit.studies.store import CellRecord, planned
 from qmc_qiskit.studies.tasks import TASKS, TableRow, check_task
 from qmc_qiskit.tables.writing import csv_bytes
 
-Outcome = tuple[str, list[TableRow] | str]
+# The cells that are still to run, by their files. Each ends with its record or with an error.
+Todo = dict[Path, tuple[Cell, CellRecord]]
+Outcome = tuple[Path, CellRecord | str]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -77,31 +79,23 @@ def run_study(
     grid = list(cells(study, path))
     for cell in grid:
         _check(cell, on_cluster=scheduler is not None)
-    # The configs hold lists, so their JSON serves as the key.
-    sources = {_source(cell): cell.config.data for cell in grid}
-    data = {source: load_data(section) for source, section in sources.items()}
-    hashes = {source: data_key(rows) for source, rows in data.items()}
-
-    store = CellStore(folder / "cells")
-    store.folder.mkdir(parents=True, exist_ok=True)
-    keyed = store.keyed(grid, lambda cell: (data[_source(cell)], hashes[_source(cell)]))
-    todo = {key: cell for key, cell in keyed if key not in store}
+    sections = {cell.source: cell.config.data for cell in grid}
+    data = {source: load_data(section) for source, section in sections.items()}
+    # Absolute, since workers that are used again may be in another folder.
+    (cell_folder := folder.resolve() / "cells").mkdir(parents=True, exist_ok=True)
+    plan = planned(cell_folder, grid, {name: Source.of(rows) for name, rows in data.items()})
+    todo = {record.path: (cell, record) for cell, record in plan if record.rows is None}
     outcomes = _on_cluster(todo, data, scheduler) if scheduler else _locally(todo, data, jobs)
-    errors: dict[str, str] = {}
     bar = {"console": Console(stderr=True), "disable": not verbose or not todo}
-    for key, outcome in track(outcomes, path.stem, len(todo), **bar):  # type: ignore[arg-type]
-        if isinstance(outcome, str):
-            errors[key] = outcome
-        else:
-            store.write(key, outcome)
+    ended = dict(track(outcomes, path.stem, len(todo), **bar))  # type: ignore[arg-type]
 
     rows, failures = [], []
-    for key, cell in keyed:
-        labels = cell.labels | {"seed": cell.seed}
-        if key in errors:
-            failures.append((labels, errors[key]))
-            continue
-        rows += [labels | row | labels for row in store.read(key)]
+    for cell, record in plan:
+        labels, outcome = cell.labels | {"seed": cell.seed}, ended.get(record.path, record)
+        if isinstance(outcome, str):
+            failures.append((labels, outcome))
+        else:
+            rows += [labels | row | labels for row in outcome.rows or ()]
     table, files = pd.DataFrame(rows), []
     if rows:
         with storage.replacing(folder / "table.csv") as partial:
@@ -111,11 +105,7 @@ def run_study(
             files += draw(table, study, folder)
         except ValueError as error:
             failures.append(({"figures": path.name}, str(error)))
-    return StudyResult(table, failures, files, len(dict(keyed)) - len(todo))
-
-
-def _source(cell: Cell) -> str:
-    return cell.config.data.model_dump_json()
+    return StudyResult(table, failures, files, len({one.path for _, one in plan}) - len(todo))
 
 
 def _check(cell: Cell, *, on_cluster: bool) -> None:
@@ -129,38 +119,47 @@ def _check(cell: Cell, *, on_cluster: bool) -> None:
         )
 
 
-def _compute(key: str, cell: Cell, data: Data) -> Outcome:
+def _rows(cell: Cell, data: Data) -> list[TableRow]:
+    with warnings.catch_warnings(action="ignore", category=OutOfRangeWarning):
+        return TASKS[cell.config.task](cell, data)
+
+
+def _stored(cell: Cell, record: CellRecord, data: Data) -> Outcome:
+    """Compute and store a cell. Until then its paid calls stay unfinished, for a rerun to find."""
     try:
-        with warnings.catch_warnings(action="ignore", category=OutOfRangeWarning):
-            return key, TASKS[cell.config.task](cell, data)
+        with until_delivered():
+            return record.path, record.written(_rows(cell, data))
     except Exception as error:
-        return key, f"{type(error).__name__}: {error}"
+        return record.path, _reason(error)
 
 
-def _locally(todo: dict[str, Cell], data: dict[str, Data], jobs: int) -> Iterator[Outcome]:
+def _reason(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}"
+
+
+def _locally(todo: Todo, data: dict[str, Data], jobs: int) -> Iterator[Outcome]:
     parallel = joblib.Parallel(
         jobs if len(todo) > 1 else 1, return_as="generator_unordered", batch_size=1
     )
-    compute = joblib.delayed(_compute)
-    left = set(todo)
+    store, left = joblib.delayed(_stored), set(todo)
     try:
-        for outcome in parallel(compute(k, cell, data[_source(cell)]) for k, cell in todo.items()):
+        for outcome in parallel(store(cell, one, data[cell.source]) for cell, one in todo.values()):
             left.remove(outcome[0])
             yield outcome
     except BrokenExecutor:
         reason = "A worker process died, perhaps for lack of memory. Run again, with fewer jobs."
-        yield from ((key, reason) for key in left)
+        yield from ((path, reason) for path in left)
 
 
-def _on_cluster(todo: dict[str, Cell], data: dict[str, Data], address: str) -> Iterator[Outcome]:
+def _on_cluster(todo: Todo, data: dict[str, Data], address: str) -> Iterator[Outcome]:
     distributed = lazy.load("distributed")
     with distributed.Client(address, set_as_default=False) as client:
         # As tasks and not scattered, so that the scheduler can send them again if a worker dies.
         held = {source: client.submit(Data, *rows, pure=False) for source, rows in data.items()}
-        futures = {
-            client.submit(_compute, key, cell, held[_source(cell)], pure=False): key
-            for key, cell in todo.items()
+        records = {
+            client.submit(_rows, cell, held[cell.source], pure=False): record
+            for cell, record in todo.values()
         }
-        for future in distributed.as_completed(futures, loop=client.loop):
-            error = future.exception()
-            yield future.result() if error is None else (futures[future], repr(error))
+        for future in distributed.as_completed(records, loop=client.loop):
+            record, error = records[future], future.exception()
+            yield record.path, record.written(future.result()) if error is None else _reason(error)

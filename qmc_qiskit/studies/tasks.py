@@ -13,12 +13,12 @@ from qmc_qiskit.checks import Array
 from qmc_qiskit.classifier import QuantumClassifier
 from qmc_qiskit.config.baselines import baseline_labels, fit_forest
 from qmc_qiskit.config.data import Data, Split
-from qmc_qiskit.config.schema import described_backend
+from qmc_qiskit.config.schema import classifier_parameters, described_backend
 from qmc_qiskit.diagnostics import neural_collapse, plateau_scan
 from qmc_qiskit.encoding import Scaling
 from qmc_qiskit.losses import resolve_loss
 from qmc_qiskit.shots import shot_curves
-from qmc_qiskit.studies.grid import Cell, CellConfig
+from qmc_qiskit.studies.grid import Cell, CellConfig, Source
 
 TableRow = dict[str, Any]
 # Each split of a cell, with the classifier that was fitted on its training rows.
@@ -151,13 +151,13 @@ def _linear_head(cell: Cell, train: Data) -> Callable[[Data], Array]:
 def _plateau(cell: Cell, data: Data) -> list[TableRow]:
     if not data.is_numeric:
         raise ValueError("The task 'plateau' needs a table of numbers without gaps.")
-    settings, X = cell.settings(data), np.asarray(data.X, dtype=float)
+    settings, X = cell.resolved(Source.of(data)), np.asarray(data.X, dtype=float)
     table = plateau_scan(
         Scaling.fit(X, settings["angle_range"], settings["feature_range"], standardise=False)(X),
         np.unique(data.y, return_inverse=True)[1],
         settings.loss(),
         n_layers=[settings["n_layers"]],
-        n_qubits=[settings["n_qubits"] or X.shape[1]],
+        n_qubits=[classifier_parameters(cell.config.model).get("n_qubits") or X.shape[1]],
         entanglement=settings["entanglement"],
         backend=settings["backend"],
         seed=cell.seed,

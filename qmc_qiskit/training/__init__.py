@@ -1,6 +1,6 @@
-"""The training loop, its optimizers and its checkpoints."""
+"""The training loop, its optimizers and its state."""
 
 from qmc_qiskit.training.loop import Rows, Schedule, Trainer
-from qmc_qiskit.training.state import Checkpoint, TrainingState
+from qmc_qiskit.training.state import TrainingState
 
-__all__ = ["Checkpoint", "Rows", "Schedule", "Trainer", "TrainingState"]
+__all__ = ["Rows", "Schedule", "Trainer", "TrainingState"]

@@ -2,8 +2,8 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
@@ -33,6 +33,16 @@ class Rows(NamedTuple):
     def take(self, index: Array) -> "Rows":
         return Rows(self.X[index], self.y[index], self.weight[index])
 
+    def shuffled(self, rng: np.random.Generator) -> "Rows":
+        order = rng.permutation(len(self.y))
+        return Rows(self.X.take(order, axis=0), self.y[order], self.weight[order])
+
+
+def batches(n_rows: int, size: int) -> Iterator[tuple[slice, slice]]:
+    """The rows of each step, and earlier ones that fill a short last batch up for an encoder."""
+    for start in range(0, n_rows, size):
+        yield slice(start, start + size), slice(n_rows - size, start)
+
 
 @dataclass(frozen=True)
 class Schedule:
@@ -55,17 +65,15 @@ class Schedule:
         stage = min(epoch * len(self.shots) // self.epochs, len(self.shots) - 1)
         return self.request._replace(shots=self.shots[stage])
 
-    def workload(self, n_rows: int, n_validation: int, first_epoch: int = 0) -> list[Work]:
-        """All evaluations from `first_epoch` on, if the fit does not stop early."""
+    def workload(self, n_rows: int, n_validation: int, epochs: range) -> list[Work]:
+        """All evaluations of some epochs, if the fit does not stop early."""
         size = min(self.batch_size or n_rows, n_rows)
         work = []
-        for request, epochs in Counter(
-            map(self.request_at, range(first_epoch, self.epochs))
-        ).items():
+        for request, count in Counter(map(self.request_at, epochs)).items():
             work += [
-                Work(size, request, epochs * (n_rows // size)),
-                Work(n_rows % size, request, epochs),
-                Work(n_validation, Request(request.shots), epochs),
+                Work(size, request, count * (n_rows // size)),
+                Work(n_rows % size, request, count),
+                Work(n_validation, Request(request.shots), count),
             ]
         return [item for item in work if item.n_rows]
 
@@ -93,7 +101,8 @@ class Trainer:
         """Minibatch Adam over freshly shuffled rows."""
         state, rate, n_rows = self.state, self.schedule.learning_rate, len(self.rows.y)
         size = min(self.schedule.batch_size or n_rows, n_rows)
-        keep, pace = self._kept_share(rate), self._pace(rate)
+        keep = self._by_parameter(math.exp(-rate * self.model.encoder.decay))
+        pace = self._by_parameter(self.model.encoder.pace(rate))
         # A short last batch counts for less, so that every row weighs the same.
         rows = self.rows._replace(weight=self.rows.weight / size)
         values = np.empty((n_rows, self.model.observables.n_classes))
@@ -101,13 +110,9 @@ class Trainer:
             if state.stopped:
                 break
             request, total = self.schedule.request_at(epoch), 0.0
-            X, y, shares = rows
-            if size < n_rows:
-                order = state.streams["shuffle"].permutation(n_rows)
-                X, y, shares = X.take(order, axis=0), y[order], shares[order]
-            for start in range(0, n_rows, size):
-                batch = slice(start, start + size)
-                encode = partial(self._training_pass, X[n_rows - size : start])
+            X, y, shares = rows.shuffled(state.streams["shuffle"]) if size < n_rows else rows
+            for batch, company in batches(n_rows, size):
+                encode = partial(self._training_pass, X[company])
                 loss, gradient, values[batch] = self._gradient(
                     X[batch], y[batch], shares[batch], request, encode
                 )
@@ -140,7 +145,8 @@ class Trainer:
             spent = 0
             return self.state.stopped
 
-        minimize(optimizer, self.state, objective, on_point, self._free())
+        free = self._by_parameter(self.model.encoder.pace(self.schedule.learning_rate)) > 0
+        minimize(optimizer, self.state, objective, on_point, free)
         self._restore_best()
 
     @cached_property
@@ -148,28 +154,11 @@ class Trainer:
         """Trained observables change with every step, so only their terms are left to it."""
         return self.evaluator.of_terms() if self.model.observables.n_weights else self.evaluator
 
-    def _kept_share(self, rate: float) -> Array | None:
-        """What weight decay leaves of each parameter in one step, if any of them decays."""
-        if not self.model.encoder.decay:
-            return None
-        kept = np.ones(len(self.state.parameters))
-        groups = self.model.parameters.from_vector(kept)
-        groups.encoder[:] = math.exp(-rate * self.model.encoder.decay)
-        return kept
-
-    def _pace(self, rate: float) -> Array | None:
-        """Each parameter's learning rate over `rate`, if the encoder has one of its own."""
-        if (own_rate := self.model.encoder.own_rate) is None:
-            return None
-        pace = np.ones(len(self.state.parameters))
-        self.model.parameters.from_vector(pace).encoder[:] = own_rate / rate
-        return pace
-
-    def _free(self) -> Array:
-        """Which parameters an optimizer may move."""
-        free = np.ones(len(self.state.parameters), dtype=bool)
-        self.model.parameters.from_vector(free).encoder[: self.model.encoder.n_held] = False
-        return free
+    def _by_parameter(self, of_encoder: Array | float) -> Array:
+        """A factor for each parameter, which is 1 outside the encoder."""
+        factors = np.ones(len(self.state.parameters))
+        self.model.parameters.from_vector(factors).encoder[:] = of_encoder
+        return factors
 
     def _training_pass(self, company: Array, X: Array, weights: Array) -> tuple[Array, PullBack]:
         """Encode a batch, and keep the statistics that the encoder took of it."""
@@ -194,18 +183,16 @@ class Trainer:
         inputs, pull_back = encode(X, parameters.encoder)
         observables = self.model.observables.with_weights(parameters.observables)
         trains, rng = observables.n_weights > 0, self.state.streams["shots"]
-        scored = _through(observables, self.loss) if trains else self.loss
+        scored = _TermLoss(observables, self.loss) if trains else self.loss
         loss, gradient, by_input, values = self._evaluator.differentiate(
             inputs, y, shares, parameters.circuit, scored, request, rng
         )
         if by_input is not None:
             gradient = np.concatenate([gradient, pull_back(by_input)])
-        if trains:
-            term_values, values = values, observables.values(values)
-            # The cotangents of `scored` come block by block, and would round differently.
-            cotangent = self.loss(values, y)[1] * shares[:, None]
-            by_weight = observables.weight_gradient(term_values, cotangent)
-            gradient = np.concatenate([gradient, by_weight])
+        if isinstance(scored, _TermLoss):
+            cotangent = np.concatenate(scored.cotangents) * shares[:, None]
+            gradient = np.concatenate([gradient, observables.weight_gradient(values, cotangent)])
+            values = observables.values(values)
         if not math.isfinite(loss + gradient.dot(gradient)):
             raise FloatingPointError("The loss or its gradient is NaN or infinite.")
         return loss, gradient, values
@@ -250,11 +237,15 @@ class Trainer:
             self.state.parameters = self.state.best
 
 
-def _through(observables: ObservableSet, loss: Loss) -> Loss:
-    """The loss as a function of the terms' values."""
+@dataclass
+class _TermLoss:
+    """A loss as a function of the terms' values. It keeps each block's gradient by the classes'."""
 
-    def of_terms(values: Array, y: Array) -> tuple[Array, Array]:
-        losses, gradient = loss(observables.values(values), y)
-        return losses, gradient @ observables.coefficients
+    observables: ObservableSet
+    loss: Loss
+    cotangents: list[Array] = field(default_factory=list)
 
-    return of_terms
+    def __call__(self, values: Array, y: Array) -> tuple[Array, Array]:
+        losses, cotangent = self.loss(self.observables.values(values), y)
+        self.cotangents.append(cotangent)
+        return losses, cotangent @ self.observables.coefficients

@@ -17,37 +17,35 @@ from qmc_qiskit.training.state import TrainingState
 BETA_1, BETA_2, EPSILON = 0.9, 0.999, 1e-8
 
 
-def adam_step(
-    state: TrainingState,
-    gradient: Array,
-    rate: float,
-    keep: Array | None = None,
-    pace: Array | None = None,
-) -> None:
+def adam_step(state: TrainingState, gradient: Array, rate: float, keep: Array, pace: Array) -> None:
     """One update. For each parameter, `keep` is the factor of decay and `pace` that of `rate`."""
-    steps = state.steps + 1
+    steps = state.steps + 1 - state.restarted
     root = math.sqrt(1 - BETA_2**steps)
-    start = state.parameters if keep is None else state.parameters * keep
     size, floor = float(rate * root / (1 - BETA_1**steps)), EPSILON * root
-    new = np.empty((3, len(start)))
-    _adam_update(start, state.mean, state.square, gradient, size, floor, new)
-    if pace is not None:
-        new[0] = start + pace * (new[0] - start)
-    state.parameters, state.mean, state.square, state.steps = new[0], new[1], new[2], steps
+    new = np.empty((3, len(gradient)))
+    _adam_update(state.parameters, state.mean, state.square, gradient, keep, pace, size, floor, new)
+    state.parameters, state.mean, state.square = new[0], new[1], new[2]
+    state.steps += 1
 
 
 @kernel
 def _adam_update(
-    start: Array, mean: Array, square: Array, gradient: Array, size: float, floor: float, new: Array
+    start: Array,
+    mean: Array,
+    square: Array,
+    gradient: Array,
+    keep: Array,
+    pace: Array,
+    size: float,
+    floor: float,
+    new: Array,
 ) -> None:
-    """Fill the rows of `new` with the parameters and the two moments.
-
-    The journal knows paid jobs by the bytes of their angles, so this rounding must never change.
-    """
+    """Fill the rows of `new` with the parameters and the two moments."""
     for i in range(len(start)):
         new[1, i] = BETA_1 * mean[i] + (1 - BETA_1) * gradient[i]
         new[2, i] = BETA_2 * square[i] + (1 - BETA_2) * gradient[i] * gradient[i]
-        new[0, i] = start[i] - size * new[1, i] / (math.sqrt(new[2, i]) + floor)
+        step = size * new[1, i] / (math.sqrt(new[2, i]) + floor)
+        new[0, i] = start[i] * keep[i] - step * pace[i]
 
 
 def check_optimizer(optimizer: Any) -> None:

@@ -14,11 +14,7 @@ def held_out_counts(y: Array, share: float, rounded: Callable[[Array], Array]) -
 
 
 def held_out_mask(y: Array, counts: Array, draw: Callable[[Array, int], Array]) -> Array:
-    """Whether each row is held out, where `draw(rows, count)` picks those of one class.
-
-    Stored checkpoints and study cells rest on the rows that a seed picked, so each caller keeps
-    its own way to draw them.
-    """
+    """Whether each row is held out, where `draw(rows, count)` picks those of one class."""
     held = np.zeros(len(y), dtype=bool)
     for label, count in zip(np.unique(y), counts, strict=True):
         held[draw(np.flatnonzero(y == label), count)] = True

@@ -1,10 +1,7 @@
-"""Everything that a fit needs to go on, and the checkpoint file that holds it."""
+"""Everything that a fit needs to go on."""
 
 import copy
-import math
-import time
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,9 +10,6 @@ from pydantic import NonNegativeInt
 from qmc_qiskit import checks, storage
 from qmc_qiskit.checks import Array
 from qmc_qiskit.model.randomness import stream
-
-# Format 2 adds `planned_epochs`.
-CHECKPOINT_FORMAT = 2
 
 
 class _StoredState(storage.Header):
@@ -26,12 +20,8 @@ class _StoredState(storage.Header):
     best_loss: float | None
     stale: NonNegativeInt
     stopped: bool
-
-
-class _CheckpointHeader(storage.Header):
-    fingerprint: dict[str, str]
-    state: _StoredState
-    planned_epochs: NonNegativeInt | None = None
+    gradient_source: str | None = None
+    restarted: int = 0
 
 
 @dataclass
@@ -45,6 +35,8 @@ class TrainingState:
         best: The parameters with the lowest validation loss so far, `best_loss`.
         stale: The number of epochs since that loss.
         stopped: Whether early stopping or the callback ended the fit.
+        gradient_source: The identity of the noise in the gradients behind the moments, if any.
+        restarted: The step at which the moments last began from zero.
     """
 
     seed: int
@@ -58,6 +50,8 @@ class TrainingState:
     best_loss: float | None = None
     stale: int = 0
     stopped: bool = False
+    gradient_source: str | None = None
+    restarted: int = 0
 
     @classmethod
     def start(cls, seed: int, parameters: Array) -> "TrainingState":
@@ -70,8 +64,11 @@ class TrainingState:
         """Adam's steps, and epochs."""
         return self.steps, len(self.history)
 
-    def resumed(self, *, fresh_shots: bool) -> "TrainingState":
+    def resumed(self, gradient_source: str | None, *, fresh_shots: bool) -> "TrainingState":
         """A copy for a further fit, which starts its early stopping afresh.
+
+        Adam starts afresh too if the gradients will have other noise. Its steps are the gradient
+        over the size of earlier ones, so noise after exact gradients would throw the weights far.
 
         Without `fresh_shots`, every such copy draws the same shots.
         """
@@ -79,6 +76,9 @@ class TrainingState:
         state.streams, state.history = copy.deepcopy(self.streams), list(self.history)
         if fresh_shots:
             state.streams |= {name: stream(None, name) for name in ("shots", "ties")}
+        if gradient_source != self.gradient_source:
+            state.mean = state.square = np.zeros_like(self.mean)
+            state.restarted = self.steps
         state.best_loss, state.stale, state.stopped = None, 0, False
         return state
 
@@ -98,71 +98,3 @@ class TrainingState:
         for name, rng in state.streams.items():
             rng.bit_generator.state = stored.streams[name]
         return replace(state, **stored.model_dump(exclude={"streams"}))
-
-
-class Checkpoint:
-    """A file that holds the state at the end of an epoch.
-
-    Args:
-        path: Where it lives.
-        fingerprint: Hashes of what the fit depends on, by name. A file with others is refused.
-        epochs: How many epochs the fit is to take. A later fit may take more.
-    """
-
-    # Writing more often than this would slow a fit whose epochs take a millisecond.
-    MIN_SECONDS = 0.25
-
-    def __init__(self, path: storage.PathLike, fingerprint: dict[str, str], epochs: int):
-        self.path, self.fingerprint, self._epochs = Path(path), fingerprint, epochs
-        self._pending: tuple[dict[str, Any], dict[str, Array]] | None = None
-        self._written = -math.inf
-
-    def matches(self) -> bool:
-        """Whether the file exists and belongs to this fit."""
-        return self.path.exists() and not self._differences(self._read()[0])
-
-    def planned_epochs(self) -> int | None:
-        """How many epochs the fit that wrote the file was to take. Format 1 does not say."""
-        return self._read()[0].planned_epochs
-
-    def load(self, previous: TrainingState | None) -> TrainingState | None:
-        """Read the state to resume, unless the warm start `previous` has got as far already."""
-        if not self.path.exists():
-            return None
-        header, state = self._read()
-        if previous is not None and previous.history[: len(state.history)] == state.history:
-            return None
-        if changed := self._differences(header):
-            raise ValueError(
-                f"The checkpoint {self.path} belongs to another fit, which differs in: "
-                f"{', '.join(changed)}. Choose another path, or delete the file to start again."
-            )
-        return state
-
-    def note(self, state: TrainingState) -> None:
-        """Keep the state, and write it unless the file was written a moment ago."""
-        self._pending = state.to_stored()
-        if time.monotonic() - self._written > self.MIN_SECONDS:
-            self.flush()
-
-    def flush(self) -> None:
-        """Write the state that was noted last, if it is not written yet."""
-        if self._pending is not None:
-            (state, arrays), self._pending = self._pending, None
-            header = {
-                "fingerprint": self.fingerprint,
-                "state": state,
-                "planned_epochs": self._epochs,
-            }
-            storage.write_archive(self.path, "checkpoint", CHECKPOINT_FORMAT, header, arrays)
-            self._written = time.monotonic()
-
-    def _read(self) -> tuple[_CheckpointHeader, TrainingState]:
-        with storage.read_archive(self.path, "checkpoint", CHECKPOINT_FORMAT) as (content, arrays):
-            header = _CheckpointHeader.model_validate(content)
-            return header, TrainingState.from_stored(header.state, arrays)
-
-    def _differences(self, header: _CheckpointHeader) -> list[str]:
-        """Name what differs between the file's fit and this one."""
-        ours, theirs = self.fingerprint, header.fingerprint
-        return [name for name in theirs | ours if ours.get(name) != theirs.get(name)]

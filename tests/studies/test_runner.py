@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from qmc_qiskit.studies.keys import cell_key
 from sklearn.metrics import f1_score
 from support import cli, quick
 
@@ -15,7 +16,6 @@ from qmc_qiskit.config.data import Data, load_data
 from qmc_qiskit.config.schema import DataConfig, ModelConfig
 from qmc_qiskit.studies import figures, run_study, runner, store
 from qmc_qiskit.studies.grid import Cell, CellConfig, FigureConfig
-from qmc_qiskit.studies.keys import cell_key
 
 STUDY = """
 seeds = 2

@@ -48,7 +48,7 @@ class TranspilerOptions:
             object.__setattr__(self, "layout", qubits)
 
     @property
-    def transpiler_identity(self) -> tuple[Any, ...]:
-        """These options as JSON. One copy is left out, so that older keys stay as they are."""
-        usual = self.layout, self.optimization_level, self.pass_manager is None, self.qubit_wise
-        return usual if self.copies == 1 else (*usual, self.copies)
+    def placing(self) -> dict[str, Any]:
+        """These options as JSON. Of a pass manager, it says only that there is one."""
+        options = {name: getattr(self, name) for name in TranspilerOptions.__dataclass_fields__}
+        return options | {"pass_manager": self.pass_manager is not None}

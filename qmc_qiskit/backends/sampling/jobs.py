@@ -16,7 +16,7 @@ class Job(NamedTuple):
     Attributes:
         kind: `"estimator"` or `"sampler"`.
         executions: What it costs.
-        gate_angles: Its bindings, which identify the job within its call.
+        gate_angles: Its bindings.
         copies: How many copies share each of its `shots`.
     """
 

@@ -33,7 +33,6 @@ class PrimitiveTraits:
         terms: What one job may hold, and what it costs.
         count_executions: Counts what a job really executes.
         estimator_mitigates: Whether the Estimator does more than average its shots.
-        decoder: The class that reads the jobs' results.
         can_share: Whether the primitive takes a job whose copies share their parameters.
     """
 
@@ -41,7 +40,6 @@ class PrimitiveTraits:
     terms: Terms = Terms()  # noqa: RUF009
     count_executions: Callable[[Job], int] = plain_executions
     estimator_mitigates: bool = False
-    decoder: type[Decoder] = Decoder
     can_share: Callable[[Job], bool] = lambda job: True
 
 
@@ -92,7 +90,7 @@ class Pipeline:
         bases = tuple(experiment.basis for experiment in self.experiments)
         bits = None if self.calibration is None else self.calibration.bits
         copies = self.experiments[0].copies
-        return self.traits.decoder(bases, bits, self.traits.estimator_mitigates, copies)
+        return Decoder(bases, bits, self.traits.estimator_mitigates, copies)
 
     @cached_property
     def _builder(self) -> JobBuilder:

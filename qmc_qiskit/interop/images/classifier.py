@@ -87,5 +87,5 @@ class ImageClassifier(QuantumClassifier):
         """A copy of the trained network, in evaluation mode. It takes standardised pixels."""
         model = self._fitted.model
         if not isinstance(model.encoder, NetworkEncoder):
-            raise AttributeError("The CNN of version 0.1.0 is no torch.nn.Module.")
+            raise AttributeError("This model's network is no torch.nn.Module.")
         return model.encoder.network.module_with(model.parameters.encoder)

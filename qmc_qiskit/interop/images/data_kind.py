@@ -12,14 +12,12 @@ from torch import nn
 from qmc_qiskit import checks
 from qmc_qiskit.checks import Array
 from qmc_qiskit.classifier.data_kind import Tables
-from qmc_qiskit.classifier.settings import SETTINGS, Settings
+from qmc_qiskit.classifier.settings import Settings
 from qmc_qiskit.encoding import Encoder, Scaling
 from qmc_qiskit.interop.images.augmentation import checked_augmentations
 from qmc_qiskit.interop.images.encoder import NetworkEncoder
-from qmc_qiskit.interop.images.released import ReleasedEncoder
+from qmc_qiskit.migrations import cnn as retired
 from qmc_qiskit.storage import FileFormatError
-
-RELEASED_NETWORK = SETTINGS["network"].released
 
 
 class Images(Tables):
@@ -28,7 +26,7 @@ class Images(Tables):
     file_kind = "image_model"
     fills_gaps = False
     encoders: ClassVar[dict[str, type[Encoder]]] = {
-        kind.name: kind for kind in (NetworkEncoder, ReleasedEncoder)
+        kind.name: kind for kind in (NetworkEncoder, retired.FirstCNN)
     }
 
     def as_rows(self, X: Any) -> Array:
@@ -41,20 +39,15 @@ class Images(Tables):
         if (name := settings["encoding"]) not in ("auto", "cnn"):
             raise ValueError(f"Images take encoding='auto' or 'cnn', got {name!r}.")
         network = settings["network"]
-        if not isinstance(network, nn.Module) and network not in ("cnn", RELEASED_NETWORK):
+        if network == retired.NETWORK and "network" not in settings.given:
+            return retired.FirstCNN
+        if not isinstance(network, nn.Module) and network != "cnn":
             raise ValueError(f"network must be 'cnn' or a torch.nn.Module object, got {network!r}.")
-        return ReleasedEncoder if network == RELEASED_NETWORK else NetworkEncoder
+        return NetworkEncoder
 
     def configured(self, encoder: Encoder, settings: Settings) -> Encoder:
         if not isinstance(encoder, NetworkEncoder):
-            for name in ("network_learning_rate", "augment"):
-                if not (
-                    settings.is_default(name) or settings.equals(name, SETTINGS[name].released)
-                ):
-                    raise ValueError(
-                        f"The CNN of version 0.1.0 trains only as it did then, with no {name}. "
-                        "Fit again with network='cnn'."
-                    )
+            retired.check_settings({name: settings[name] for name in settings.given})
             return encoder
         rate, names = settings["network_learning_rate"], checked_augmentations(settings["augment"])
         rate = None if rate is None else checks.positive("network_learning_rate", rate)
@@ -69,15 +62,13 @@ class Images(Tables):
         return {name: functools.partial(_read, k, module) for name, k in self.encoders.items()}
 
     def scaling(self, settings: Settings, X: Array, weight: Array | None = None) -> Scaling:
-        ranges = settings["angle_range"], settings["feature_range"]
+        # A few bright pixels on a dark ground are the picture, and no outliers.
+        bounds = "minmax" if settings["feature_range"] is None else settings["feature_range"]
+        ranges = settings["angle_range"], bounds
         by_pixel = None if weight is None else np.repeat(weight, X.shape[1])
         pooled = Scaling.fit(X.reshape(-1, 1), *ranges, standardise=True, weight=by_pixel)
         each = {name: np.repeat(part, X.shape[1]) for name, part in pooled.to_arrays().items()}
         return Scaling.from_arrays(each, X.shape[1])
-
-    def resolve(self, settings: Settings, X: Array, weight: Array | None = None) -> dict[str, Any]:
-        """A few bright pixels on a dark ground are the picture, and no outliers."""
-        return {"feature_range": "minmax"} if settings["feature_range"] is None else {}
 
 
 def _read(kind: type[Encoder], module: nn.Module | None, **stored: Any) -> Encoder:

@@ -69,21 +69,13 @@ class NetworkEncoder(Encoder):
     def n_weights(self) -> int:
         return self.network.n_weights
 
-    @property
-    def n_held(self) -> int:
-        return self.network.n_held
-
-    @property
-    def own_rate(self) -> float | None:
-        return self.rate
-
-    @property
-    def draws_weights(self) -> bool:
-        return self.outline is None
+    def pace(self, rate: float) -> Array:
+        is_trained = np.arange(self.n_weights) >= self.network.n_held
+        return is_trained * (self.rate or rate) / rate
 
     def initial_weights(self, rng: np.random.Generator) -> Array:
         network = self.network
-        return network.drawn_weights(rng) if self.draws_weights else network.given_weights()
+        return network.drawn_weights(rng) if self.outline is None else network.given_weights()
 
     def __call__(self, X: Array, weights: Array) -> tuple[Array, PullBack]:
         views = mirrored(self._images(X), self.augmentations)

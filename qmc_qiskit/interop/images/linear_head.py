@@ -8,11 +8,11 @@ from qmc_qiskit import checks
 from qmc_qiskit.checks import Array
 from qmc_qiskit.classifier import QuantumClassifier, automatic
 from qmc_qiskit.classifier.settings import Settings
-from qmc_qiskit.classifier.structure import LINEAR_QUBITS
 from qmc_qiskit.losses import CrossEntropy
 from qmc_qiskit.model.fitted import encode_in_blocks
 from qmc_qiskit.model.randomness import root_seed, stream
 from qmc_qiskit.training import TrainingState
+from qmc_qiskit.training.loop import batches
 from qmc_qiskit.training.optimizers import adam_step
 
 
@@ -29,10 +29,9 @@ def fit_linear_head(clf: QuantumClassifier, X: Array, y: Array) -> Callable[[Arr
         A function from images to labels.
     """
     kind, rows = clf.data_kind, clf.data_kind.as_rows(X)
-    settings = Settings.of(clf) | automatic.for_rows(Settings.of(clf), len(rows))
-    settings |= kind.resolve(settings, rows)
+    settings = automatic.for_training(Settings.of(clf), len(rows))
     scaling, (classes, y) = kind.scaling(settings, rows), np.unique(y, return_inverse=True)
-    rows, width = scaling(rows), checks.count("n_qubits", clf.n_qubits or LINEAR_QUBITS)
+    rows, width = scaling(rows), checks.count("n_qubits", clf.n_qubits or automatic.LINEAR_QUBITS)
     encoder = kind.encoder_kind(settings, rows.shape[1])(rows.shape[1], width, width)
     encoder = kind.configured(encoder, settings)
 
@@ -40,17 +39,19 @@ def fit_linear_head(clf: QuantumClassifier, X: Array, y: Array) -> Callable[[Arr
         """Views of the network's weights, and of the head's matrix with the biases below it."""
         return vector[: encoder.n_weights], vector[encoder.n_weights :].reshape(width + 1, -1)
 
-    seed, rate = root_seed(clf.random_state), checks.positive("learning_rate", clf.learning_rate)
+    seed, rate = (
+        root_seed(clf.random_state),
+        checks.positive("learning_rate", settings["learning_rate"]),
+    )
     rng = stream(seed, "weights")
     head = rng.uniform(-1, 1, (width + 1) * len(classes)) * width**-0.5
     state = TrainingState.start(seed, np.concatenate([encoder.initial_weights(rng), head]))
-    pace = np.ones(len(state.parameters))
-    parts(pace)[0][:] = (encoder.own_rate or rate) / rate
+    keep, pace = np.ones((2, len(state.parameters)))
+    parts(pace)[0][:] = encoder.pace(rate)
     size = min(checks.count("batch_size", clf.batch_size or len(y)), len(y))
     for _ in range(checks.count("epochs", settings["epochs"])):
         order = state.streams["shuffle"].permutation(len(y))
-        for start in range(0, len(y), size):
-            batch, company = order[start : start + size], order[len(y) - size : start]
+        for batch, company in ((order[a], order[b]) for a, b in batches(len(y), size)):
             weights, head = parts(state.parameters)
             angles, pull_back, renewed = encoder.training_pass(
                 rows[batch], weights, rows[company], seed, state.steps
@@ -60,7 +61,7 @@ def fit_linear_head(clf: QuantumClassifier, X: Array, y: Array) -> Callable[[Arr
             gradient = np.append(pull_back(by_logit @ head[:-1].T), inputs.T @ by_logit)
             if renewed is not None:
                 state.parameters = np.append(renewed, head)
-            adam_step(state, gradient, rate, pace=pace)
+            adam_step(state, gradient, rate, keep, pace)
 
     def predict(images: Array) -> Array:
         weights, head = parts(state.parameters)

@@ -4,6 +4,7 @@ import contextlib
 import copy
 import threading
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,6 +13,7 @@ from torch.nn.modules.batchnorm import _BatchNorm
 
 from qmc_qiskit.checks import Array
 from qmc_qiskit.encoding import PullBack
+from qmc_qiskit.records.identity import code_identity, described, opaque
 
 # A pass borrows PyTorch's global generator, and a module that copies of a classifier share.
 _ONE_AT_A_TIME = threading.RLock()
@@ -137,3 +139,25 @@ class Network:
 
 def _flat(tensors: Iterable[torch.Tensor]) -> Array:
     return np.concatenate([np.zeros(0), *(part.detach().numpy().ravel() for part in tensors)])
+
+
+@described.register
+def _(module: nn.Module) -> dict[str, Any]:
+    """A module counts by its layers' code and options, and by its frozen weights.
+
+    Those that train are left out: they differ from run to run, and a record has its own.
+    """
+    layers = [
+        (name, type(layer), {key: value for key, value in vars(layer).items() if _is_option(key)})
+        for name, layer in module.named_modules()
+    ]
+    weights = [
+        (name, list(part.shape), None if part.requires_grad else part.float().cpu())
+        for name, part in module.named_parameters()
+        if not nn.parameter.is_lazy(part)
+    ]
+    return opaque(type(module).__qualname__, code_identity((layers, weights)))
+
+
+def _is_option(attribute: str) -> bool:
+    return not attribute.startswith("_") and attribute != "training"

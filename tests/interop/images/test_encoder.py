@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
+from qmc_qiskit.interop.images.released import ReleasedEncoder
 from support import finite_differences
 from torch import nn
 
 from qmc_qiskit.interop.images.encoder import NetworkEncoder
-from qmc_qiskit.interop.images.released import ReleasedEncoder
 
 
 @pytest.mark.parametrize(

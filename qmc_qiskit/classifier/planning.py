@@ -1,0 +1,170 @@
+"""From the arguments of `fit` to the `Fit` that they stand for, which may be one begun earlier.
+
+A fit that has a checkpoint or paid jobs goes on by its recipe. What the user set must agree with
+that, and what the user left out comes from it.
+"""
+
+import functools
+import logging
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from qmc_qiskit import migrations
+from qmc_qiskit.backends import resolve_backend
+from qmc_qiskit.classifier import automatic
+from qmc_qiskit.classifier.data_kind import Tables, takes_amplitudes
+from qmc_qiskit.classifier.examples import Examples, checked_examples
+from qmc_qiskit.classifier.fitting import Fit, fit_call, gradient_source
+from qmc_qiskit.classifier.result import FitResult
+from qmc_qiskit.classifier.settings import Settings, restored, role_of
+from qmc_qiskit.classifier.structure import check_reach
+from qmc_qiskit.ibm import IBMRuntime
+from qmc_qiskit.records import Checkpoint, Recipe, identity
+from qmc_qiskit.training import TrainingState
+
+logger = logging.getLogger(__name__)
+
+
+def plan_fit(
+    estimator: Any,
+    previous: FitResult | None,
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    classes: Any = None,
+    *,
+    partial: bool = False,
+) -> Fit:
+    """Check a call of `fit` or `partial_fit`, which goes on from `previous` if there is one."""
+    asked, data_kind, goes_on = Settings.of(estimator), estimator.data_kind, previous is not None
+    if partial and not goes_on:
+        _check_first_batch(asked, classes)
+    read = functools.partial(checked_examples, estimator, partial=partial, goes_on=goes_on)
+    labels = y, sample_weight, classes
+    examples = read(X, *labels)
+    settings = resolved(asked, data_kind, examples, previous)
+    if partial:
+        settings |= {"epochs": 1, "early_stopping": False, "checkpoint": None}
+    recipe = recipe_of(settings, examples, previous)
+
+    def fit_of(values: dict[str, Any], rows: Examples = examples) -> Fit:
+        return Fit(settings | values, recipe, data_kind, rows, previous, partial=partial)
+
+    earlier = migrations.EarlierFits(
+        settings, recipe, examples, previous, fit_of, lambda: read(X.astype(float), *labels)
+    )
+    record, state = _checkpointed(settings["checkpoint"], recipe, previous, earlier)
+    backend = resolve_backend(settings["backend"])
+    if backend.billed or settings["checkpoint"] is not None:
+        recipe.check_recognisable()
+    if record is None and isinstance(backend, IBMRuntime):
+        record = backend.begun(fit_call(recipe, examples, previous), earlier)
+    if record is not None:
+        return _going_on(recipe, record, state, earlier, fit_of)
+    fit = fit_of({})
+    if not goes_on:
+        check_reach(fit.model)
+    fit.check_start()
+    return fit
+
+
+def resolved(
+    settings: Settings, data_kind: Tables, examples: Examples, previous: FitResult | None = None
+) -> Settings:
+    """The settings of a new fit on these examples, with no automatic one left but the seed."""
+    n_rows, n_features = examples.X.shape
+    if previous is None:
+        assert examples.classes is not None
+        if len(examples.classes) < 2:
+            raise ValueError(
+                f"A classifier needs two classes or more, got one class: {examples.classes}."
+            )
+        settings = automatic.for_model(settings, data_kind, n_features, len(examples.classes))
+        return automatic.for_training(settings, n_rows)
+    record = previous.model.recipe
+    lasting = {
+        name: value
+        for name, value in record.settings.items()
+        if name not in (*settings.given, "epochs", "random_state")
+        if name not in record.given or role_of(name) == "model" or name == "temperature"
+    }
+    source = gradient_source(settings)
+    if source != previous.state.gradient_source:
+        lasting.pop("learning_rate", None)
+    fine_tunes = source not in (None, previous.state.gradient_source)
+    return automatic.for_training(settings | restored(lasting), n_rows, fine_tunes=fine_tunes)
+
+
+def recipe_of(settings: Settings, examples: Examples, previous: FitResult | None = None) -> Recipe:
+    """The recipe of a fit with resolved settings. A seed that is still to be drawn is `None`."""
+    if previous is None:
+        seed = None if settings.is_auto("random_state") else settings["random_state"]
+        return (settings | {"random_state": seed}).recipe(examples.identity)
+    before = previous.model.recipe.without("backend")
+    data = identity(examples.identity, before.to_json(), previous.state.progress)
+    recipe = (settings | {"random_state": previous.state.seed}).recipe(data)
+    # The seed stays that of the first fit, and so does the answer to who chose it.
+    seed = {"random_state"}
+    return replace(recipe, given=recipe.given - seed | before.given & seed)
+
+
+def _check_first_batch(settings: Settings, classes: Any) -> None:
+    if classes is None:
+        raise ValueError("classes must be passed on the first call to partial_fit.")
+    scales = settings["angle_range"] is not None and not takes_amplitudes(settings)
+    if scales and isinstance(settings["feature_range"], str | None):
+        raise ValueError(
+            "The scaling freezes at the first fit, and one batch does not show the features' "
+            "range. partial_fit needs feature_range=(low, high), or angle_range=None."
+        )
+
+
+def _checkpointed(
+    path: Any, recipe: Recipe, previous: FitResult | None, earlier: migrations.EarlierFits
+) -> tuple[Recipe | None, TrainingState | None]:
+    """What a checkpoint holds of this fit, unless the warm start has got as far already.
+
+    Raises:
+        ValueError: If it belongs to another fit.
+    """
+    if path is None or not (checkpoint := Checkpoint(path)).path.exists():
+        return None, None
+    with checkpoint.reading() as (header, arrays):
+        state = TrainingState.from_stored(header["state"], arrays)
+        record = Recipe.from_json(header["recipe"]) if "recipe" in header else None
+    if previous is not None and previous.state.history[: len(state.history)] == state.history:
+        return None, None
+    record = record or earlier.upgrade_checkpoint(checkpoint)
+    # More epochs are no other fit, unless a schedule of shots is spread over them.
+    is_scheduled = isinstance(recipe.settings["shots"], list)
+    names = [name for name in recipe.conflicts(record) if name != "epochs" or is_scheduled]
+    reasons = [recipe.against(record, names)] if names else []
+    if record.data != recipe.data:
+        reasons.append("it began with other data or other weights")
+    if reasons:
+        raise ValueError(
+            f"The checkpoint {path} belongs to another fit: {'; '.join(reasons)}. Choose another "
+            "path, or delete the file to start again."
+        )
+    return record, state
+
+
+def _going_on(
+    recipe: Recipe,
+    record: Recipe,
+    state: TrainingState | None,
+    earlier: migrations.EarlierFits,
+    fit_of: Callable[..., Fit],
+) -> Fit:
+    """The fit that `record` describes, from the `state` of its checkpoint if it has one."""
+    begun = recipe.left_out(record)
+    if "epochs" in record.given and begun.get("epochs", math.inf) < recipe.settings["epochs"]:
+        del begun["epochs"]  # A short trial has been opened up to a whole fit.
+    if noted := [f"{name}={value!r}" for name, value in begun.items() if name != "random_state"]:
+        logger.warning("This fit goes on as it was begun, with %s.", ", ".join(noted))
+    values = restored(begun)
+    fit = earlier.rebuilt(record, values) if record.migrated else fit_of(values)
+    fit.go_on(replace(recipe | begun, migrated=record.migrated), state)
+    return fit

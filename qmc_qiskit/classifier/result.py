@@ -1,0 +1,95 @@
+"""All that a fitted classifier holds, and its model file."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from qmc_qiskit import migrations, storage
+from qmc_qiskit.classifier.data_kind import Tables
+from qmc_qiskit.classifier.settings import Settings, restored, role_of
+from qmc_qiskit.model import FittedModel, file
+from qmc_qiskit.model.calibration import holds
+from qmc_qiskit.model.randomness import PredictionSeeds, root_seed
+from qmc_qiskit.training import TrainingState
+
+FORMAT = 3
+
+
+@dataclass(frozen=True, eq=False)
+class FitResult:
+    """What a fit leaves behind.
+
+    Attributes:
+        model: What predicts, with the recipe that made it.
+        state: What a warm start goes on from.
+        interrupted: Whether Ctrl-C ended the fit.
+        seeds: For the shots of its predictions.
+        target: The name of the label column, if the model file gave one.
+    """
+
+    model: FittedModel
+    state: TrainingState
+    interrupted: bool = False
+    seeds: PredictionSeeds = field(default_factory=PredictionSeeds)
+    target: str | None = None
+
+    def model_under(self, settings: Settings) -> FittedModel:
+        """The model, with its calibration if that holds here, or else at the present temperature.
+
+        Raises:
+            ValueError: If a setting that shapes the model has changed since the fit.
+        """
+        recorded = self.model.recipe.settings
+        now = settings.described(name for name in settings.given if role_of(name) == "model")
+        if changed := sorted(name for name in now if now[name] != recorded[name]):
+            raise ValueError(
+                f"{', '.join(changed)} changed after fit, so the weights no longer apply. Set it "
+                "back, or fit again without warm_start."
+            )
+        if self.model.rule.offsets and holds(self.model.rule, settings.execution()):
+            return self.model
+        if "temperature" not in settings.given:
+            settings |= {"temperature": recorded["temperature"]}
+        return replace(self.model, rule=settings.rule())
+
+
+def save_result(
+    path: storage.PathLike, result: FitResult, settings: Settings, data_kind: Tables
+) -> None:
+    """Write a result, with the parameters that the user has set at present."""
+    result.model_under(settings)
+    header, arrays = file.to_stored(result.model)
+    state, state_arrays = result.state.to_stored()
+    own = [name for name in settings.given if role_of(name) in ("model", "training")]
+    header |= {
+        "parameters": settings.described(sorted(own)) | {"warm_start": settings["warm_start"]},
+        "state": state,
+        "target": result.target,
+    }
+    storage.write_archive(path, data_kind.file_kind, FORMAT, header, state_arrays | arrays)
+
+
+def load_result(
+    path: storage.PathLike, defaults: Settings, data_kind: Tables, objects: dict[str, Any]
+) -> tuple[Settings, FitResult]:
+    """Read a result. The `objects` are settings that no file can hold."""
+    with storage.read_archive(path, data_kind.file_kind, FORMAT) as (header, arrays):
+        if header["format"] < FORMAT:
+            header, arrays = migrations.upgraded_model(header, arrays)
+        model = file.from_stored(header, arrays, data_kind.readers(objects))
+        recipe, own = model.recipe, header["parameters"]
+        if recipe.settings["circuit"] is not None:
+            objects = objects | {"circuit": model.circuit}
+        # A default that has changed since is set back, so that the parameters describe the model.
+        former = {
+            name: value
+            for name, value in recipe.settings.items()
+            if name not in recipe.given and not defaults.is_auto(name)
+        }
+        values = restored(former | own) | objects | {"warm_start": bool(own["warm_start"])}
+        settings = Settings({**defaults.values, **values}, frozenset(own).union(objects))
+        root_seed(settings["random_state"])
+        return settings, FitResult(
+            replace(model, recipe=recipe | settings.described(objects)),
+            TrainingState.from_stored(header["state"], arrays),
+            target=None if header["target"] is None else str(header["target"]),
+        )

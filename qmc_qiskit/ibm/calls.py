@@ -1,0 +1,227 @@
+"""A call's record in the journal: begun or joined, drawn on for jobs, and ended."""
+
+import io
+import json
+import math
+import sqlite3
+import time
+import uuid
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+import numpy as np
+from qiskit import QuantumCircuit, qpy
+
+from qmc_qiskit.backends.experiments import Region
+from qmc_qiskit.backends.pricing import Estimate
+from qmc_qiskit.backends.provenance import DeviceCalibration, Receipt
+from qmc_qiskit.backends.sampling.jobs import Job
+from qmc_qiskit.checks import Array
+from qmc_qiskit.ibm import owners
+from qmc_qiskit.ibm.journal import (
+    CallState,
+    JobState,
+    Journal,
+    Record,
+    attendants,
+    outstanding,
+    packed,
+    unpacked,
+)
+from qmc_qiskit.ibm.matching import Wanted, check_no_orphan, earlier_call, refuse_repeat
+
+
+class Placement(NamedTuple):
+    """Where a call runs. Without `circuits`, they are transpiled anew for its layout."""
+
+    device: str
+    instance: str
+    layout: tuple[int | None, ...] | None
+    circuits: list[QuantumCircuit] | None
+    regions: tuple[Region, ...] = ()
+    calibration: DeviceCalibration | None = None
+
+
+@dataclass(frozen=True)
+class CallRecord:
+    """One call of the user's as the journal has it. Several callers may attend it at once.
+
+    Attributes:
+        placement: Where its jobs go, or `None` if that is still open.
+        reused: Whether it was finished already, and is only replayed.
+        attendance: This caller's row among the call's attendants.
+    """
+
+    journal: Journal
+    id: int
+    seed: int
+    budget: str
+    placement: Placement | None
+    reused: bool
+    attendance: int
+
+    @classmethod
+    def open(cls, journal: Journal, wanted: Wanted, seed: int, budget: str) -> "CallRecord":
+        """Join the earlier call that is `wanted`, or else record a new one.
+
+        Raises:
+            BackendError: If an earlier run finished this call and the user has not said what to do
+                then, or if a new one would pay for what an unfinished one was meant to give.
+        """
+        with journal.transaction() as db:
+            row = earlier_call(db, wanted)
+            reused = row is not None and row["state"] == CallState.FINISHED
+            if row is None:
+                check_no_orphan(db, wanted)
+                query = "INSERT INTO calls (seed, state, estimate) VALUES (?, ?, 0) RETURNING *"
+                row = db.execute(query, (str(seed), CallState.UNFINISHED)).fetchone()
+            elif reused and wanted.repeat is None:
+                refuse_repeat(db, row)
+            if not reused:
+                wanted.write(db, row)
+                db.execute("UPDATE calls SET budget = ? WHERE id = ?", (budget, row["id"]))
+                _take(db, row["id"])
+            query = "SELECT 1 FROM jobs WHERE call = ? AND state != ?"
+            has_jobs = db.execute(query, (row["id"], JobState.UNSENT)).fetchone()
+            is_placed = has_jobs or (row["device"] and attendants(db, row["id"]))
+            attendance = db.execute(
+                "INSERT INTO attendants (call, owner, run, waits) VALUES (?, ?, ?, ?)",
+                (row["id"], owners.me(), owners.my_run(), wanted.waits),
+            ).lastrowid
+        assert attendance is not None
+        placement = _placement(row) if is_placed else None
+        return cls(journal, row["id"], int(row["seed"]), budget, placement, reused, attendance)
+
+    def start(
+        self, placement: Placement, account: str | None, cost: Estimate, *, waits: bool
+    ) -> None:
+        """Promise the call its estimate, or refuse it.
+
+        A resumed call was accepted once, and goes on for as long as each job fits. One that
+        does not wait for its jobs is checked by their time limits instead, once they are built.
+        """
+        seconds = cost.qpu_seconds
+        qpy.dump(placement.circuits, circuits := io.BytesIO())
+        with self.journal.transaction() as db:
+            if waits:
+                self.journal.hold(db, self.budget, self.id, seconds, seconds, cost.copies_advice)
+            # A ticket of which IBM has no job describes a placement that is replaced here.
+            db.execute("DELETE FROM tickets WHERE call = ?", (self.id,))
+            db.execute(
+                """UPDATE calls SET device = ?, layout = ?, circuits = ?, regions = ?, account = ?,
+                instance = ?, estimate = ?, calibration = ? WHERE id = ?""",
+                (
+                    placement.device,
+                    json.dumps(placement.layout),
+                    circuits.getvalue(),
+                    json.dumps(placement.regions),
+                    account,
+                    placement.instance,
+                    seconds,
+                    json.dumps(placement.calibration),
+                    self.id,
+                ),
+            )
+
+    def end(self, finished: bool) -> None:
+        """Leave the call. One that has no job and no other attendant leaves no trace."""
+        with self.journal.transaction() as db:
+            db.execute("DELETE FROM attendants WHERE id = ?", (self.attendance,))
+            if db.execute("SELECT 1 FROM jobs WHERE call = ?", (self.id,)).fetchone():
+                if finished:
+                    finish(db, self.id)
+            elif not attendants(db, self.id):
+                db.execute("DELETE FROM calls WHERE id = ?", (self.id,))
+                db.execute("DELETE FROM tickets WHERE call = ?", (self.id,))
+
+    def outstanding(self) -> float:
+        with self.journal.transaction() as db:
+            return outstanding(db, self.id)
+
+    def latest(self, number: int) -> Record | None:
+        """The last attempt at the call's job of this number."""
+        attempts = self.journal.select("call = ? AND number = ?", self.id, number)
+        return attempts[-1] if attempts else None
+
+    def angles(self, job: Record) -> tuple[int | None, Array] | None:
+        """The shots and the gate angles with which a job was submitted, if they are recorded."""
+        with self.journal.transaction() as db:
+            row = db.execute("SELECT * FROM angles WHERE job = ?", (job["id"],)).fetchone()
+        return None if row is None else (row["shots"], unpacked(row["arrays"])["angles"])
+
+    def reserve(
+        self, number: int | None, job: Job | None, seconds: float, least: float, limit: float
+    ) -> Record:
+        """Record a job before it is submitted, or without one a session, and hold its time limit.
+
+        `seconds` is its estimate. The limit is cut to what is left, but not below `least`. With a
+        limit of 0, as inside a session, nothing is held.
+        """
+        with self.journal.transaction() as db:
+            held = limit and self.journal.hold(db, self.budget, self.id, least, math.ceil(limit))
+            # An attempt that seemed not to arrive keeps its tag, so that it is found if it did.
+            query = "SELECT id, tag FROM jobs WHERE call = ? AND number = ? AND state = ?"
+            unsent = db.execute(query, (self.id, number, JobState.UNSENT)).fetchone()
+            row_id, tag = unsent or (None, f"qmc-{uuid.uuid4().hex[:16]}")
+            row = {
+                "id": row_id,
+                "call": self.id,
+                "budget": self.budget,
+                "number": number,
+                "kind": job.kind if job else "session",
+                "tag": tag,
+                "state": JobState.SUBMITTING,
+                "created": time.time(),
+                "executions": job.executions if job else 0,
+                "estimate": seconds,
+                "reserved": held,
+            }
+            query = f"REPLACE INTO jobs ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})"
+            row_id = db.execute(query, list(row.values())).lastrowid
+            if job is not None:
+                keep_angles(db, row_id, job)
+        return self.journal.select("jobs.id = ?", row_id)[0]
+
+
+def keep_angles(db: sqlite3.Connection, row_id: int | None, job: Job) -> None:
+    """Record what a job runs, so that a rerun can tell whether it is the one that it needs."""
+    content = packed({"angles": job.gate_angles.astype(np.float32)})
+    db.execute("REPLACE INTO angles VALUES (?, ?, ?)", (row_id, job.shots, content))
+
+
+def finish(db: sqlite3.Connection, call: int) -> None:
+    """Record that this run has had a call's result."""
+    _take(db, call)
+    query = "UPDATE calls SET state = ? WHERE id = ? AND state = ?"
+    db.execute(query, (CallState.FINISHED, call, CallState.UNFINISHED))
+
+
+def receipt(journal: Journal, call: int) -> Receipt:
+    """When a call's first job with a result ran, and what all of its jobs and sessions cost."""
+    jobs = journal.select("call = ?", call)
+    times = [
+        datetime.fromisoformat(job["started"]).astimezone(UTC)
+        if job["started"]
+        else datetime.fromtimestamp(job["created"], UTC)
+        for job in jobs
+        if job["state"] == JobState.DONE and job["kind"] != "session"
+    ]
+    charges = [job["charged"] for job in jobs]
+    return Receipt(min(times, default=datetime.now(UTC)), None if None in charges else sum(charges))
+
+
+def _take(db: sqlite3.Connection, call: int) -> None:
+    query = "UPDATE calls SET run = ?, opened = ? WHERE id = ?"
+    db.execute(query, (owners.my_run(), time.time(), call))
+
+
+def _placement(row: sqlite3.Row) -> Placement:
+    return Placement(
+        row["device"],
+        row["instance"],
+        tuple(json.loads(row["layout"]) or ()) or None,
+        row["circuits"] and qpy.load(io.BytesIO(row["circuits"])),
+        tuple(Region(tuple(qubits), p) for qubits, p in json.loads(row["regions"] or "[]")),
+        json.loads(row["calibration"] or "null"),
+    )

@@ -1,0 +1,346 @@
+"""The record of every hardware job, and the budgets that they draw on (SQLite)."""
+
+import contextlib
+import io
+import math
+import os
+import sqlite3
+import time
+from collections.abc import Iterator
+from enum import StrEnum
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from filelock import FileLock
+
+from qmc_qiskit import checks
+from qmc_qiskit.backends.errors import BackendError
+from qmc_qiskit.checks import Array
+from qmc_qiskit.ibm import owners
+from qmc_qiskit.migrations.journal import upgrade
+from qmc_qiskit.storage import FileFormatError, PathLike
+
+FORMAT = 4
+DEFAULT_BUDGET = 60.0
+# For this long, a submission that seemed not to arrive is looked for again.
+DOUBT_SECONDS = 3600
+_TABLES = (
+    "budgets (name TEXT PRIMARY KEY, seconds REAL NOT NULL)",
+    # key, recipe and numbers: what was asked for. run and opened: who used the call last, and when.
+    """calls (id INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT, recipe TEXT, numbers BLOB, seed TEXT,
+        state TEXT, run TEXT, opened REAL, budget TEXT, account TEXT, instance TEXT, device TEXT,
+        layout TEXT, estimate REAL, circuits BLOB, regions TEXT, calibration TEXT)""",
+    # The callers that have a call open, unless their process has been killed.
+    """attendants (id INTEGER PRIMARY KEY AUTOINCREMENT, call INTEGER, owner TEXT, run TEXT,
+        waits INTEGER)""",
+    # number: the job's place in its call. All attempts at it have the same.
+    """jobs (id INTEGER PRIMARY KEY AUTOINCREMENT, call INTEGER, budget TEXT, number INTEGER,
+        kind TEXT, tag TEXT, job_id TEXT, state TEXT, created REAL, executions INTEGER,
+        estimate REAL, reserved INTEGER, charged REAL, started TEXT)""",
+    "angles (job INTEGER PRIMARY KEY, shots INTEGER, arrays BLOB)",
+    "results (job INTEGER PRIMARY KEY, arrays BLOB)",
+    # A ticket is a submission to be collected later. One that ran on a simulator has no call.
+    """tickets (id TEXT PRIMARY KEY, call INTEGER, created REAL, plan TEXT, header TEXT,
+        arrays BLOB, collected INTEGER)""",
+)
+Record = dict[str, Any]
+
+
+class CallState(StrEnum):
+    """How far one call of the user's has come."""
+
+    UNFINISHED = "unfinished"
+    FINISHED = "finished"
+    FORGOTTEN = "forgotten"
+
+
+class JobState(StrEnum):
+    """How far one job or session has come."""
+
+    SUBMITTING = "submitting"  # Recorded, but whether IBM has it is not known yet.
+    UNSENT = "unsent"
+    SUBMITTED = "submitted"
+    DONE = "done"
+    FAILED = "failed"
+    OVERLONG = "overlong"  # Stopped at its own time limit.
+    EXPIRED = "expired"  # Still queued when its batch or session reached its time limit.
+    CANCELLED = "cancelled"
+    RELEASED = "released"  # The user allows it to be submitted again.
+    DUPLICATE = "duplicate"
+
+    @property
+    def unconfirmed(self) -> bool:
+        """Whether IBM has not been seen to have the job."""
+        return self in (JobState.SUBMITTING, JobState.UNSENT)
+
+
+# A job in one of these states has given a result, or IBM may still run it and charge for it.
+PAID = JobState.SUBMITTING, JobState.SUBMITTED, JobState.DONE
+
+
+class BudgetError(BackendError):
+    """Work would take more QPU time than the budget has left."""
+
+
+class Journal:
+    """Budgets and jobs. Every process that opens the same file draws on the same budgets.
+
+    Args:
+        path: The file. By default it is `$QMC_QISKIT_JOURNAL`, or else
+            `~/.qmc_qiskit/journal.sqlite`.
+    """
+
+    def __init__(self, path: PathLike | None = None):
+        self.path = _located(path)
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        # It holds what comes from the user's rows, and the columns that were kept for the output.
+        with contextlib.suppress(OSError):  # SQLite says what is wrong with the path.
+            if not self.path.exists():
+                self.path.touch(0o600)
+            elif self.path.is_file() and self.path.stat().st_mode & 0o077:
+                self.path.chmod(0o600)
+        with self.transaction() as db:
+            version = db.execute("PRAGMA user_version").fetchone()[0]
+            if version > FORMAT:
+                raise FileFormatError(f"A newer release wrote {self.path}: upgrade qmc_qiskit.")
+            if version < FORMAT:
+                for table in _TABLES:
+                    db.execute(f"CREATE TABLE IF NOT EXISTS {table}")
+                if version:
+                    upgrade(db, version)
+                db.execute("CREATE INDEX IF NOT EXISTS numbers ON jobs (call, number)")
+                db.execute("CREATE INDEX IF NOT EXISTS keys ON calls (key)")
+                db.execute(f"PRAGMA user_version = {FORMAT}")
+
+    def budget(self, name: str = "default") -> float:
+        """Read a budget.
+
+        Args:
+            name: The budget's name.
+
+        Returns:
+            The QPU seconds that may be spent in all, past jobs included.
+        """
+        with self.transaction() as db:
+            return _budget(db, name)
+
+    def set_budget(self, seconds: float, name: str = "default") -> None:
+        """Set a budget.
+
+        Args:
+            seconds: The QPU seconds that may be spent in all, past jobs included.
+            name: The budget's name.
+
+        Raises:
+            ValueError: If `seconds` is negative.
+        """
+        seconds = checks.positive("The budget", seconds, or_zero=True)
+        with self.transaction() as db:
+            db.execute("REPLACE INTO budgets VALUES (?, ?)", (name, seconds))
+
+    def left(self, name: str = "default") -> float:
+        """Say what may still be spent.
+
+        Args:
+            name: The budget's name.
+
+        Returns:
+            The budget less what is charged, reserved for jobs, and promised to running calls.
+        """
+        with self.transaction() as db:
+            return _left(db, name, None)
+
+    def jobs(self) -> list[Record]:
+        """List the records.
+
+        Returns:
+            Every job and session that IBM may have, oldest first.
+        """
+        return self.select("jobs.state != ?", JobState.UNSENT)
+
+    def job(self, job_id: str) -> Record:
+        if found := self.select("? IN (job_id, tag)", job_id):
+            return found[0]
+        raise ValueError(f"The journal has no job {job_id!r}.")
+
+    def release(self, job_id: str) -> None:
+        """Let a rerun submit a job again that was cancelled, or whose result cannot be had.
+
+        Args:
+            job_id: IBM's id of the job.
+
+        Raises:
+            ValueError: If the job is neither cancelled nor done without a stored result.
+        """
+        job = self.job(job_id)
+        lost = job["state"] == JobState.DONE and self.result(job["id"]) is None
+        if job["state"] != JobState.CANCELLED and not lost:
+            raise ValueError(
+                f"Job {job_id} is {job['state']}, not cancelled. Only a job that was cancelled, or "
+                "whose result is lost, needs permission to be submitted again."
+            )
+        self.update(job["id"], state=JobState.RELEASED)
+
+    def forget(self, job_id: str) -> None:
+        """Give up the call that a job or a submission belongs to, so that a rerun starts afresh.
+
+        Its inputs, angles and kept columns are erased. Nothing is cancelled, and its unsettled jobs
+        are charged at their estimate.
+
+        Args:
+            job_id: IBM's id of the job, or the id of the submission.
+        """
+        with self.transaction() as db:
+            ticket = db.execute("SELECT call FROM tickets WHERE id = ?", (job_id,)).fetchone()
+        call = (ticket or self.job(job_id))["call"]
+        with self.transaction() as db:
+            db.execute("DELETE FROM tickets WHERE id = ? OR call = ?", (job_id, call))
+            db.execute(
+                "DELETE FROM angles WHERE job IN (SELECT id FROM jobs WHERE call = ?)", (call,)
+            )
+            query = "UPDATE calls SET state = ?, numbers = NULL WHERE id = ?"
+            db.execute(query, (CallState.FORGOTTEN, call))
+            query = "UPDATE jobs SET charged = estimate WHERE call = ? AND charged IS NULL"
+            db.execute(query, (call,))
+        # Erased rows would otherwise stay readable in the file's free pages.
+        with contextlib.closing(sqlite3.connect(self.path, timeout=60)) as db:
+            db.execute("VACUUM")
+
+    # The methods below serve the rest of this package.
+
+    def locked(self) -> contextlib.AbstractContextManager[Any]:
+        """Keep other threads and processes from opening a call or submitting a job meanwhile."""
+        return FileLock(f"{self.path}.lock", mode=0o600)
+
+    def hold(
+        self,
+        db: sqlite3.Connection,
+        name: str,
+        call: int,
+        least: float,
+        most: float,
+        advice: str | None = None,
+    ) -> float:
+        """As much of `most` as a call may take from a budget, in whole seconds, or a refusal."""
+        left, total = _left(db, name, call), _budget(db, name)
+        if least and math.ceil(least) > left:
+            cheaper = f"It would take {advice}. Other cheaper ways" if advice else "Cheaper ways"
+            raise BudgetError(
+                f"This needs about {least:,.1f} QPU seconds, and the budget {name!r} has "
+                f"{max(left, 0):,.1f} of {total:,.0f} left. {cheaper}: fewer shots or rows; "
+                "measure(confidence=0.99); training on a simulator, and fine-tuning on the device "
+                "with warm_start, few epochs and gradient='spsa'. "
+                + _how_to_allow(name, total - left + 1.2 * least)
+            )
+        return min(most, math.floor(left))
+
+    def check_room(self, name: str, call: int, limits: list[int]) -> None:
+        """Refuse jobs whose time limits a budget cannot hold all at once."""
+        with self.transaction() as db:
+            left, total = _left(db, name, call), _budget(db, name)
+        if limits and (need := sum(limits)) > left:
+            raise BudgetError(
+                f"To queue all jobs at once, the budget must hold their time limits of {need:,} "
+                f"QPU seconds, and {name!r} has {max(left, 0):,.1f} of {total:,.0f} left. Nothing "
+                "was submitted, and only what is used would be charged. Take fewer shots or rows, "
+                "or copies='auto', or wait for the result, which holds one limit after another. "
+                + _how_to_allow(name, total - left + need)
+            )
+
+    def add_duplicate(self, job: Record, job_id: str) -> None:
+        """A second job made by the client's retry. It is held like the first until it settles."""
+        with self.transaction() as db:
+            db.execute(
+                """INSERT INTO jobs (call, budget, kind, tag, job_id, state, created, executions,
+                    estimate, reserved)
+                SELECT call, budget, kind, tag, ?, ?, created, executions, estimate, reserved
+                FROM jobs WHERE id = ? AND NOT EXISTS (SELECT 1 FROM jobs WHERE job_id = ?)""",
+                (job_id, JobState.DUPLICATE, job["id"], job_id),
+            )
+
+    def unsettled(self) -> list[Record]:
+        recent = time.time() - DOUBT_SECONDS
+        return self.select(
+            "charged IS NULL OR jobs.state = ? AND created > ?", JobState.UNSENT, recent
+        )
+
+    def select(self, condition: str, *values: Any) -> list[Record]:
+        query = f"""SELECT jobs.*, account, instance, device
+            FROM jobs JOIN calls ON calls.id = jobs.call WHERE {condition} ORDER BY jobs.id"""
+        with self.transaction() as db:
+            rows = db.execute(query, values).fetchall()
+        return [dict(row, state=JobState(row["state"])) for row in rows]
+
+    def update(self, row_id: int, **columns: Any) -> None:
+        with self.transaction() as db:
+            assignments = ", ".join(f"{name} = ?" for name in columns)
+            db.execute(f"UPDATE jobs SET {assignments} WHERE id = ?", (*columns.values(), row_id))
+
+    def store_result(self, row_id: int, arrays: dict[str, Any]) -> None:
+        content = packed(arrays)
+        with self.transaction() as db:
+            db.execute("REPLACE INTO results VALUES (?, ?)", (row_id, content))
+
+    def result(self, row_id: int) -> dict[str, Array] | None:
+        with self.transaction() as db:
+            row = db.execute("SELECT arrays FROM results WHERE job = ?", (row_id,)).fetchone()
+        return None if row is None else unpacked(row[0])
+
+    @contextlib.contextmanager
+    def transaction(self) -> Iterator[sqlite3.Connection]:
+        try:
+            with contextlib.closing(sqlite3.connect(self.path, timeout=60)) as db, db:
+                db.row_factory = sqlite3.Row
+                db.execute("BEGIN IMMEDIATE")
+                yield db
+        except sqlite3.DatabaseError as error:
+            raise BackendError(f"The journal {self.path} cannot be used: {error}.") from error
+
+
+def packed(arrays: dict[str, Any]) -> bytes:
+    np.savez_compressed(content := io.BytesIO(), **arrays)
+    return content.getvalue()
+
+
+def unpacked(content: bytes) -> dict[str, Array]:
+    return dict(np.load(io.BytesIO(content)))
+
+
+def attendants(db: sqlite3.Connection, call: int) -> list[sqlite3.Row]:
+    """The living callers that have a call open."""
+    rows = db.execute("SELECT * FROM attendants WHERE call = ?", (call,))
+    return [row for row in rows if owners.is_alive(row["owner"])]
+
+
+def outstanding(db: sqlite3.Connection, call: int) -> float:
+    """The part of a call's estimate that has no job yet."""
+    query = """SELECT MAX(0, estimate - (SELECT TOTAL(estimate) FROM jobs WHERE call = calls.id
+        AND kind != 'session' AND state IN (?, ?, ?, ?)))
+        FROM calls WHERE id = ?"""
+    counted = JobState.SUBMITTING, JobState.SUBMITTED, JobState.DONE, JobState.CANCELLED
+    return round(db.execute(query, (*counted, call)).fetchone()[0], 6)
+
+
+def _how_to_allow(name: str, seconds: float) -> str:
+    which = "" if name == "default" else f" --name {name}"
+    return f"To allow it: qmc-qiskit jobs{which} --budget {math.ceil(seconds)}"
+
+
+def _located(path: PathLike | None) -> Path:
+    default = os.environ.get("QMC_QISKIT_JOURNAL") or "~/.qmc_qiskit/journal.sqlite"
+    return Path(path or default).expanduser().resolve()
+
+
+def _budget(db: sqlite3.Connection, name: str) -> float:
+    row = db.execute("SELECT seconds FROM budgets WHERE name = ?", (name,)).fetchone()
+    return DEFAULT_BUDGET if row is None else row[0]
+
+
+def _left(db: sqlite3.Connection, name: str, own_call: int | None) -> float:
+    query = "SELECT TOTAL(COALESCE(charged, reserved)) FROM jobs WHERE budget = ?"
+    spent = db.execute(query, (name,)).fetchone()[0]
+    query = "SELECT id FROM calls WHERE budget = ? AND state = ? AND id IS NOT ?"
+    others = db.execute(query, (name, CallState.UNFINISHED, own_call)).fetchall()
+    promised = sum(outstanding(db, call) for (call,) in others if attendants(db, call))
+    return _budget(db, name) - spent - promised

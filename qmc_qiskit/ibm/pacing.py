@@ -1,0 +1,35 @@
+"""Staying within IBM's limit on how often one user submits."""
+
+import sys
+from collections.abc import Callable
+from time import monotonic, sleep
+
+from qmc_qiskit.ibm.account import RateLimitError
+
+# IBM documents five submissions a minute.
+WINDOW_SECONDS = 60.0
+INTERVAL_SECONDS = WINDOW_SECONDS / 5
+MAX_ATTEMPTS = 30
+
+
+class Pacer:
+    """Submits freely until IBM enforces its limit, and from then on at the documented rate."""
+
+    def __init__(self) -> None:
+        self._interval = 0.0
+        self._not_before = 0.0
+
+    def send(self, submit: Callable[[], None]) -> None:
+        """Call `submit` when it is due, and again a minute after each refusal for its rate."""
+        for attempt in range(1, MAX_ATTEMPTS + 1):
+            sleep(max(self._not_before - monotonic(), 0))
+            try:
+                submit()
+            except RateLimitError:
+                if attempt == MAX_ATTEMPTS:
+                    raise
+                print("IBM limits how often jobs are submitted: waiting 60 s.", file=sys.stderr)
+                self._interval, self._not_before = INTERVAL_SECONDS, monotonic() + WINDOW_SECONDS
+            else:
+                self._not_before = monotonic() + self._interval
+                return

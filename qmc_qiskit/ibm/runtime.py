@@ -1,0 +1,197 @@
+"""The `"ibm_<device>"` backend."""
+
+import contextlib
+import copy
+import json
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any
+
+from qmc_qiskit import checks
+from qmc_qiskit.backends.base import DEFAULT_SHOTS, Backend, Runner
+from qmc_qiskit.backends.device import Device, chip_name
+from qmc_qiskit.backends.noise.calibrated import Calibration
+from qmc_qiskit.backends.placing import TranspilerOptions
+from qmc_qiskit.backends.pricing import MAX_EXECUTIONS, JobLimits, Terms
+from qmc_qiskit.backends.problem import Call, Problem
+from qmc_qiskit.ibm.account import Account, NoAccountError, snapshot
+from qmc_qiskit.ibm.options import CallPolicy, RuntimeOptions
+from qmc_qiskit.ibm.paid_call import PaidCall, begun, paid_call
+from qmc_qiskit.ibm.runner import RuntimeRunner
+from qmc_qiskit.migrations import EarlierFits
+from qmc_qiskit.records import Recipe
+from qmc_qiskit.storage import PathLike
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class PricedCalibration(Calibration):
+    """A calibration, with the terms on which the real device would be billed."""
+
+    terms: Terms
+
+
+@dataclass(frozen=True)
+class IBMRuntime(TranspilerOptions, Backend):
+    """An IBM device, behind a budget and a journal. It also takes the `TranspilerOptions`.
+
+    Args:
+        device: The name of the device, or `None` for the least busy one.
+        mode: `"job"`, `"batch"` or `"session"`. A session is billed by the clock.
+        repeat: What to do about a call that an earlier run has finished and paid for: `"reuse"`
+            its result, or pay for `"new"` shots. With `None`, such a call stops and names its jobs.
+        budget: The name of the budget in the journal.
+        journal: The journal's path, if not the default one.
+        timeout: Seconds to wait for one job. The job is not cancelled, and a rerun re-attaches.
+        account: The name of one of Qiskit's saved accounts.
+        instance: The IBM instance, if not the account's. Where neither names one and there are
+            several, only free ones are used.
+        service: A connected `QiskitRuntimeService`, in place of those two. No pickle keeps it.
+        estimator_options: The options of Runtime's Estimator. Its `resilience_level` is 0 unless
+            it is set here.
+        sampler_options: The options of Runtime's Sampler. Sections that both primitives have, such
+            as `dynamical_decoupling` and `twirling`, apply to both, wherever they are given.
+        max_executions: The most executions (circuits times shots) that one job may hold.
+
+    Raises:
+        ValueError: If a setting or a Runtime option is unknown or could not be honoured.
+    """
+
+    device: str | None = None
+    _: KW_ONLY
+    mode: str = "job"
+    repeat: str | None = None
+    budget: str = "default"
+    journal: PathLike | None = None
+    timeout: float | None = None
+    account: str | None = None
+    instance: str | None = None
+    service: Any = field(default=None, repr=False)
+    estimator_options: dict[str, Any] | None = None
+    sampler_options: dict[str, Any] | None = None
+    max_executions: int = MAX_EXECUTIONS
+
+    billed = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not isinstance(self.device, str | None):
+            raise TypeError(
+                "device must be a name, such as 'ibm_fez'. To use an IBMBackend, pass it directly "
+                "as backend=, without IBMRuntime."
+            )
+        checks.choice("mode", self.mode, ["job", "batch", "session"])
+        if self.repeat is not None:
+            checks.choice("repeat", self.repeat, ["reuse", "new"])
+        checks.count("max_executions", self.max_executions, 1, MAX_EXECUTIONS)
+        if self.timeout is not None:
+            checks.positive("timeout", self.timeout, or_zero=True)
+        for name in ("estimator_options", "sampler_options"):
+            options = getattr(self, name)
+            if not isinstance(options, dict | None):
+                raise ValueError(f"{name} must be a dict or None, got {options!r}.")
+            # A copy, so that a later change to the caller's dict does not change this backend.
+            object.__setattr__(self, name, copy.deepcopy(options or {}))
+        self.policy()  # Checks the options.
+        if self.service is not None and self.instance is None:
+            # So that a pickled copy, which connects anew, bills the same instance or none.
+            object.__setattr__(self, "instance", self.service.active_account().get("instance"))
+
+    @classmethod
+    def of(cls, device: Any) -> "IBMRuntime":
+        """The description of an `IBMBackend`."""
+        return cls(device.name, service=device.service, instance=device._instance)
+
+    @property
+    def name(self) -> str:
+        return self.device or "ibm_least_busy"
+
+    @property
+    def identity(self) -> Any:
+        options = self.policy().options
+        given = {f"{kind}_options": options.given(kind) for kind in ("estimator", "sampler")}
+        account = {"account": self.account, "instance": self.instance}
+        return self._identity_with(**account, **given, **self.placing)
+
+    @property
+    def noise_identity(self) -> Any:
+        options = self.policy().options
+        resilience = [
+            json.dumps(options.estimator[name], sort_keys=True, default=repr)
+            for name in options.resilience
+        ]
+        return chip_name(self.name), 1.0, *resilience
+
+    @property
+    def default_shots(self) -> int | None:
+        return DEFAULT_SHOTS
+
+    def runner(self, problem: Problem, *, sampled: bool) -> Runner:
+        return RuntimeRunner(self.name, problem, self, self.policy(), self.device)
+
+    def call(
+        self, runner: Runner, call: Call, *, waits: bool = True
+    ) -> contextlib.AbstractContextManager[PaidCall]:
+        assert isinstance(runner, RuntimeRunner)
+        return paid_call(self.policy(), runner, call, waits=waits)
+
+    def begun(self, call: Call, earlier: EarlierFits) -> Recipe | None:
+        """The recipe of the paid call that a fit would go on with, if there is one."""
+        return begun(self.policy(), call, earlier)
+
+    def policy(self) -> CallPolicy:
+        """The settings that govern each paid call."""
+        return CallPolicy(
+            backend=self,
+            account=Account(self.account, self.instance, self.service),
+            options=RuntimeOptions(self.estimator_options or {}, self.sampler_options or {}),
+            mode=self.mode,
+            repeat=self.repeat,
+            budget=self.budget,
+            journal=self.journal,
+            timeout=self.timeout,
+            limits=JobLimits(self.max_executions),
+        )
+
+    def rehearsal(self, **options: Any) -> Device:
+        """A free simulation of this device under its present calibration. Nothing is submitted.
+
+        Without an account it is Qiskit's snapshot of the device, and is named so.
+
+        Args:
+            options: Options of `Device`, such as `exact` or `noise_scale`.
+
+        Returns:
+            A backend that transpiles and is priced as this one is.
+
+        Raises:
+            ValueError: If Runtime options change what the device measures, as resilience, twirling
+                and dynamical decoupling do. They are not simulated.
+            BackendError: If the device cannot be found, and there is no snapshot of it.
+        """
+        if dropped := self.policy().options.unsimulated:
+            raise ValueError(
+                f"A rehearsal cannot simulate the Runtime options {', '.join(dropped)}. Rehearse "
+                "an IBMRuntime without them; mitigation='readout' is simulated."
+            )
+        return self._simulated(options)
+
+    def without_shot_noise(self) -> Backend:
+        """The noise that plans assume. Its name says which Runtime options it lacks."""
+        dropped = ", ".join(self.policy().options.unsimulated)
+        return self._simulated({"exact": True}, dropped and f" without {dropped}")
+
+    def _simulated(self, options: dict[str, Any], remark: str = "") -> Device:
+        policy = self.policy()
+        try:
+            device = policy.account.find_device(self.device)
+            name = f"simulated {device.name}"
+        except NoAccountError:
+            if (device := snapshot(self.name)) is None:
+                raise
+            name = device.name
+        calibration = vars(Calibration.of(device, name + remark))
+        shared = {key: getattr(self, key) for key in TranspilerOptions.__dataclass_fields__}
+        priced = PricedCalibration(**calibration, terms=policy.terms(device))
+        return Device(priced, **shared | options)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "service": None}

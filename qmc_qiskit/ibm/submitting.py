@@ -1,0 +1,311 @@
+"""The jobs of one call: reserved, submitted, and found again on a rerun."""
+
+import contextlib
+import itertools
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from qmc_qiskit.backends.errors import BackendError
+from qmc_qiskit.backends.placing.transpiling import broken_parts
+from qmc_qiskit.backends.pricing import Tariff
+from qmc_qiskit.backends.sampling.jobs import Finished, Job
+from qmc_qiskit.ibm import replies
+from qmc_qiskit.ibm.account import RateLimitError, as_backend_error, quota_of
+from qmc_qiskit.ibm.calls import CallRecord, keep_angles
+from qmc_qiskit.ibm.journal import PAID, BudgetError, JobState, Record
+from qmc_qiskit.ibm.matching import agree
+from qmc_qiskit.ibm.modes import BatchMode, Mode, SessionMode
+from qmc_qiskit.ibm.options import CallPolicy
+from qmc_qiskit.ibm.pacing import Pacer
+from qmc_qiskit.ibm.tracking import Tracker
+from qmc_qiskit.migrations.journal import adopted_job
+
+MAX_JOB_SECONDS = 3 * 3600
+# IBM publishes no price for loading a set of parameters. A job of copies takes so few shots per set
+# that this could be most of its time, so its limit allows this much for each, and is never cut.
+BINDING_SECONDS = 0.02
+# How often a batch may end without a single job being done before the call gives up.
+MAX_FRUITLESS_BATCHES = 3
+
+
+def time_limit(seconds: float) -> float:
+    """Room for the estimate to be too low. Only what is used is charged."""
+    return min(1.5 * seconds + 5, MAX_JOB_SECONDS)
+
+
+@dataclass(eq=False)
+class Handle:
+    """A submitted job, its number within its call, and the record of its latest attempt."""
+
+    job: Job
+    number: int
+    record: Record
+
+
+class Submitter:
+    """Runs the jobs of one call on one device.
+
+    Args:
+        policy: The backend's settings.
+        call: The journal's record.
+        tracker: Follows the jobs on the device's service.
+        mode: The device, and how jobs are grouped on it.
+        tariff: The device's prices.
+        first: The number of the first job. A checkpoint holds what those before it gave.
+    """
+
+    def __init__(
+        self,
+        policy: CallPolicy,
+        call: CallRecord,
+        tracker: Tracker,
+        mode: Mode,
+        tariff: Tariff,
+        first: int,
+    ):
+        self._policy, self._call, self._tracker = policy, call, tracker
+        self._mode, self._tariff, self._pacer = mode, tariff, Pacer()
+        self._numbers = itertools.count(first)
+        self._waiting: list[Handle] = []
+
+    def submit(self, job: Job) -> Handle:
+        """Queue a job, unless the journal has one that serves for it.
+
+        If the budget cannot hold another time limit, this first waits for earlier jobs.
+
+        Raises:
+            BudgetError: If the job does not fit even then.
+            BackendError: If IBM refuses the job, an earlier job has no result, or a rerun would
+                pay again for work that it should have found.
+        """
+        number = next(self._numbers)
+        while True:
+            try:
+                handle = Handle(
+                    job, number, self._attach(job, number, may_cut_limit=not self._waiting)
+                )
+            except BudgetError:
+                if not self._waiting:
+                    raise
+                self._await(self._waiting[0])
+            else:
+                self._waiting.append(handle)
+                return handle
+
+    def collect(self, handle: Handle) -> Finished:
+        """Wait for a job, and return its id and result.
+
+        Raises:
+            BackendError: If it ended without a result.
+            TimeoutError: If the backend's `timeout` passed first.
+        """
+        if handle in self._waiting:
+            self._await(handle)
+        return Finished(handle.record["job_id"], self._tracker.result(handle.record))
+
+    def plan(self, jobs: Iterable[Job]) -> list[tuple[int, int | None]]:
+        """The rows and shots of each of a call's jobs, which shall all be queued at once.
+
+        Raises:
+            BudgetError: If the budget cannot hold the time limits of those that IBM lacks.
+        """
+        planned, limits = [], []
+        with self._call.journal.locked():
+            for number, job in enumerate(jobs):
+                planned.append((len(job.gate_angles), job.shots))
+                if not _serves(earlier := self._earlier(job, number)):
+                    limits.append(math.ceil(self._limits(job, earlier)[1]))
+            self._call.journal.check_room(self._policy.budget, self._call.id, limits)
+        return planned
+
+    def queue(self, job: Job) -> None:
+        """Send a planned job with its whole time limit, unless the journal has one that serves."""
+        self._attach(job, next(self._numbers), may_cut_limit=False)
+
+    def _await(self, handle: Handle) -> None:
+        """Wait until a job is done. One whose batch ran out of time goes into a new batch."""
+        in_session = isinstance(self._mode, SessionMode)
+        for batches_left in reversed(range(MAX_FRUITLESS_BATCHES)):
+            self._tracker.wait(handle.record, self._policy.timeout, in_session=in_session)
+            expired = handle.record["state"] == JobState.EXPIRED
+            if not (expired and batches_left and isinstance(self._mode, BatchMode)):
+                break
+            self._requeue_expired()
+        self._waiting.remove(handle)
+        self._tracker.check_done(handle.record)
+
+    def _requeue_expired(self) -> None:
+        """Move all expired jobs at once, so that they queue for the device only once more."""
+        self._mode.close()
+        for handle in self._waiting:
+            self._tracker.refresh(handle.record)
+        for handle in self._waiting:
+            if handle.record["state"] == JobState.EXPIRED:
+                handle.record = self._attach(handle.job, handle.number, may_cut_limit=True)
+
+    def _earlier(self, job: Job, number: int) -> Record | None:
+        """The latest attempt at a job, brought up to date.
+
+        Raises:
+            BackendError: If paying for this job would leave others unused that are paid for.
+        """
+        record = self._call.latest(number)
+        if record is None or self._call.angles(record) is None:
+            with self._call.journal.transaction() as db:
+                for row_id in adopted_job(db, self._call.id, number, job):
+                    keep_angles(db, row_id, job)
+            record = self._call.latest(number)
+        if record is not None:
+            if record["state"].unconfirmed:
+                self._tracker.locate(record)
+            if record["state"] == JobState.SUBMITTED:
+                self._tracker.refresh(record)
+            if record["state"] == JobState.CANCELLED:
+                self._tracker.check_done(record)
+        if not self._is_same(job, record):
+            self._check_none_missed(job, number)
+        if self._call.reused and not _serves(record):
+            raise BackendError(
+                "This run needs a job that the finished call did not have, and repeat='reuse' "
+                "pays for none. Choose repeat='new'."
+            )
+        return record
+
+    def _is_same(self, job: Job, record: Record | None) -> bool:
+        if record is None or record["kind"] != job.kind:
+            return False
+        stored = self._call.angles(record)
+        return stored is not None and stored[0] == job.shots and agree(job.gate_angles, stored[1])
+
+    def _check_none_missed(self, job: Job, number: int) -> None:
+        """Stop a rerun that has strayed from the jobs that are paid for."""
+        query = "call = ? AND number >= ? AND jobs.state IN (?, ?, ?)"
+        if not (missed := self._call.journal.select(query, self._call.id, number, *PAID)):
+            return
+        name, has_counts = missed[0]["job_id"] or missed[0]["tag"], missed[0]["kind"] == "sampler"
+        if self._call.reused:
+            way_out = "repeat='reuse' pays for none. Choose repeat='new'."
+        else:
+            way_out = f"To give the call up and pay for a new one: qmc-qiskit jobs --forget {name}"
+        if missed[0]["kind"] != job.kind:
+            how = "with" if has_counts else "without"
+            raise BackendError(
+                f"This call was begun {how} raw counts, so its job {name} cannot serve this run. "
+                f"Nothing was submitted now. To use that job, repeat the call with "
+                f"counts={has_counts} or, on the command line, {how} --save. After --no-wait, "
+                f"qmc-qiskit jobs --collect ID --save FILE keeps the result. {way_out}"
+            )
+        raise BackendError(
+            "This run needs other jobs than the one that it goes on from, so it cannot use "
+            f"{len(missed):,} of the jobs that are already paid for, from {name} on. Nothing was "
+            "submitted now. Go on as the call began: with its checkpoint, its max_executions and, "
+            f"for a long fit, on its processor. {way_out}"
+        )
+
+    def _limits(self, job: Job, record: Record | None) -> tuple[float, float]:
+        """The least time limit that a job may get after an earlier attempt, and its usual one."""
+        seconds = self._tariff.seconds(1, job.executions)
+        least, limit = seconds, time_limit(seconds)
+        if job.copies > 1:
+            allowance = BINDING_SECONDS * sum(len(pub[-1]) for pub in job.pubs)
+            least = limit = min(limit + allowance, MAX_JOB_SECONDS)
+        if record is not None and record["state"] == JobState.OVERLONG:
+            least = limit = min(2 * max(record["reserved"] or limit, seconds), MAX_JOB_SECONDS)
+        return least, limit
+
+    def _attach(self, job: Job, number: int, *, may_cut_limit: bool) -> Record:
+        """The record of a job: an earlier submission if it can serve, or else a new one."""
+        self._policy.options.check_applies(job.kind)
+        with self._call.journal.locked():
+            record = self._earlier(job, number)
+            if record is not None and _serves(record):
+                return record
+            return self._submitted(job, number, record, may_cut_limit)
+
+    def _submitted(
+        self, job: Job, number: int, record: Record | None, may_cut_limit: bool
+    ) -> Record:
+        """Submit a job, after any earlier attempt at it that has this `record`."""
+        seconds = self._tariff.seconds(1, job.executions)
+        least, limit = self._limits(job, record)
+        self._check_device(job, seconds)
+        if isinstance(self._mode, SessionMode):
+            if self._mode.job_limit < least:
+                self._open_session(self._mode, least, limit)
+            record = self._call.reserve(number, job, seconds, 0, 0)
+            limit = min(math.ceil(limit), self._mode.job_limit)
+        else:
+            # Rather than cut its limit, a job waits for earlier ones to give back their holds.
+            held = (least if may_cut_limit else limit), limit
+            try:
+                record = self._call.reserve(number, job, seconds, *held)
+            except BudgetError:
+                # Jobs that have ended may still hold their whole limit.
+                self._tracker.settle(self._policy.budget, patiently=may_cut_limit)
+                record = self._call.reserve(number, job, seconds, *held)
+            limit = record["reserved"]
+        self._send(job, record, int(limit))
+        return record
+
+    def _open_session(self, mode: SessionMode, least: float, limit: float) -> None:
+        """Open the first session, or a new one for a job too long for the hold of the last."""
+        while mode.job_limit and self._waiting:
+            self._await(self._waiting[0])
+        mode.close()
+        mode.open(least, limit)
+
+    def _send(self, job: Job, record: Record, limit: int) -> None:
+        from qiskit_ibm_runtime import EstimatorV2, SamplerV2
+
+        primitive = SamplerV2 if job.kind == "sampler" else EstimatorV2
+        options = self._policy.options.for_primitive(job.kind)
+        options.max_execution_time = limit
+        options.environment.job_tags = [*options.environment.job_tags, record["tag"]]
+
+        def post() -> None:
+            target = self._mode.target()
+            try:
+                with as_backend_error(self._tracker.service, "submit a job"):
+                    record["job_id"] = job.run_on(primitive(target, options)).job_id()
+            except RateLimitError:
+                # What was refused may be the client's own retry of a post that arrived.
+                if not self._tracker.has_arrived(record):
+                    raise
+
+        try:
+            self._pacer.send(post)
+        except Exception:
+            # It may have arrived all the same, and even several times.
+            with contextlib.suppress(BackendError):
+                self._tracker.locate(record)
+            if record["state"] != JobState.SUBMITTED:
+                raise
+        else:
+            self._tracker.journal.update(record["id"], job_id=record["job_id"])
+            self._tracker.locate(record)
+
+    def _check_device(self, job: Job, seconds: float) -> None:
+        """The client posts a job even when the quota is spent, and checks no circuit."""
+        with as_backend_error(self._tracker.service, "check the account's quota"):
+            usage = quota_of(self._mode.device)
+        if broken := broken_parts([circuit for circuit, *_ in job.pubs], self._mode.device.target):
+            begun = self._call.journal.select("call = ? AND job_id IS NOT NULL", self._call.id)
+            way_out = (
+                f", or give it up: qmc-qiskit jobs --forget {begun[0]['job_id']}" if begun else "."
+            )
+            raise BackendError(
+                f"This call was placed on {', '.join(broken)}, which {self._mode.device.name} now "
+                "reports as broken, so its next job was not submitted. Run it again after the "
+                f"repair{way_out}"
+            )
+        if not replies.quota_allows(usage, seconds):
+            raise BackendError(
+                f"The quota of this IBM instance is spent, or below the {seconds:.1f} QPU seconds "
+                "of the next job. Run the same call again when it has time."
+            )
+
+
+def _serves(record: Record | None) -> bool:
+    """Whether an attempt has given a result, or may still give one."""
+    return record is not None and record["state"] in (JobState.SUBMITTED, JobState.DONE)

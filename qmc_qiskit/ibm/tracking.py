@@ -1,0 +1,256 @@
+"""Keeping the journal in step with what IBM says about its jobs."""
+
+import contextlib
+import sys
+from time import monotonic, sleep
+from typing import Any
+
+from qmc_qiskit.backends.errors import BackendError
+from qmc_qiskit.backends.sampling.jobs import result_arrays
+from qmc_qiskit.checks import Array
+from qmc_qiskit.ibm import replies
+from qmc_qiskit.ibm.account import as_backend_error
+from qmc_qiskit.ibm.journal import JobState, Journal, Record, attendants
+
+FIRST_POLL_SECONDS, LAST_POLL_SECONDS = 0.05, 10.0
+# A session is billed while it waits for us to notice that a job has ended.
+SESSION_POLL_SECONDS = 0.25
+ACCOUNTING_POLLS, ACCOUNTING_SECONDS = 10, 3.0
+# The client's text for a job that IBM stopped at its time limit.
+_OVER_TIME_LIMIT = ("error code 1305", "maximum execution time", "ran too long")
+
+
+class Tracker:
+    """Looks up, waits for, settles and cancels the journal's jobs on one service.
+
+    Methods take a job's record and update it along with the journal.
+    """
+
+    def __init__(self, journal: Journal, service: Any):
+        self.journal, self.service = journal, service
+        self._remote: dict[str, Any] = {}
+
+    def locate(self, job: Record) -> None:
+        """Find out by its tag whether a submission arrived, and cancel any extra copies."""
+        found = self._tagged(job)
+        # A copy that has already started is the one to keep, as it is being paid for.
+        rank = {"DONE": 0, "RUNNING": 1, "CANCELLED": 3, "ERROR": 3}
+        with as_backend_error(self.service, "look a job up"):
+            if len(found) > 1:
+                found.sort(key=lambda remote: rank.get(_status(remote)[0], 2))
+        if found:
+            self._set(job, job_id=found[0].job_id())
+            self._remote[job["job_id"]] = found[0]
+            self._cancel_copies(job, found)
+        if job["job_id"]:
+            self._set(job, state=JobState.SUBMITTED, charged=None)
+        else:
+            self._set(job, state=JobState.UNSENT, charged=0)
+
+    def has_arrived(self, job: Record) -> bool:
+        """Whether IBM has a job with this record's tag. If so, the record gets its id."""
+        if found := self._tagged(job):
+            self._set(job, job_id=found[0].job_id())
+        return bool(found)
+
+    def refresh(self, job: Record) -> str:
+        """Record a job's state and, once IBM has counted it, its cost. Returns IBM's status."""
+        if job["kind"] == "session":
+            return self._refresh_session(job)
+        if job["state"].unconfirmed and not self._in_progress(job):
+            self.locate(job)
+        if job["state"].unconfirmed:
+            return job["state"]
+        with as_backend_error(self.service, f"follow job {job['job_id']}"):
+            remote = self._at_ibm(job)
+            status, detail = _status(remote)
+            if status not in remote.JOB_FINAL_STATES:
+                return status
+            if job["state"] == JobState.SUBMITTED:
+                # The search may not have shown a copy so soon after the submission.
+                self._cancel_copies(job, self._tagged(job))
+                # The client has no message for a cancelled job, whatever IBM's reason was.
+                reason = detail or remote.error_message() or remote._reason or ""
+                job["reason"] = " ".join(reason.lower().split())
+                self._set(job, state=self._ending(remote, status, job["reason"]))
+        if job["charged"] is None:
+            # If the cost cannot be read, the job keeps its hold and the result is still to be had.
+            with contextlib.suppress(BackendError), as_backend_error(self.service, "read a cost"):
+                # A job in a session holds nothing and costs nothing: the session does.
+                limit = job["reserved"]
+                metrics = remote.metrics() if limit else {}
+                charged = limit and replies.job_charge(metrics, limit)
+                self._set(job, charged=charged, started=replies.job_start(metrics))
+        return status
+
+    def settle(self, budget: str, *, patiently: bool = False) -> None:
+        """Refresh the jobs that still hold a reservation on a budget.
+
+        A job that cannot be reached, such as one of another account, keeps it. With `patiently`,
+        IBM gets some time to count the jobs that have ended.
+        """
+        for _ in range(ACCOUNTING_POLLS if patiently else 1):
+            jobs = [job for job in self.journal.unsettled() if job["budget"] == budget]
+            for job in jobs:
+                with contextlib.suppress(BackendError):
+                    self.refresh(job)
+            if not patiently or not any(
+                j["state"] == JobState.DONE and j["charged"] is None for j in jobs
+            ):
+                return
+            sleep(ACCOUNTING_SECONDS)
+
+    def wait(self, job: Record, timeout: float | None, *, in_session: bool) -> None:
+        """Wait until the job ends, and show each change of its status on standard error."""
+        started, pause, shown = monotonic(), FIRST_POLL_SECONDS, None
+        longest_pause = SESSION_POLL_SECONDS if in_session else LAST_POLL_SECONDS
+        while job["state"] == JobState.SUBMITTED:
+            status = self.refresh(job)
+            if status != shown:
+                self._show(job, shown := status)
+            if job["state"] == JobState.SUBMITTED:
+                if timeout is not None and monotonic() - started > timeout:
+                    raise TimeoutError(
+                        f"Job {job['job_id']} is still {status.lower()} after {timeout:g} s. It "
+                        "is not cancelled: run the same call again to wait for it."
+                    )
+                sleep(pause)
+                pause = min(1.5 * pause, longest_pause)
+
+    def check_done(self, job: Record) -> None:
+        """Unless a job is done, raise a `BackendError` that says why and how to go on."""
+        if job["state"] == JobState.DONE:
+            return
+        reason = f" ({job['reason']})" if job.get("reason") else ""
+        problems = {
+            JobState.CANCELLED: "was cancelled, and is not submitted again unless you allow it: "
+            f"qmc-qiskit jobs --retry {job['job_id']}",
+            JobState.OVERLONG: "hit its time limit. Run the same call again for twice the time.",
+            JobState.EXPIRED: "was still queued when its batch or session reached its time limit. "
+            "Run the same call again to go on from it.",
+            JobState.FAILED: f"failed{reason}. Run the same call again to go on from it.",
+        }
+        raise BackendError(f"Job {job['job_id']} {problems.get(job['state'], 'has no result.')}")
+
+    def result(self, job: Record) -> dict[str, Array]:
+        """An ended job's arrays. They are downloaded once and then kept in the journal."""
+        self.check_done(job)
+        arrays = self.journal.result(job["id"])
+        if arrays is None:
+            arrays = self._download(job)
+            self.journal.store_result(job["id"], arrays)
+            del self._remote[job["job_id"]]
+        return arrays
+
+    def cancel(self, job: Record) -> None:
+        from qiskit_ibm_runtime import Session
+
+        with as_backend_error(self.service, f"cancel {job['job_id']}"):
+            if job["kind"] == "session":
+                Session.from_id(job["job_id"], self.service).cancel()
+            else:
+                self._at_ibm(job).cancel()
+                self._set(job, state=JobState.CANCELLED)
+        self.refresh(job)
+
+    def _ending(self, remote: Any, status: str, reason: str) -> JobState:
+        """The state of a job that has ended."""
+        from qiskit_ibm_runtime import Batch, Session
+        from qiskit_ibm_runtime.exceptions import IBMInputValueError
+
+        if status == "DONE":
+            return JobState.DONE
+        if any(text in reason for text in _OVER_TIME_LIMIT):
+            return JobState.OVERLONG
+        # IBM cancels or fails the queued jobs of a batch or session whose time is up.
+        times = (remote.session_id and remote.metrics().get("timestamps")) or {}
+        if remote.session_id and not times.get("running"):
+            try:
+                group = Batch.from_id(remote.session_id, self.service)
+            except IBMInputValueError:
+                group = Session.from_id(remote.session_id, self.service)
+            if replies.reached_time_limit(group.details() or {}, times.get("finished")):
+                return JobState.EXPIRED
+        return JobState.CANCELLED if status == "CANCELLED" else JobState.FAILED
+
+    def _download(self, job: Record) -> dict[str, Array]:
+        """IBM may call a job done before it has stored the result, and then replies with none."""
+        for _ in range(ACCOUNTING_POLLS):
+            with as_backend_error(self.service, f"fetch the result of job {job['job_id']}"):
+                if (result := self._at_ibm(job).result()) is not None:
+                    return result_arrays(result)
+            sleep(ACCOUNTING_SECONDS)
+        raise BackendError(
+            f"Job {job['job_id']} is done, but IBM has no result for it. The same call again asks "
+            f"once more, at no cost. To pay for a new job: qmc-qiskit jobs --retry {job['job_id']}"
+        )
+
+    def _refresh_session(self, job: Record) -> str:
+        """A session is billed by the clock, and settles when it has closed."""
+        from qiskit_ibm_runtime import Session
+
+        if job["job_id"] is None:
+            # No job was ever put into it, so it never became active.
+            if not self._in_progress(job):
+                self._set(job, state=JobState.UNSENT, charged=0)
+            return job["state"]
+        with as_backend_error(self.service, f"follow session {job['job_id']}"):
+            session = Session.from_id(job["job_id"], self.service)
+            if not self._in_progress(job) and session.status() != "Closed":
+                session.close()
+            details = session.details()
+            seconds = replies.session_charge(details)
+        if details["state"] == "closed":
+            if seconds is None:
+                # Its clock starts with its first job. If there was one, the whole hold may be gone.
+                query = "call = ? AND jobs.id > ? AND reserved = 0 AND jobs.state NOT IN (?, ?)"
+                never_ran = JobState.UNSENT, JobState.CANCELLED
+                used = self.journal.select(query, job["call"], job["id"], *never_ran)
+                seconds = job["reserved"] if used else 0
+            self._set(job, state=JobState.DONE, charged=seconds)
+        return details["state"]
+
+    def _tagged(self, job: Record) -> list[Any]:
+        with as_backend_error(self.service, "look a job up"):
+            # Without an instance, the client searches whichever one it touched last.
+            return self.service.jobs(
+                limit=None, job_tags=[job["tag"]], instance=job["instance"], descending=False
+            )
+
+    def _cancel_copies(self, job: Record, found: list[Any]) -> None:
+        from qiskit_ibm_runtime.exceptions import RuntimeInvalidStateError
+
+        for copy in found:
+            if copy.job_id() != job["job_id"]:
+                self.journal.add_duplicate(job, copy.job_id())
+                ended = contextlib.suppress(RuntimeInvalidStateError)
+                with as_backend_error(self.service, "cancel a duplicate"), ended:
+                    copy.cancel()
+
+    def _at_ibm(self, job: Record) -> Any:
+        """The client's object for a job. Making one downloads the device's calibration."""
+        if job["job_id"] not in self._remote:
+            self._remote[job["job_id"]] = self.service.job(job["job_id"])
+        return self._remote[job["job_id"]]
+
+    def _show(self, job: Record, status: str) -> None:
+        text = f"Job {job['job_id']} on {job['device']}: {status.lower()}"
+        if status == "QUEUED":
+            with contextlib.suppress(BackendError), as_backend_error(self.service, "see the queue"):
+                device = self.service.backend(job["device"], job["instance"])
+                text += f", {device.status().pending_jobs} in the queue"
+        print(text, file=sys.stderr)
+
+    def _in_progress(self, job: Record) -> bool:
+        with self.journal.transaction() as db:
+            return bool(attendants(db, job["call"]))
+
+    def _set(self, job: Record, **columns: Any) -> None:
+        self.journal.update(job["id"], **columns)
+        job.update(columns)
+
+
+def _status(remote: Any) -> tuple[str, str]:
+    """A job's status and any detail. The client passes on "CANCELLED - RAN TOO LONG" unread."""
+    status, _, detail = remote.status().partition(" - ")
+    return status, detail

@@ -1,0 +1,92 @@
+"""Study cells of formats 1 and 2, whose file names are the only record of their work."""
+
+from collections.abc import Container, Iterator
+from typing import Any
+
+import numpy as np
+
+from qmc_qiskit.encoding import Scaling
+from qmc_qiskit.migrations import keys
+from qmc_qiskit.migrations.defaults import RELEASES, left_out
+
+_PLACING = ("layout", "optimization_level", "pass_manager", "qubit_wise")
+# The options that a key always held, and those that it held once they differed from a default.
+_BACKEND_OPTIONS: dict[str, tuple[tuple[str, ...], dict[str, Any]]] = {
+    "Aer": (("noise_model",), {}),
+    "Native": (("dtype", "threads"), {}),
+    "Device": (
+        (*_PLACING, "device", "exact"),
+        {"copies": 1, "noise_scale": 1, "simulator": "auto"},
+    ),
+    "IBMRuntime": (
+        (
+            *(*_PLACING, "device", "mode", "budget", "journal", "timeout", "account", "instance"),
+            *("estimator_options", "sampler_options", "max_executions"),
+        ),
+        {"copies": 1},
+    ),
+}
+_PLATEAU = {"observables", "localities", "n_draws", "gradient"}
+
+
+def data_key(X: Any, y: Any, *, is_numeric: bool) -> str:
+    if is_numeric:
+        return keys.digest(np.asarray(X), y)
+    return keys.digest(repr(X.astype(object).where(X.notna(), None).to_numpy().tolist()), y)
+
+
+def names_of_cell(
+    cell: Any, settings: Any, shape: tuple[int, int, int], features: Any, data: str
+) -> Iterator[tuple[str, str, int]]:
+    """Each name that a release may have given a cell, with that release and the cell's numerics.
+
+    Args:
+        cell: The cell.
+        settings: Its classifier's settings, with the automatic ones unresolved.
+        shape: The numbers of rows, features and classes that those follow.
+        features: The rows that it scales.
+        data: The `data_key` of its table.
+    """
+    task, config = _task(cell), cell.config
+    for release in RELEASES:
+        values = {**settings.values, **left_out(release, settings.values, settings.given, shape)}
+        values["backend"] = _spelled_backend(cell.backend())
+        is_plain = "network" in values or values["encoding"] == "amplitude"
+        if not is_plain:
+            scaling = Scaling.fit(features, values["angle_range"], None, standardise=False)
+            is_plain = keys.is_plain(scaling)
+        for spelled in keys.spellings(values, settings.given, scaled_plainly=is_plain):
+            content = keys.plain(spelled), task, config.data.test_size, data, cell.seed
+            for numerics in (2, 1):
+                yield keys.digest(numerics, *content)[:32], release, numerics
+
+
+def defaults_of(
+    migrated: Container[str], settings: Any, shape: tuple[int, int, int]
+) -> dict[str, Any] | None:
+    """What the release that a recipe notes, if any, made of the settings that are left out."""
+    release = next((release for release in RELEASES if release in migrated), None)
+    return None if release is None else left_out(release, settings.values, settings.given, shape)
+
+
+def _task(cell: Any) -> dict[str, Any]:
+    config = cell.config
+    always = {"task": True, "measure": True, "device": True, "plateau": _PLATEAU}
+    task = config.model_dump(include=always, exclude_none=True)
+    chosen = config.model_dump(exclude={"data", "model"}, exclude_defaults=True)
+    task |= chosen | {"plateau": task["plateau"] | chosen.get("plateau", {})}
+    if isinstance(config.device, dict):
+        device = config.backends()[-1]
+        is_plain = _spelled_backend(device) == _spelled_backend(type(device)(device.device))
+        task["device"] = config.device["name"] if is_plain else _spelled_backend(device)
+    if config.data.folds:
+        given = sorted(config.model.model_dump(exclude_none=True))
+        task |= {"folds": config.data.folds, "given": given}
+    return task
+
+
+def _spelled_backend(backend: Any) -> str:
+    always, later = _BACKEND_OPTIONS[type(backend).__name__]
+    names = [*always, *(name for name in later if getattr(backend, name) != later[name])]
+    options = ", ".join(f"{name}={getattr(backend, name)!r}" for name in names)
+    return f"{type(backend).__name__}({options})"

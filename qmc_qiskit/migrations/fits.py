@@ -1,0 +1,133 @@
+"""Finding out whether a fit is one that a release began, and under which of its defaults."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from qmc_qiskit.migrations import keys
+from qmc_qiskit.migrations.circuits import misread
+from qmc_qiskit.migrations.defaults import RELEASES, left_out
+from qmc_qiskit.records import Checkpoint, Recipe
+
+_UNKEYED = ("backend", "epochs", "checkpoint", "warm_start", "callback", "verbose")
+# What a recipe notes of the ways in which version 0.1.0 read its input.
+_MISREAD, _NUMBERS = "circuit as 0.1.0 read it", "categories as numbers"
+
+
+class _Reading(NamedTuple):
+    """The fit that a release would have made of the user's call, and its hashes by name."""
+
+    fit: Any
+    recipe: Recipe
+    fingerprint: dict[str, str]
+
+
+@dataclass(frozen=True)
+class EarlierFits:
+    """One call of `fit`, as each release would have taken it.
+
+    Attributes:
+        settings: The call's settings.
+        recipe: Today's recipe of the call.
+        examples: Its rows.
+        previous: The result that it goes on from, if any.
+        fit_of: Builds the fit with some other settings and, optionally, other examples.
+        as_numbers: Reads the rows with every column as numbers.
+    """
+
+    settings: Any
+    recipe: Recipe
+    examples: Any
+    previous: Any
+    fit_of: Callable[..., Any]
+    as_numbers: Callable[[], Any]
+
+    def upgrade_checkpoint(self, checkpoint: Checkpoint) -> Recipe:
+        """Rewrite a checkpoint of format 1 or 2 with the recipe that its hashes stand for.
+
+        Raises:
+            ValueError: If it belongs to another fit. It stays as it is then.
+        """
+        with checkpoint.reading() as (header, arrays):
+            stored = dict(header["fingerprint"])
+        nearest: list[str] = ["its settings"]
+        for index, (_, recipe, ours) in enumerate(self._readings()):
+            differing = [name for name in stored | ours if stored.get(name) != ours.get(name)]
+            if not differing:
+                recipe |= {"random_state": header["state"]["seed"]}
+                if "epochs" not in recipe.given and "epochs" not in stored:
+                    planned = header.get("planned_epochs") or 200
+                    recipe |= {"epochs": max(planned, recipe.settings["epochs"])}
+                checkpoint.note(recipe, header["state"], arrays)
+                return recipe
+            if not index or len(differing) < len(nearest):
+                nearest = differing
+        raise ValueError(
+            f"The checkpoint {checkpoint.path} belongs to another fit, which differs in: "
+            f"{', '.join(nearest)}. Choose another path, or delete the file to start again."
+        )
+
+    def call_keys(self) -> Iterator[tuple[str, Recipe]]:
+        """Each key that a paid call of this fit may have had, with the recipe behind it."""
+        for fit, recipe, fingerprint in self._readings():
+            model, work = fit.model, (fingerprint, fit.schedule.epochs)
+            where = fit.evaluator.backend, model.circuit, model.observables
+            yield keys.call_key(*where, fit.settings["mitigation"], work), recipe
+
+    def rebuilt(self, record: Recipe, values: dict[str, Any]) -> Any:
+        """The fit with these settings, which reads its input as the migrated `record` notes."""
+        if _MISREAD in record.migrated:
+            values = values | {"circuit": misread(self.settings["circuit"])}
+        return self.fit_of(
+            values, self.as_numbers() if _NUMBERS in record.migrated else self.examples
+        )
+
+    def _readings(self) -> Iterator[_Reading]:
+        for values, examples, migrated in self._candidates():
+            # The scaling's sums round by the order of the rows in memory.
+            for order in (np.ascontiguousarray, np.asfortranarray):
+                try:
+                    fit = self.fit_of(values, examples._replace(X=order(examples.X)))
+                except ValueError:  # What a release refused was never begun.
+                    break
+                taken = fit.settings.described(values.keys() - {"circuit"})
+                recipe = replace(self.recipe | taken, migrated=migrated)
+                yield from (_Reading(fit, recipe, one) for one in self._fingerprints(fit))
+
+    def _candidates(self) -> Iterator[tuple[dict[str, Any], Any, tuple[str, ...]]]:
+        """The settings that a release filled in, with the examples and the notes that go along."""
+        for release in RELEASES:
+            values = self._left_out(release, self.examples)
+            yield values, self.examples, ()
+        if circuit := misread(self.settings["circuit"]):
+            yield values | {"circuit": circuit}, self.examples, (_MISREAD,)
+        if self.previous is None and "category" in self.examples.columns.kinds:
+            with contextlib.suppress(ValueError, TypeError, AttributeError):  # They are no numbers.
+                numbers = self.as_numbers()
+                yield self._left_out("0.1.0", numbers), numbers, (_NUMBERS,)
+
+    def _left_out(self, release: str, examples: Any) -> dict[str, Any]:
+        classes = examples.classes if self.previous is None else self.previous.model.classes
+        shape = len(examples.X), examples.X.shape[1], len(classes)
+        values = left_out(release, self.settings.values, self.settings.given, shape)
+        if self.previous is not None:  # The model has decided the rest.
+            values = {name: values[name] for name in values.keys() & {"epochs", "learning_rate"}}
+        return values
+
+    def _fingerprints(self, fit: Any) -> Iterator[dict[str, str]]:
+        settings, model = fit.settings, fit.model
+        is_plain = "network" in settings.values or keys.is_plain(model.scaling)
+        for spelled in keys.spellings(settings.values, settings.given, scaled_plainly=is_plain):
+            values = {name: value for name, value in spelled.items() if name not in _UNKEYED}
+            if len(fit.schedule.shots) > 1:
+                values["epochs"] = fit.schedule.epochs
+            hashes = {name: keys.digest(keys.plain(value)) for name, value in values.items()}
+            hashes["data"] = keys.digest(fit.rows, model.classes.astype(str))
+            hashes["starting weights"] = keys.digest(
+                self.previous and self.previous.state.parameters
+            )
+            for backend in keys.backend_keys(fit.evaluator.backend):
+                yield hashes | {"backend": keys.digest(backend)}

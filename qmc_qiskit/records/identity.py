@@ -1,0 +1,163 @@
+"""What the user gave, in a form that is equal whenever it means the same.
+
+`described` gives that form as readable JSON, and `identity` hashes it. Neither is for numbers that
+were computed, whose last bits depend on the processor.
+"""
+
+import functools
+import hashlib
+import inspect
+import json
+import numbers
+import os
+import sys
+import types
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+
+def identity(*parts: Any) -> str:
+    """The SHA-256 of JSON values and numeric arrays. An array counts by its shape and values."""
+    text = json.dumps(parts, sort_keys=True, default=_hashed)
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def _hashed(array: Any) -> list[Any]:
+    array, hasher = np.atleast_1d(array), hashlib.sha256()
+    for block in np.array_split(array, 1 + array.size // 2**20):
+        # Adding zero turns -0.0 into 0.0. Gaps have several spellings in bits too.
+        values = np.ascontiguousarray(block, dtype=np.result_type(block, np.float64)) + 0.0
+        values[np.isnan(values)] = np.nan
+        hasher.update(values)
+    return [array.shape, hasher.hexdigest()]
+
+
+def opaque(name: str, content: str | None) -> dict[str, Any]:
+    """Describe an object that no record can rebuild, by its name and the `identity` of its content.
+
+    Without a content, it cannot be told from another of that name.
+    """
+    return {"object": name, "identity": content}
+
+
+def is_opaque(description: Any) -> bool:
+    return isinstance(description, dict) and description.keys() == {"object", "identity"}
+
+
+@functools.singledispatch
+def described(value: Any) -> Any:
+    """A value as JSON that compares equal for 1 and 1.0, for tuple and list, and in any order.
+
+    A function counts by its code, its defaults and the variables that it reads. Any other object
+    counts by its `to_json`, or else by the code of its class and its attributes.
+    """
+    if value is None or isinstance(value, str | bool):
+        return value
+    if isinstance(value, np.generic):
+        return described(value.item())
+    if isinstance(value, numbers.Real):
+        return int(value) if isinstance(value, numbers.Integral) else float(value)
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if hasattr(value, "to_json") and not hasattr(value, "__array__"):
+        return described(value.to_json())
+    if isinstance(value, Mapping):
+        if all(isinstance(key, str) for key in value):
+            return {key: described(value[key]) for key in sorted(value)}
+        return sorted((described(pair) for pair in value.items()), key=json.dumps)
+    if isinstance(value, list | tuple | range):
+        return [described(item) for item in value]
+    if hasattr(value, "__array__"):
+        return described(np.asarray(value).tolist())
+    return opaque(_name(value), code_identity(value))
+
+
+def code_identity(value: Any) -> str | None:
+    """The identity of a function or an object, or `None` if a part of it cannot be read."""
+    try:
+        return identity(_contents(value, ()))
+    except (TypeError, RecursionError):
+        return None
+
+
+def _name(value: Any) -> str:
+    if isinstance(value, functools.partial):
+        return _name(value.func)
+    return getattr(value, "__qualname__", type(value).__qualname__)
+
+
+def _contents(value: Any, enclosing: tuple[int, ...]) -> Any:
+    """All that decides what a value does.
+
+    Raises:
+        TypeError: If it holds something that shows nothing of its state, such as an open file.
+    """
+    if id(value) in enclosing:
+        return enclosing.index(id(value))
+
+    def of(part: Any) -> Any:
+        return _contents(part, (*enclosing, id(value)))
+
+    match value:
+        case None | str() | numbers.Real() | np.bool_() | os.PathLike():
+            return described(value)
+        case bytes() | complex() | slice() | range() | types.EllipsisType() | np.dtype():
+            return repr(value)
+        case Mapping():
+            return sorted(map(identity, map(of, value.items())))
+        case set() | frozenset():
+            return sorted(map(identity, map(of, value)))
+        case list() | tuple():
+            return [of(item) for item in value]
+        case types.ModuleType():
+            return value.__name__
+        case types.CodeType():
+            return value.co_code.hex(), value.co_names, of(value.co_consts)
+        case functools.partial():
+            return of((value.func, value.args, value.keywords))
+        case types.MethodType():
+            return of((value.__func__, value.__self__))
+        case staticmethod() | classmethod():
+            return of(value.__func__)
+        case property():
+            return of(value.fget)
+        case types.FunctionType():
+            variables = inspect.getclosurevars(value).nonlocals
+            if _is_installed(value):
+                return value.__module__, value.__qualname__, of(variables)
+            read = {name: value.__globals__.get(name) for name in _global_names(value.__code__)}
+            return of((value.__code__, value.__defaults__, value.__kwdefaults__, variables, read))
+        case type():
+            return [_class_contents(base, of) for base in value.__mro__]
+        case types.BuiltinFunctionType() | np.ufunc():
+            return value.__name__
+    if hasattr(value, "__array__"):
+        array = np.asarray(value.detach() if hasattr(value, "detach") else value)
+        return identity(array) if array.dtype.kind in "biufc" else of(array.tolist())
+    return of((type(value), vars(value)))
+
+
+def _class_contents(kind: type, of: Any) -> Any:
+    if _is_installed(kind):
+        return kind.__qualname__
+    members = {
+        name: member
+        for name, member in vars(kind).items()
+        if not name.startswith(("__", "_abc_")) or inspect.isfunction(member)
+    }
+    return of(members)
+
+
+def _global_names(code: types.CodeType) -> set[str]:
+    inner = (_global_names(one) for one in code.co_consts if isinstance(one, types.CodeType))
+    return set(code.co_names).union(*inner)
+
+
+def _is_installed(definition: Any) -> bool:
+    """Whether it comes with Python or a library, whose name then stands for its code."""
+    package = (definition.__module__ or "").partition(".")[0]
+    file = getattr(sys.modules.get(package), "__file__", None) or ""
+    is_ours = package == __name__.partition(".")[0]
+    return is_ours or package in sys.stdlib_module_names or "-packages" in file

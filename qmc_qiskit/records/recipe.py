@@ -1,0 +1,93 @@
+"""The recipe: all settings of a piece of work, and which of them the user chose."""
+
+import reprlib
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from qmc_qiskit.records.identity import is_opaque
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What every model, checkpoint, study cell and paid call stores about its work.
+
+    Work that goes on takes the settings that the user left out from its record. So a default can
+    change without changing anything that was begun.
+
+    Attributes:
+        settings: Each setting as `described`, with automatic ones as they came out.
+        given: The settings that the user set.
+        data: The `identity` of the rows, their labels and weights, and of any earlier fit.
+        migrated: What a migration must know to go on with the work.
+    """
+
+    settings: dict[str, Any]
+    given: frozenset[str]
+    data: str
+    migrated: tuple[str, ...] = ()
+
+    def to_json(self) -> dict[str, Any]:
+        return {**vars(self), "given": sorted(self.given)}
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> Self:
+        settings, given, data = dict(fields["settings"]), fields["given"], str(fields["data"])
+        return cls(settings, frozenset(given), data, tuple(fields["migrated"]))
+
+    def __or__(self, settings: dict[str, Any]) -> Self:
+        return replace(self, settings=self.settings | settings)
+
+    def without(self, *names: str) -> Self:
+        kept = {name: value for name, value in self.settings.items() if name not in names}
+        return replace(self, settings=kept, given=self.given.difference(names))
+
+    def conflicts(self, record: Self) -> list[str]:
+        """The settings that keep this work from going on as `record` has it.
+
+        They are those that the user set otherwise, and objects that the record cannot supply.
+        """
+        return [
+            name
+            for name in self._differences(record)
+            if name in self.given or is_opaque(record.settings.get(name))
+        ]
+
+    def asks_for(self, record: Self) -> bool:
+        """Whether `record` has these settings, but for defaults that have changed since."""
+        return (self.given | record.given).isdisjoint(self._differences(record))
+
+    def left_out(self, record: Self) -> dict[str, Any]:
+        """The record's value of each setting that the user left out here, where it differs."""
+        names = set(self._differences(record)) - self.given
+        return {name: value for name, value in record.settings.items() if name in names}
+
+    def against(self, record: Self, names: list[str]) -> str:
+        """Name some settings with both of their values."""
+        pairs = ((name, self.settings.get(name), record.settings.get(name)) for name in names)
+        return "; ".join(
+            f"{name} is {_shown(ours)} here and {_shown(theirs)} there"
+            for name, ours, theirs in pairs
+        )
+
+    def check_recognisable(self) -> None:
+        """Refuse to key work on an object that could change unnoticed."""
+        for name, value in self.settings.items():
+            if is_opaque(value) and value["identity"] is None:
+                raise ValueError(
+                    f"The {name} {value['object']} holds something that cannot be recorded, such "
+                    "as an open file or a random generator, so a rerun could not tell whether it "
+                    "has changed. Let it hold only numbers, arrays and functions, or train without "
+                    "a checkpoint and not on IBM."
+                )
+
+    def _differences(self, record: Self) -> list[str]:
+        names = self.settings | record.settings
+        return [name for name in names if self.settings.get(name) != record.settings.get(name)]
+
+
+def _shown(value: Any) -> str:
+    if is_opaque(value):
+        return f"{value['object']} (content {str(value['identity'])[:8]})"
+    shortener = reprlib.Repr()
+    shortener.maxstring, shortener.maxdict, shortener.maxlist = 60, 10, 10
+    return shortener.repr(value)

@@ -1,0 +1,101 @@
+"""Which device a call gets, and which instance pays."""
+
+import pytest
+from ibm_support import ROWS, assert_accounts_agree, fitted
+from numpy.testing import assert_allclose
+from qiskit_ibm_runtime import QiskitRuntimeService
+from stand_in import COMPLETED, QUEUED, Instance
+
+from qmc_qiskit import BackendError, IBMRuntime
+from qmc_qiskit.ibm import account
+
+
+@pytest.mark.parametrize("observables", ["pauli", "projector"])
+def test_a_device_of_156_qubits(ibm, observables):
+    clf = fitted("ibm_heron", observables, shots=200)
+    exact = fitted("native", observables).expectations(ROWS)
+    assert_allclose(clf.expectations(ROWS), exact, atol=0.36)
+    assert ibm.jobs[0].program.items[0].circuit.num_qubits == 156
+    assert_accounts_agree(ibm)
+
+
+@pytest.mark.parametrize("instance", ["test", "auto"])
+@pytest.mark.parametrize("device", [None, "ibm_calm"])
+def test_an_instance_may_be_given_by_name(ibm, device, instance):
+    for service in (None, QiskitRuntimeService()):
+        backend = IBMRuntime(device, instance=instance, service=service)
+        assert fitted(backend).measure(ROWS).backend == "ibm_calm"
+
+
+def test_the_least_busy_device_is_never_a_dearer_or_a_paused_one(ibm):
+    ibm.queues |= {"ibm_slow": 0, "ibm_paused": 0, "ibm_brisk": 5}
+    ibm.rep_delays, ibm.paused = {"ibm_slow": 4000, "ibm_brisk": 100}, ("ibm_paused",)
+    assert fitted("ibm_least_busy").measure(ROWS).backend == "ibm_calm"
+    ibm.queues["ibm_calm"] = 7
+    assert fitted("ibm_least_busy").measure(ROWS).backend == "ibm_brisk"
+    ibm.paused = tuple(ibm.queues)
+    with pytest.raises(BackendError, match="No device"):
+        fitted("ibm_least_busy").predict(ROWS)
+
+
+@pytest.fixture
+def two_plans(ibm, monkeypatch):
+    """Nobody has named an instance, and only the paid one has the device without a queue."""
+    monkeypatch.delenv("QISKIT_IBM_INSTANCE")
+    ibm.queues, ibm.reserved = {"ibm_calm": 9, "ibm_dear": 0}, ("ibm_dear",)
+    ibm.instances = {"company": Instance("pay-as-you-go", ("ibm_calm", "ibm_dear"))}
+    return ibm
+
+
+@pytest.mark.parametrize("device", ["ibm_least_busy", "ibm_calm"])
+def test_a_free_instance_pays_unless_another_is_named(two_plans, device):
+    assert "test (open plan)" in repr(fitted(device).estimate(ROWS))
+    assert fitted(device).measure(ROWS).backend == "ibm_calm"
+    named = fitted(IBMRuntime(instance="company"))
+    assert "company (pay-as-you-go plan)" in repr(named.estimate(ROWS))
+    assert named.measure(ROWS).backend == "ibm_dear"
+    assert [job.instance for job in two_plans.jobs] == ["test", "company"]
+
+
+def test_a_device_that_only_a_paid_instance_has_is_refused(two_plans):
+    two_plans.paused = ("ibm_calm",)
+    for device in ("ibm_least_busy", "ibm_dear"):
+        with pytest.raises(BackendError, match=r"costs money.*instance='company'"):
+            fitted(device).predict(ROWS)
+    assert not two_plans.jobs
+
+
+def test_a_preferred_plan_counts_as_named(two_plans):
+    service = QiskitRuntimeService(plans_preference=["pay-as-you-go"])
+    assert fitted(IBMRuntime(service=service)).measure(ROWS).backend == "ibm_dear"
+
+
+def test_the_quota_is_that_of_the_devices_own_instance(two_plans):
+    two_plans.instances["company"].quota_left = 0
+    assert fitted("ibm_least_busy").measure(ROWS).job_ids == ("job-0",)
+    two_plans.instances["company"].quota_left, two_plans.quota_left = 1000, 0
+    with pytest.raises(BackendError, match="quota"):
+        fitted("ibm_least_busy").predict(ROWS)
+    assert len(two_plans.jobs) == 1
+
+
+def test_a_job_is_looked_for_in_its_own_instance(two_plans, monkeypatch):
+    from qiskit_ibm_runtime import SamplerV2
+
+    def lost_reply(sampler, *pubs, run=SamplerV2.run, **options):
+        run(sampler, *pubs, **options)
+        sampler.backend().service.backend("ibm_dear")
+        raise OSError("connection lost")
+
+    monkeypatch.setattr(SamplerV2, "run", lost_reply)
+    assert fitted().measure(ROWS).job_ids == ("job-0",)
+
+
+def test_a_call_goes_on_with_the_instance_that_it_began_on(two_plans, monkeypatch):
+    two_plans.endings, backend = {0: QUEUED}, IBMRuntime(timeout=0)
+    with monkeypatch.context() as patch, pytest.raises(TimeoutError):
+        patch.setattr(account, "_FREE", ("paygo",))
+        fitted(backend).predict(ROWS)
+    two_plans.jobs[0].state = COMPLETED
+    assert fitted(backend).measure(ROWS).job_ids == ("job-0",)
+    assert [job.instance for job in two_plans.jobs] == ["company"]

@@ -1,0 +1,134 @@
+"""Batches that run out of time, and sessions that are billed by the clock."""
+
+import numpy as np
+import pytest
+from ibm_support import LABELS, ROWS, assert_accounts_agree, fitted, learner
+from numpy.testing import assert_allclose
+from qiskit import QuantumCircuit
+from stand_in import CANCELLED, COMPLETED, EXPIRED_CANCELLED, EXPIRED_FAILED, QUEUED
+from support import cli
+
+from qmc_qiskit import BackendError, IBMRuntime, Journal
+from qmc_qiskit.backends.pricing import Estimate, Tariff
+from qmc_qiskit.backends.sampling.jobs import Job
+from qmc_qiskit.ibm import tracking
+from qmc_qiskit.ibm.calls import Placement
+from qmc_qiskit.ibm.paid_call import paid_call, submitting
+
+
+def four_jobs(mode, **settings):
+    return fitted(IBMRuntime("ibm_calm", mode=mode, max_executions=500, **settings), shots=500)
+
+
+@pytest.mark.parametrize("ending", [EXPIRED_CANCELLED, EXPIRED_FAILED])
+def test_the_jobs_that_a_batch_had_no_time_for_go_into_a_new_one(ibm, ending):
+    ibm.endings = {2: ending, 3: ending}
+    result = four_jobs("batch").measure(ROWS)
+    assert result.job_ids == ("job-0", "job-1", "job-4", "job-5")
+    assert_allclose(result.values, fitted("native").expectations(ROWS), atol=0.12)
+    assert [job.request["session_id"] for job in ibm.jobs[4:]] == ["session-1"] * 2
+    assert [batch["state"] for batch in ibm.sessions] == ["closed"] * 2
+    assert_accounts_agree(ibm)
+
+
+def test_a_batch_that_expired_between_two_runs_needs_no_retry(ibm):
+    ibm.endings = dict.fromkeys([1, 2, 3], QUEUED)
+    with pytest.raises(TimeoutError):
+        four_jobs("batch", timeout=0).predict(ROWS)
+    for job in ibm.jobs[1:]:
+        job.state = EXPIRED_CANCELLED
+    assert cli("jobs").stdout.count("expired") == 3
+    assert four_jobs("batch").measure(ROWS).job_ids == ("job-0", "job-4", "job-5", "job-6")
+
+
+def test_a_fit_outlasts_its_batch(ibm):
+    ibm.jobs_per_session = 3
+    learner(IBMRuntime("ibm_calm", mode="batch"), epochs=2).fit(ROWS, LABELS)
+    assert (len(ibm.jobs), len(ibm.sessions)) == (4, 2)
+
+
+def test_batches_that_always_expire_end_the_call(ibm):
+    ibm.endings = dict.fromkeys(range(9), EXPIRED_CANCELLED)
+    with pytest.raises(BackendError, match="still queued"):
+        fitted(IBMRuntime("ibm_calm", mode="batch")).predict(ROWS)
+    assert (len(ibm.jobs), Journal().left()) == (3, 60)
+
+
+def test_the_users_own_cancellation_in_a_batch_still_stops_the_call(ibm):
+    ibm.endings = {0: CANCELLED}
+    for _ in range(2):
+        with pytest.raises(BackendError, match="--retry job-0"):
+            fitted(IBMRuntime("ibm_calm", mode="batch")).predict(ROWS)
+    assert len(ibm.jobs) == 1
+
+
+def test_a_session_that_expires_stops_the_call_and_needs_no_retry(ibm):
+    ibm.endings = {3: EXPIRED_CANCELLED}
+    with pytest.raises(BackendError, match="still queued"):
+        four_jobs("session").predict(ROWS)
+    assert four_jobs("session").measure(ROWS).job_ids[-1] == "job-4"
+
+
+def test_a_single_job_opens_no_session(ibm):
+    fitted(IBMRuntime("ibm_calm", mode="session")).predict(ROWS)
+    assert (len(ibm.jobs), ibm.sessions) == (1, [])
+    assert_accounts_agree(ibm)
+
+
+@pytest.mark.parametrize("budget", [40, 1000])
+def test_the_hold_covers_a_job_that_outlives_its_session(ibm, budget):
+    Journal().set_budget(budget)
+    four_jobs("session").predict(ROWS)
+    longest_bill = ibm.sessions[0]["max_ttl"] + max(job.request["cost"] for job in ibm.jobs)
+    assert longest_bill <= Journal().job("session-0")["reserved"] <= budget
+
+
+def test_a_job_too_long_for_the_hold_gets_a_session_of_its_own(ibm):
+    Journal().set_budget(1000)
+    policy = IBMRuntime("ibm_calm", mode="session").policy()
+    device, circuit = policy.account.find_device("ibm_calm"), QuantumCircuit(1)
+    circuit.measure_all()
+    cost = Estimate("ibm_calm", jobs=2, device_seconds=40, billed=True)
+    here = Placement("ibm_calm", None, [circuit])
+    with (
+        paid_call(policy, "key", 0, None) as call,
+        submitting(policy, call, device, here, cost, Tariff()) as submitter,
+    ):
+        jobs = [Job("sampler", [(circuit,)], n, n, np.zeros((1, 0))) for n in (10, 100_000)]
+        handles = [submitter.submit(job) for job in jobs]
+        assert [len(submitter.collect(h).arrays["bits0"]) for h in handles] == [10, 100_000]
+    for job, session in zip(ibm.jobs, ibm.sessions, strict=True):
+        hold = Journal().job(session["id"])["reserved"]
+        assert job.charge <= job.request["cost"] <= hold - session["max_ttl"]
+
+
+@pytest.mark.parametrize(
+    ("fields", "reported", "charged"),
+    [(("seconds",), 17, 17), (("units",), 17, 17), (("seconds", "units"), None, 20)],
+)
+def test_a_closed_session_gives_back_its_hold(ibm, fields, reported, charged):
+    ibm.usage_fields, ibm.session_seconds = fields, reported
+    four_jobs("session").predict(ROWS)
+    assert Journal().left() == 60 - charged
+
+
+def test_a_session_that_never_ran_a_job_is_free(ibm):
+    ibm.replies = [(400, False)]
+    with pytest.raises(BackendError, match="submit"):
+        four_jobs("session").predict(ROWS)
+    assert (len(ibm.sessions), Journal().left()) == (1, 60)
+
+
+def test_a_session_is_polled_closely(ibm, monkeypatch):
+    pauses = []
+
+    def sleep(seconds):
+        pauses.append(seconds)
+        if len(pauses) == 20:
+            ibm.jobs[0].state = COMPLETED
+
+    ibm.endings = {0: QUEUED}
+    monkeypatch.setattr(tracking, "sleep", sleep)
+    four_jobs("session").predict(ROWS)
+    assert len(pauses) == 20
+    assert max(pauses) <= 0.25

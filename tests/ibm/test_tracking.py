@@ -1,0 +1,93 @@
+"""No reply about usage or results loses what was paid for."""
+
+import pytest
+from ibm_support import ROWS, assert_accounts_agree, fitted
+from stand_in import CANCELLED, RAN_TOO_LONG, RAN_TOO_LONG_STATUS
+from support import cli
+
+from qmc_qiskit import BackendError, IBMRuntime, Journal
+from qmc_qiskit.ibm import replies, tracking
+
+
+@pytest.fixture(autouse=True)
+def no_waiting(monkeypatch):
+    monkeypatch.setattr(tracking, "ACCOUNTING_SECONDS", 0)
+
+
+@pytest.mark.parametrize("fields", [("seconds",), ("units",), ("seconds", "units")])
+def test_usage_and_quota_in_each_shape(ibm, fields):
+    ibm.usage_fields, ibm.endings = fields, {1: CANCELLED}
+    fitted().predict(ROWS)
+    with pytest.raises(BackendError, match="cancelled"):
+        fitted().predict(ROWS)
+    assert "57.0 of 60" in cli("jobs").stdout
+    ibm.quota_left = 0
+    with pytest.raises(BackendError, match="quota"):
+        fitted().predict(ROWS[:1])
+    assert len(ibm.jobs) == 2
+
+
+def test_usage_in_an_unknown_shape_counts_as_the_time_limit(ibm):
+    ibm.usage_fields = ()
+    assert fitted().measure(ROWS).job_ids == ("job-0",)
+    assert Journal().job("job-0")["charged"] == ibm.jobs[0].request["cost"]
+
+
+def test_a_result_survives_a_cost_that_cannot_be_read(ibm):
+    ibm.refuse_metrics = True
+    assert fitted().measure(ROWS).job_ids == ("job-0",)
+    assert Journal().left() == 60 - ibm.jobs[0].request["cost"]
+    ibm.refuse_metrics = False
+    cli("jobs")
+    assert_accounts_agree(ibm)
+
+
+@pytest.mark.parametrize(
+    ("usage", "charge"),
+    [
+        (None, None),
+        ({"status": None}, None),
+        ({"status": "pending", "qpu_charge_time_seconds": 3}, None),
+        ({"status": "complete", "qpu_charge_time_seconds": None, "details": None}, 9),
+        ({"status": "complete", "value": 0.25, "details": [{"metric": None}]}, 9),
+        ({"status": "complete", "value": 0.25, "details": [{"metric": {"value": 15}}]}, 15),
+    ],
+)
+def test_null_fields_are_never_free(usage, charge):
+    assert replies.job_charge({"usage": usage}, limit=9) == charge
+
+
+def test_a_result_that_comes_late_is_waited_for(ibm):
+    ibm.empty_results = 2
+    assert fitted().measure(ROWS).job_ids == ("job-0",)
+
+
+def test_a_missing_result_is_paid_for_again_only_when_allowed(ibm):
+    ibm.empty_results = 2 * tracking.ACCOUNTING_POLLS
+    for _ in range(2):
+        with pytest.raises(BackendError, match=r"no result.*--retry job-0"):
+            fitted().predict(ROWS)
+    assert len(ibm.jobs) == 1
+    cli("jobs", "--retry", "job-0")
+    assert fitted().measure(ROWS).job_ids == ("job-1",)
+    assert cli("jobs", "--retry", "job-1").exit_code == 1
+    assert_accounts_agree(ibm)
+
+
+def test_a_garbled_result_is_a_backend_error(ibm, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("stand_in.Submitted.run", lambda _: '{"unknown": 1}')
+        with pytest.raises(BackendError, match="fetch the result of job job-0"):
+            fitted().predict(ROWS)
+    ibm.jobs[0].result = None
+    assert fitted().measure(ROWS).job_ids == ("job-0",)
+
+
+@pytest.mark.parametrize("ending", [RAN_TOO_LONG, RAN_TOO_LONG_STATUS], ids=["reason", "status"])
+def test_a_job_that_ran_too_long_has_hit_its_time_limit(ibm, ending):
+    ibm.endings, clf = {0: ending}, fitted(IBMRuntime("ibm_calm", timeout=0))
+    with pytest.raises(BackendError, match="time limit"):
+        clf.predict(ROWS)
+    clf.predict(ROWS)
+    assert ibm.jobs[1].request["cost"] == 2 * ibm.jobs[0].request["cost"]
+    assert_accounts_agree(ibm)

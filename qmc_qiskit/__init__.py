@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from qmc_qiskit.model import Measurement, QuantumModel
     from qmc_qiskit.observables import PauliSet, ProjectorSet
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "Aer",
     "BackendError",

@@ -10,10 +10,6 @@ from qiskit.synthesis import synth_circuit_from_stabilizers
 
 from qmc_qiskit.checks import Array
 
-# Under mitigation, a bit that a term ignores has a factor of 1 but for rounding. Up to so many bits
-# it is still multiplied in, so that seeded results stay the same to the last digit.
-MAX_ROUNDED_BITS = 32
-
 
 @dataclass(frozen=True, eq=False)
 class Basis:
@@ -40,11 +36,10 @@ class Basis:
                 the mean is the expectation without readout error.
         """
         factors = self.corrected_factors(inverse_readout)
-        deciding = factors if len(self.qubits) <= MAX_ROUNDED_BITS else self.factors
         scores = np.ones((len(self.terms), len(bits)))
         for j, column in enumerate(bits.T.astype(np.intp)):
             # A local term of a wide circuit depends on few of the bits.
-            acting = np.flatnonzero((deciding[:, j] != 1).any(axis=1))
+            acting = np.flatnonzero((self.factors[:, j] != 1).any(axis=1))
             scores[acting] *= factors[acting, j].take(column, axis=1)
         return scores.T
 

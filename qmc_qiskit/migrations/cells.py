@@ -1,9 +1,11 @@
 """Study cells of formats 1 and 2, whose file names are the only record of their work."""
 
+import itertools
 from collections.abc import Container, Iterator
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from qmc_qiskit.encoding import Scaling
 from qmc_qiskit.migrations import keys
@@ -29,14 +31,31 @@ _BACKEND_OPTIONS: dict[str, tuple[tuple[str, ...], dict[str, Any]]] = {
 _PLATEAU = {"observables", "localities", "n_draws", "gradient"}
 
 
-def data_key(X: Any, y: Any, *, is_numeric: bool) -> str:
+def data_keys(X: Any, y: Any, *, is_numeric: bool) -> set[str]:
+    """What the releases may have made of some rows. They read float32 by way of its decimals."""
+    readings = [X]
+    if isinstance(X, pd.DataFrame):
+        readings.append(X.apply(_by_decimals))
+    return {_data_key(rows, y, is_numeric=is_numeric) for rows in readings}
+
+
+def _by_decimals(column: pd.Series) -> pd.Series:
+    if column.dtype != float or column.abs().max() > float(np.finfo(np.float32).max):
+        return column
+    narrow = column.to_numpy(np.float32)
+    if not np.array_equal(narrow, column, equal_nan=True):
+        return column
+    return pd.Series(narrow.astype(str).astype(float), column.index)
+
+
+def _data_key(X: Any, y: Any, *, is_numeric: bool) -> str:
     if is_numeric:
         return keys.digest(np.asarray(X), y)
     return keys.digest(repr(X.astype(object).where(X.notna(), None).to_numpy().tolist()), y)
 
 
 def names_of_cell(
-    cell: Any, settings: Any, shape: tuple[int, int, int], features: Any, data: str
+    cell: Any, settings: Any, shape: tuple[int, int, int], features: Any, data: set[str]
 ) -> Iterator[tuple[str, str, int]]:
     """Each name that a release may have given a cell, with that release and the cell's numerics.
 
@@ -45,7 +64,7 @@ def names_of_cell(
         settings: Its classifier's settings, with the automatic ones unresolved.
         shape: The numbers of rows, features and classes that those follow.
         features: The rows that it scales.
-        data: The `data_key` of its table.
+        data: The `data_keys` of its table.
     """
     task, config = _task(cell), cell.config
     for release in RELEASES:
@@ -56,8 +75,8 @@ def names_of_cell(
             scaling = Scaling.fit(features, values["angle_range"], None, standardise=False)
             is_plain = keys.is_plain(scaling)
         for spelled in keys.spellings(values, settings.given, scaled_plainly=is_plain):
-            content = keys.plain(spelled), task, config.data.test_size, data, cell.seed
-            for numerics in (2, 1):
+            for rows, numerics in itertools.product(sorted(data), (2, 1)):
+                content = keys.plain(spelled), task, config.data.test_size, rows, cell.seed
                 yield keys.digest(numerics, *content)[:32], release, numerics
 
 

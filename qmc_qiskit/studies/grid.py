@@ -127,6 +127,10 @@ class Cell(NamedTuple):
         """What tells its `[data]` section from others."""
         return self.config.data.model_dump_json()
 
+    @property
+    def is_paid(self) -> bool:
+        return any(backend.billed for backend in self.config.backends())
+
     def parameters(self) -> dict[str, Any]:
         """The classifier's arguments."""
         return {**self.begun, **classifier_parameters(self.config.model)}

@@ -110,10 +110,9 @@ def run_study(
 
 def _check(cell: Cell, *, on_cluster: bool) -> None:
     check_task(cell.config)
-    billed = any(backend.billed for backend in cell.config.backends())
-    if billed and cell.config.data.folds:
+    if cell.is_paid and cell.config.data.folds:
         raise ValueError("Folds multiply a cell's cost, so they refuse IBM backends.")
-    if billed and on_cluster:
+    if cell.is_paid and on_cluster:
         raise ValueError(
             "A cluster study refuses IBM backends: the budget is kept on this machine."
         )

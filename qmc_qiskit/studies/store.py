@@ -1,5 +1,6 @@
 """A study's folder of cells, and which of them a grid goes on from."""
 
+import contextlib
 import json
 import logging
 from collections import defaultdict
@@ -19,7 +20,7 @@ from qmc_qiskit.studies.tasks import TableRow
 FORMAT = 3
 # Raise these when a release changes what cells compute, so that no table mixes the two. The second
 # is for curves and for fake devices.
-NUMERICS, NOISY_NUMERICS = 1, 2
+NUMERICS, NOISY_NUMERICS = 1, 3
 # These follow the data and each other, so they pass only to a cell that agrees in all of them.
 _SHAPING = ("observables", "encoding", "n_qubits")
 
@@ -53,34 +54,73 @@ def planned(
     found = _found(fresh, stored)
     if unnamed:
         found |= _adopted(grid, sources, fresh, found, unnamed)
+        _refuse_paying_again(grid, found, [path for path, _ in unnamed.values() if path.exists()])
     donors = [(grid[i], fresh[i], record) for i, record in found.items()]
     if not any(today.recipe.left_out(record.recipe) for _, today, record in donors):
         donors = []
-    is_whole, plan, kept = len(found) == len(grid), [], set[str]()
-    for index, (cell, today) in enumerate(zip(grid, fresh, strict=True)):
-        record, is_paid = found.get(index), any(one.billed for one in cell.config.backends())
-        if record is None:
-            recipe = _inherited(cell, sources[cell.source], today.recipe, donors)
-            record = today._replace(recipe=recipe)
-        elif record.numerics < today.numerics and not (is_whole or is_paid):
-            record = record._replace(numerics=today.numerics, rows=None)
-        begun = today.recipe.left_out(record.recipe)
-        kept.update(begun)
-        plan.append((cell._replace(begun=restored(begun)), record))
-    if kept:
-        names = ", ".join(sorted(kept))
+    records = _of_one_version(grid, fresh, found)
+    missing = set(range(len(grid))) - records.keys()
+    shared: dict[str, CellRecord] = {}
+    # Of equal cells, the one that sets least lends its record, which all of them will ask for.
+    for index in sorted(missing, key=lambda index: (len(fresh[index].recipe.given), index)):
+        cell, today = grid[index], fresh[index]
+        recipe = _inherited(cell, sources[cell.source], today.recipe, donors)
+        work = identity(recipe.data, recipe.settings)
+        records[index] = shared.setdefault(work, today._replace(recipe=recipe))
+    begun = [today.recipe.left_out(records[index].recipe) for index, today in enumerate(fresh)]
+    if kept := set[str]().union(*begun):
         logger.warning(
             "%s goes on under the defaults that it was begun with (%s). Give it another folder "
             "for today's.",
             folder.parent,
-            names,
+            ", ".join(sorted(kept)),
         )
-    if any(plan[index][1].rows is None for index in found):
+    return [(cell._replace(begun=restored(begun[i])), records[i]) for i, cell in enumerate(grid)]
+
+
+def _of_one_version(
+    grid: list[Cell], fresh: list[CellRecord], found: Mapping[int, CellRecord]
+) -> dict[int, CellRecord]:
+    """The found records, emptied where a table would mix their numerics with others.
+
+    Cells that were paid for always keep their rows.
+    """
+    versions = defaultdict(set)
+    for index, today in enumerate(fresh):
+        versions[today.numerics].add(found.get(index, today).numerics)
+    stale = {index for index in found if found[index].numerics != fresh[index].numerics}
+    again = {
+        index: found[index]._replace(numerics=fresh[index].numerics, rows=None)
+        for index in stale
+        if len(versions[fresh[index].numerics]) > 1 and not grid[index].is_paid
+    }
+    if again:
         logger.warning(
             "Some finished cells would now come out otherwise. They are computed again, so that "
             "the table does not mix the two."
         )
-    return plan
+    if stale - again.keys():
+        logger.warning(
+            "Some finished cells are kept, although they might now come out otherwise. Another "
+            "folder would get new ones."
+        )
+    return {**found, **again}
+
+
+def _refuse_paying_again(
+    grid: list[Cell], found: Mapping[int, CellRecord], old: list[Path]
+) -> None:
+    """A cell without a recipe may be this very work, on a file that is now read otherwise."""
+    paid = {i: cell for i, cell in enumerate(grid) if cell.is_paid and cell.config.data.path}
+    known = {cell.source for index, cell in paid.items() if index in found}
+    files = [cell.config.data.path for cell in paid.values() if cell.source not in known]
+    if old and files:
+        raise ValueError(
+            f"{old[0].parent} holds cells of an earlier version that may have been paid for, and "
+            f"none of them fits {files[0]} as it is read now, with these settings. Nothing was "
+            "submitted. To pay for new cells, give the study another folder, or move these files "
+            f"out of it: {', '.join(path.name for path in old)}."
+        )
 
 
 def _read(folder: Path) -> tuple[list[CellRecord], dict[str, tuple[Path, Any]]]:
@@ -136,12 +176,15 @@ def _adopted(
         source = sources[cell.source]
         if cell.source not in keys:
             data = source.data
-            keys[cell.source] = earlier_releases.data_key(*data, is_numeric=data.is_numeric)
-        asked, shape = cell.settings(source.data), cell.shape(source)
-        features = cell.features(source.data)
-        for name, release, numerics in earlier_releases.names_of_cell(
-            cell, asked, shape, features, keys[cell.source]
-        ):
+            keys[cell.source] = earlier_releases.data_keys(*data, is_numeric=data.is_numeric)
+        names = []
+        with contextlib.suppress(ValueError):  # A cell that fails was never stored.
+            asked, features = cell.settings(source.data), cell.features(source.data)
+            # A rare category may be missing from the training rows, and its feature with it.
+            shape = len(features), features.shape[1], cell.shape(source)[2]
+            key = keys[cell.source]
+            names = list(earlier_releases.names_of_cell(cell, asked, shape, features, key))
+        for name, release, numerics in names:
             if name in unnamed:
                 recipe = _as_migrated(cell, source, today.recipe, (release,))
                 adopted[index] = CellRecord(today.path, recipe, numerics).written(unnamed[name][1])
@@ -161,15 +204,24 @@ def _as_migrated(cell: Cell, source: Source, recipe: Recipe, migrated: tuple[str
 def _inherited(
     cell: Cell, source: Source, recipe: Recipe, donors: list[tuple[Cell, CellRecord, CellRecord]]
 ) -> Recipe:
-    """A new cell's recipe, with the defaults of the nearest finished one in place of today's."""
-    if not donors:
-        return recipe
-    _, today, (_, record, *_) = max(
-        donors, key=lambda donor: len(cell.labels.items() & donor[0].labels.items())
-    )
-    if record.migrated:
-        return _as_migrated(cell, source, recipe, record.migrated)
-    begun = today.recipe.left_out(record)
-    same_shape = all(recipe.settings[name] == today.recipe.settings[name] for name in _SHAPING)
-    skipped = recipe.given.union(() if same_shape and recipe.data == record.data else _SHAPING)
-    return recipe | {name: value for name, value in begun.items() if name not in skipped}
+    """A new cell's recipe, with each default from the nearest finished cell that left it out."""
+
+    def nearness(donor: tuple[Cell, CellRecord, CellRecord]) -> tuple[bool, int]:
+        other, today, _ = donor
+        return today.recipe.data == recipe.data, len(cell.labels.items() & other.labels.items())
+
+    begun, settled = {}, set(recipe.given)
+    for rank, (_, today, record) in enumerate(sorted(donors, key=nearness, reverse=True)):
+        if rank == 0 and record.recipe.migrated:
+            return _as_migrated(cell, source, recipe, record.recipe.migrated)
+        theirs = today.recipe
+        same_shape = all(recipe.settings[name] == theirs.settings[name] for name in _SHAPING)
+        skipped = theirs.given.union(() if same_shape and recipe.data == theirs.data else _SHAPING)
+        names = recipe.settings.keys() - settled - skipped
+        begun |= {
+            name: old for name, old in theirs.left_out(record.recipe).items() if name in names
+        }
+        settled |= names
+        if settled >= recipe.settings.keys():
+            break
+    return recipe | begun

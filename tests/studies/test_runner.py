@@ -8,14 +8,13 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from qmc_qiskit.studies.keys import cell_key
 from sklearn.metrics import f1_score
 from support import cli, quick
 
-from qmc_qiskit.config.data import Data, load_data
-from qmc_qiskit.config.schema import DataConfig, ModelConfig
-from qmc_qiskit.studies import figures, run_study, runner, store
-from qmc_qiskit.studies.grid import Cell, CellConfig, FigureConfig
+from qmc_qiskit.config.data import load_data
+from qmc_qiskit.config.schema import DataConfig
+from qmc_qiskit.studies import figures, run_study, runner
+from qmc_qiskit.studies.grid import FigureConfig
 
 STUDY = """
 seeds = 2
@@ -46,40 +45,12 @@ def test_a_cell_equals_the_same_fit_by_hand():
     assert study(out="parallel", jobs=2).table.equals(result.table)
 
 
-def test_only_unchanged_cells_are_reused(monkeypatch):
+def test_only_unchanged_cells_are_reused():
     first = study()
     assert study().table.equals(first.table)
     assert study(STUDY.replace("seeds = 2", "seeds = 3")).n_reused == 4
     assert study(STUDY.replace("epochs = 5", "epochs = 5\ntemperature = 0.1")).n_reused == 4
     assert study(STUDY.replace("epochs = 5", "epochs = 6")).n_reused == 0
-    monkeypatch.setattr(store, "NUMERICS", -1)
-    assert study().n_reused == 0
-
-
-def key_of(data, **model):
-    settings = CellConfig(data=DataConfig(name="iris"), model=ModelConfig(**model))
-    return cell_key(1, Cell({}, settings, 0), Data(*data), "h")
-
-
-@pytest.mark.parametrize(
-    ("model", "key"),
-    [
-        ({}, "3cabb58c76bc61bf5de5842c81de9057"),
-        ({"feature_range": "minmax"}, "3cabb58c76bc61bf5de5842c81de9057"),
-        ({"backend": "ibm_fez"}, "5a467d24893c73c41dc78190695d13e0"),
-        ({"backend": {"name": "ibm_fez", "repeat": "new"}}, "5a467d24893c73c41dc78190695d13e0"),
-        ({"backend": {"name": "fake_fez", "exact": True}}, "02384c7cd76a6718a8b6113021bd6925"),
-        ({"backend": "native", "feature_range": [0.0, 8.0]}, "d5ef910bb27b08ff6537c0105dc31f61"),
-    ],
-)
-def test_cells_keep_the_keys_of_the_first_release(iris, model, key):
-    assert key_of(iris, entanglement="ring", **model) == key
-
-
-def test_a_cell_whose_scaling_is_no_longer_min_max_has_a_new_key(iris):
-    X, y = iris[0].copy(), iris[1]
-    X[::30, 1] = 999
-    assert key_of((X, y)) != key_of((X, y), feature_range="minmax") == key_of(iris)
 
 
 def test_a_users_table_is_identified_by_its_content(iris):
@@ -93,7 +64,7 @@ def test_a_users_table_is_identified_by_its_content(iris):
 
 
 def test_an_interrupted_study_resumes(monkeypatch):
-    compute, budget = runner._compute, iter(range(2))
+    compute, budget = runner._rows, iter(range(2))
 
     def dying(*arguments):
         if next(budget, None) is None:
@@ -101,7 +72,7 @@ def test_an_interrupted_study_resumes(monkeypatch):
         return compute(*arguments)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(runner, "_compute", dying)
+        patch.setattr(runner, "_rows", dying)
         study()
     resumed = study()
     assert resumed.n_reused == 2

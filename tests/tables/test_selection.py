@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from sklearn import datasets
 
-from qmc_qiskit.storage import digest
+from qmc_qiskit.migrations.keys import digest
 from qmc_qiskit.tables.reading import read_table
 from qmc_qiskit.tables.selection import prediction_rows, training_rows
 

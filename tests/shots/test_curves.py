@@ -59,9 +59,10 @@ def test_a_paid_curve_costs_what_a_prediction_does(ibm):
     assert [job.executions for job in ibm.jobs] == [clf.estimate(ROWS).executions]
 
 
-def test_a_curve_that_was_begun_at_the_largest_count_goes_on(ibm):
+def test_a_curve_that_was_begun_goes_on_from_its_job(ibm):
     ibm.endings, clf = {0: QUEUED}, fitted(IBMRuntime("ibm_calm", timeout=0), shots=64)
     with pytest.raises(TimeoutError):
         shot_curves(clf, ROWS, total_shots=[3072])
     ibm.jobs[0].state = COMPLETED
-    assert (shot_curves(clf, ROWS, repeats=2)["shots"].max(), len(ibm.jobs)) == (3072, 1)
+    curves = shot_curves(clf, ROWS, total_shots=[6, 3072], repeats=2)
+    assert (curves["shots"].max(), len(ibm.jobs)) == (3072, 1)

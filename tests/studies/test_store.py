@@ -139,3 +139,20 @@ def test_a_paid_study_stops_at_old_cells_that_do_not_fit_its_file(iris, monkeypa
         run(text.replace("native", "ibm_fez"))
     old.unlink()
     assert len(run(text.replace("native", "ibm_fez")).table) == 1
+
+
+@pytest.mark.parametrize(
+    ("file", "seeds", "n_kept"),
+    [
+        ("gaps.csv", 1, 1),
+        ("rare_categories.csv", 2, 2),
+        ("float32.parquet", 1, 1),
+        ("na_category.csv", 1, 0),  # NA among categories was a gap, and is a category now.
+    ],
+)
+def test_old_cells_are_kept_if_their_file_means_what_it_did(file, seeds, n_kept):
+    shutil.copytree(RELEASED.with_name("format_2_tables"), "out")
+    text = IRIS.replace('name = "iris"', f'path = "out/{file}"\ntarget = "y"')
+    before = files("out")
+    assert run(f"seeds = {seeds}" + text.replace("epochs = 2", "epochs = 1")).n_reused == n_kept
+    assert len(before.keys() - files("out").keys()) == n_kept

@@ -210,7 +210,8 @@ def _inherited(
         other, today, _ = donor
         return today.recipe.data == recipe.data, len(cell.labels.items() & other.labels.items())
 
-    begun, settled = {}, set(recipe.given)
+    begun: dict[str, Any] = {}
+    settled = set(recipe.given)
     for rank, (_, today, record) in enumerate(sorted(donors, key=nearness, reverse=True)):
         if rank == 0 and record.recipe.migrated:
             return _as_migrated(cell, source, recipe, record.recipe.migrated)

@@ -80,6 +80,11 @@ class Submitter:
                 pay again for work that it should have found.
         """
         number = next(self._numbers)
+        if isinstance(self._mode, SessionMode):
+            least, _ = self._limits(job, self._call.latest(number))
+            # It needs a new session. The wait for this one's jobs must not keep the journal locked.
+            while 0 < self._mode.job_limit < least and self._waiting:
+                self._await(self._waiting[0])
         while True:
             try:
                 handle = Handle(
@@ -232,7 +237,8 @@ class Submitter:
         self._check_device(job, seconds)
         if isinstance(self._mode, SessionMode):
             if self._mode.job_limit < least:
-                self._open_session(self._mode, least, limit)
+                self._mode.close()
+                self._mode.open(least, limit)
             record = self._call.reserve(number, job, seconds, 0, 0)
             limit = min(math.ceil(limit), self._mode.job_limit)
         else:
@@ -247,13 +253,6 @@ class Submitter:
             limit = record["reserved"]
         self._send(job, record, int(limit))
         return record
-
-    def _open_session(self, mode: SessionMode, least: float, limit: float) -> None:
-        """Open the first session, or a new one for a job too long for the hold of the last."""
-        while mode.job_limit and self._waiting:
-            self._await(self._waiting[0])
-        mode.close()
-        mode.open(least, limit)
 
     def _send(self, job: Job, record: Record, limit: int) -> None:
         from qiskit_ibm_runtime import EstimatorV2, SamplerV2

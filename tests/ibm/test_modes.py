@@ -2,18 +2,25 @@
 
 import numpy as np
 import pytest
+from filelock import FileLock
 from ibm_support import LABELS, ROWS, assert_accounts_agree, fitted, learner
 from numpy.testing import assert_allclose
 from qiskit import QuantumCircuit
 from stand_in import CANCELLED, COMPLETED, EXPIRED_CANCELLED, EXPIRED_FAILED, QUEUED
-from support import cli
+from support import cli, random_point
 
-from qmc_qiskit import BackendError, IBMRuntime, Journal
-from qmc_qiskit.backends.pricing import Estimate, Tariff
+from qmc_qiskit import (
+    BackendError,
+    IBMRuntime,
+    Journal,
+    ProjectorSet,
+    QuantumModel,
+    reuploading_circuit,
+)
+from qmc_qiskit.backends import Work
 from qmc_qiskit.backends.sampling.jobs import Job
 from qmc_qiskit.ibm import tracking
-from qmc_qiskit.ibm.calls import Placement
-from qmc_qiskit.ibm.paid_call import paid_call, submitting
+from qmc_qiskit.model.quantum_model import evaluator_of
 
 
 def four_jobs(mode, **settings):
@@ -83,17 +90,22 @@ def test_the_hold_covers_a_job_that_outlives_its_session(ibm, budget):
     assert longest_bill <= Journal().job("session-0")["reserved"] <= budget
 
 
-def test_a_job_too_long_for_the_hold_gets_a_session_of_its_own(ibm):
+def test_a_job_too_long_for_the_hold_gets_a_session_of_its_own(ibm, monkeypatch):
+    def sleep(_):
+        # While it waits for the first job, other programs can use the journal.
+        with FileLock(f"{Journal().path}.lock", timeout=0):
+            ibm.jobs[0].state = COMPLETED
+
+    ibm.endings = {0: QUEUED}
+    monkeypatch.setattr(tracking, "sleep", sleep)
     Journal().set_budget(1000)
-    policy = IBMRuntime("ibm_calm", mode="session").policy()
-    device, circuit = policy.account.find_device("ibm_calm"), QuantumCircuit(1)
+    backend, circuit = IBMRuntime("ibm_calm", mode="session"), QuantumCircuit(1)
     circuit.measure_all()
-    cost = Estimate("ibm_calm", jobs=2, device_seconds=40, billed=True)
-    here = Placement("ibm_calm", None, [circuit])
-    with (
-        paid_call(policy, "key", 0, None) as call,
-        submitting(policy, call, device, here, cost, Tariff()) as submitter,
-    ):
+    model = QuantumModel(reuploading_circuit(1, 1), ProjectorSet(2, 1), backend=backend, shots=10)
+    evaluator = evaluator_of(model)
+    work = [Work(1, evaluator.request())] * 2
+    with evaluator.call(evaluator.call_on(*random_point(model.circuit, 1), work, 0)) as paid:
+        submitter = paid.submitter
         jobs = [Job("sampler", [(circuit,)], n, n, np.zeros((1, 0))) for n in (10, 100_000)]
         handles = [submitter.submit(job) for job in jobs]
         assert [len(submitter.collect(h).arrays["bits0"]) for h in handles] == [10, 100_000]

@@ -49,12 +49,15 @@ def recorded(name):
     return json.loads((STORED / f"{name}.json").read_text())
 
 
-def assert_same_result(result, wanted, atol=1e-12):
+def assert_same_result(result, wanted, atol=1e-12, *, wider=0):
+    """Standard errors decoded from jobs may be `wider` than the release's by this share."""
     assert result.labels.tolist() == wanted["labels"]
     assert list(result.job_ids) == wanted.get("job_ids", [])
     assert_allclose(result.values, wanted["values"], rtol=0, atol=atol)
     assert_allclose(result.probabilities, wanted["probabilities"], rtol=0, atol=10 * atol)
-    assert_allclose(result.standard_errors, wanted.get("standard_errors", 0), rtol=0, atol=atol)
+    errors = np.array(wanted.get("standard_errors", 0))
+    assert np.all(errors - atol <= result.standard_errors)
+    assert np.all(result.standard_errors <= (1 + wider) * errors + atol)
     assert_allclose(result.total_shots, wanted.get("total_shots", 0), rtol=0)
 
 

@@ -1,9 +1,8 @@
-"""What the first release stored opens whole, and its unfinished calls pay for nothing twice.
+"""What the first release stored opens whole.
 
 The examples of every released manual still run.
 """
 
-import gzip
 import json
 import os
 import shutil
@@ -13,25 +12,10 @@ import pandas as pd
 import pytest
 from manual import PAGES, examples, run_examples
 from numpy.testing import assert_allclose
-from released_calls import CALLS, DATA
-from stand_in import COMPLETED, Submitted
+from released_calls import DATA
 
 from qmc_qiskit.interop import ImageClassifier
 from qmc_qiskit.studies import run_study
-
-UNFINISHED = json.loads(gzip.decompress((DATA / "format_1_unfinished.json.gz").read_bytes()))
-
-
-@pytest.mark.filterwarnings("ignore:.*outside the training range")
-@pytest.mark.parametrize("name", CALLS)
-def test_an_unfinished_call_goes_on_where_it_stopped(ibm, name):
-    shutil.copy(DATA / "format_1_unfinished.sqlite", os.environ["QMC_QISKIT_JOURNAL"])
-    for index, job in enumerate(UNFINISHED["jobs"]):
-        ibm.jobs.append(Submitted(f"job-{index}", job["request"], COMPLETED, job["result"]))
-    result, wanted = CALLS[name](), UNFINISHED["calls"][name]
-    assert len(ibm.jobs) - len(UNFINISHED["jobs"]) == wanted["further_jobs"]
-    if not wanted["further_jobs"]:
-        assert_allclose(result, wanted["result"], atol=1e-12)
 
 
 @pytest.mark.parametrize("name", ["train", "device", "curves", "plateau"])

@@ -1,28 +1,24 @@
 """Repeats: a call that an earlier run finished is neither paid for nor replayed by guess."""
 
-import contextlib
-import shutil
-import sqlite3
-
 import pytest
 from ibm_support import LABELS, ROWS, assert_accounts_agree, fitted, learner
 from numpy.testing import assert_array_equal
 from stand_in import COMPLETED, QUEUED
-from support import TESTS, cli, run_script
+from support import cli, run_script
 
 from qmc_qiskit import BackendError, IBMRuntime, Journal
-from qmc_qiskit.ibm import owners
+from qmc_qiskit.ibm.journal import packed, unpacked
 from qmc_qiskit.ibm.tracking import Tracker
 
 
-@pytest.fixture
-def next_run(monkeypatch):
-    """Calling it ends the present run, as the journal sees it, and starts another."""
-    runs = ["run 0"]
-    monkeypatch.setattr(owners, "me", lambda: runs[-1])
-    monkeypatch.setattr(owners, "my_parent", lambda: None)
-    monkeypatch.setattr(owners, "is_alive", lambda owner: owner == runs[-1])
-    return lambda: runs.append(f"run {len(runs)}")
+def shift_angles(job_id, by):
+    """As if the run that submitted this job had computed other angles."""
+    journal = Journal()
+    row = journal.job(job_id)["id"]
+    with journal.transaction() as db:
+        (stored,) = db.execute("SELECT arrays FROM angles WHERE job = ?", (row,)).fetchone()
+        shifted = packed({"angles": unpacked(stored)["angles"] + by})
+        db.execute("UPDATE angles SET arrays = ? WHERE job = ?", (shifted, row))
 
 
 def measure(repeat=None, **settings):
@@ -98,7 +94,7 @@ def test_an_unseeded_fit_is_reused_whole_and_never_paid_for(ibm, next_run):
     next_run()
     assert_array_equal(fit("reuse"), weights)
     next_run()
-    Journal().update(Journal().job("job-1")["id"], step="another step")
+    shift_angles("job-1", 1e-3)
     with pytest.raises(BackendError, match="pays for none"):
         fit("reuse")
     assert len(ibm.jobs) == 2
@@ -109,54 +105,6 @@ def test_a_forgotten_call_starts_afresh(ibm, next_run):
     next_run()
     cli("jobs", "--forget", "job-0")
     assert job_of() == "job-1"
-
-
-@pytest.mark.parametrize(
-    ("state", "has_result", "asks"),
-    [("closed", True, True), ("finished", True, True), ("closed", False, False)],
-)
-def test_the_finished_and_given_up_calls_of_format_1(ibm, next_run, state, has_result, asks):
-    measure()
-    next_run()
-    with contextlib.closing(sqlite3.connect(Journal().path)) as db, db:
-        for column in ("opened", "circuits", "regions", "calibration", "shape", "fit_seed"):
-            db.execute(f"ALTER TABLE calls DROP COLUMN {column}")
-        db.execute("ALTER TABLE jobs DROP COLUMN started")
-        db.execute("DROP TABLE tickets")
-        db.execute("UPDATE calls SET state = ?", (state,))
-        db.execute("DELETE FROM results WHERE ?", (not has_result,))
-        db.execute("PRAGMA user_version = 1")
-    if asks:
-        with pytest.raises(BackendError, match="already paid"):
-            measure()
-    assert job_of("reuse") == ("job-0" if asks else "job-1")
-
-
-@pytest.mark.parametrize("lacking", [(), ("shape", "fit_seed")])
-def test_a_journal_of_format_2_keeps_its_calls_and_takes_new_ones(ibm, next_run, lacking):
-    measure()
-    next_run()
-    with contextlib.closing(sqlite3.connect(Journal().path)) as db, db:
-        for column in lacking:
-            db.execute(f"ALTER TABLE calls DROP COLUMN {column}")
-        db.execute("PRAGMA user_version = 2")
-    assert (job_of("reuse"), job_of("new")) == ("job-0", "job-1")
-
-
-@pytest.mark.parametrize("name", ["format_1_journal.sqlite", "format_1_unfinished.sqlite"])
-def test_migration_keeps_every_job_budget_and_result(name):
-    def content():
-        with contextlib.closing(sqlite3.connect(name)) as db:
-            tables = "jobs", "budgets", "results"
-            rows = [db.execute(f"SELECT * FROM {table}").fetchall() for table in tables]
-            # Format 1 had 13 columns for a job.
-            return [[row[:13] for row in table] for table in rows]
-
-    shutil.copy(TESTS / "data" / name, name)
-    before = content()
-    for _ in range(2):
-        assert Journal(name).jobs()
-    assert content() == before
 
 
 def test_the_option_is_checked_and_is_no_part_of_the_identity():
@@ -175,7 +123,7 @@ def test_a_rerun_that_strays_from_the_paid_jobs_stops_before_it_pays_again(ibm, 
         fit()
     next_run()
     ibm.jobs[2].state = COMPLETED
-    Journal().update(Journal().job(f"job-{first}")["id"], step="angles that were rounded otherwise")
+    shift_angles(f"job-{first}", 1e-3)
     with pytest.raises(BackendError, match=f"cannot use {3 - first} of the jobs.*job-{first}"):
         fit()
     assert len(ibm.jobs) == 3

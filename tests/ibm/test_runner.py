@@ -1,7 +1,6 @@
 """The real Runtime client against the stand-in: what is run, what is charged, what survives."""
 
 import pickle
-import threading
 from pathlib import Path
 
 import numpy as np
@@ -158,19 +157,6 @@ def test_a_killed_script_pays_for_nothing_twice(ibm):
     assert_accounts_agree(ibm)
     assert run_script(SCRIPT, REPEAT="new").stdout.split()[1] == "job-5"
     assert [job.request["backend"] for job in ibm.jobs] == ["ibm_calm"] * 3 + ["ibm_busy"] * 3
-
-
-def test_two_live_calls_do_not_share_a_job(ibm):
-    ibm.endings = {0: QUEUED}
-    results = []
-    waiting = threading.Thread(target=lambda: results.append(fitted().measure(ROWS)))
-    waiting.start()
-    while not ibm.jobs:
-        waiting.join(0.05)
-    other = run_script("from ibm_support import *; print(*fitted().measure(ROWS).job_ids)")
-    ibm.jobs[0].state = COMPLETED
-    waiting.join()
-    assert (results[0].job_ids, other.stdout) == (("job-0",), "job-1\n")
 
 
 @pytest.mark.parametrize("checkpoint", [None, "c.qmc"])

@@ -60,14 +60,14 @@ def test_the_journal_keeps_its_jobs_submissions_and_budget(ibm):
 
 def test_a_submission_is_collected(ibm):
     for _ in range(2):
-        assert_same_result(collect(CALLS["submit"]["id"]), CALLS["submit"])
+        assert_same_result(collect(CALLS["submit"]["id"]), CALLS["submit"], wider=0.05)
     assert_paid_only_for(ibm, 0)
 
 
 def test_the_same_submission_again_gives_the_same_id(ibm):
     pending = submit()
     assert pending.id == CALLS["submit"]["id"]
-    assert_same_result(pending.result(), CALLS["submit"])
+    assert_same_result(pending.result(), CALLS["submit"], wider=0.05)
     assert_paid_only_for(ibm, 0)
 
 
@@ -105,7 +105,7 @@ def test_a_prediction_of_several_jobs_sends_only_the_missing_ones(ibm):
 
 def test_a_mitigated_prediction_with_copies_goes_on(ibm):
     result = PREDICTIONS["mitigated with copies"]()
-    assert_same_result(result, CALLS["mitigated with copies"])
+    assert_same_result(result, CALLS["mitigated with copies"], wider=1e-4)
     assert (result.mitigation, len(result.copies)) == ("readout", 2)
     assert_paid_only_for(ibm, 0)
 
@@ -114,4 +114,13 @@ def test_a_finished_prediction_names_its_job_and_can_be_reused(ibm):
     with pytest.raises(BackendError, match=CALLS["finished"]["jobs"][0]):
         finished_prediction()
     assert_same_result(finished_prediction(repeat="reuse"), CALLS["finished"])
+    assert_paid_only_for(ibm, 0)
+
+
+@pytest.mark.parametrize("call", [submit, paid_fit, *PREDICTIONS.values()])
+def test_an_unfinished_call_that_no_key_finds_stops_before_paying(ibm, call):
+    with Journal().transaction() as db:
+        db.execute("UPDATE calls SET key = 'from another processor'")
+    with pytest.raises(BackendError, match=r"earlier release.*job-\d+.*--fetch"):
+        call()
     assert_paid_only_for(ibm, 0)

@@ -180,9 +180,7 @@ def _adopted(
         names = []
         with contextlib.suppress(ValueError):  # A cell that fails was never stored.
             asked, features = cell.settings(source.data), cell.features(source.data)
-            # A rare category may be missing from the training rows, and its feature with it.
-            shape = len(features), features.shape[1], cell.shape(source)[2]
-            key = keys[cell.source]
+            shape, key = cell.shape(source), keys[cell.source]
             names = list(earlier_releases.names_of_cell(cell, asked, shape, features, key))
         for name, release, numerics in names:
             if name in unnamed:

@@ -7,7 +7,9 @@ were computed, whose last bits depend on the processor.
 import functools
 import hashlib
 import inspect
+import io
 import json
+import logging
 import numbers
 import os
 import sys
@@ -78,7 +80,7 @@ def code_identity(value: Any) -> str | None:
     """The identity of a function or an object, or `None` if a part of it cannot be read."""
     try:
         return identity(_contents(value, ()))
-    except (TypeError, RecursionError):
+    except (TypeError, ValueError, RecursionError):
         return None
 
 
@@ -93,6 +95,7 @@ def _contents(value: Any, enclosing: tuple[int, ...]) -> Any:
 
     Raises:
         TypeError: If it holds something that shows nothing of its state, such as an open file.
+        ValueError: If it reads a variable that is not yet set.
     """
     if id(value) in enclosing:
         return enclosing.index(id(value))
@@ -113,6 +116,10 @@ def _contents(value: Any, enclosing: tuple[int, ...]) -> Any:
             return [of(item) for item in value]
         case types.ModuleType():
             return value.__name__
+        case logging.Logger():
+            return value.name
+        case io.IOBase():
+            raise TypeError("A file does not show its content.")
         case types.CodeType():
             return value.co_code.hex(), value.co_names, of(value.co_consts)
         case functools.partial():
@@ -127,11 +134,13 @@ def _contents(value: Any, enclosing: tuple[int, ...]) -> Any:
             variables = inspect.getclosurevars(value).nonlocals
             if _is_installed(value):
                 return value.__module__, value.__qualname__, of(variables)
-            read = {name: value.__globals__.get(name) for name in _global_names(value.__code__)}
+            read = _globals_read(value.__globals__, _global_names(value.__code__))
             return of((value.__code__, value.__defaults__, value.__kwdefaults__, variables, read))
         case type():
             return [_class_contents(base, of) for base in value.__mro__]
-        case types.BuiltinFunctionType() | np.ufunc():
+        case types.BuiltinFunctionType():
+            return value.__name__, of(value.__self__)
+        case np.ufunc():
             return value.__name__
     if hasattr(value, "__array__"):
         array = np.asarray(value.detach() if hasattr(value, "detach") else value)
@@ -150,6 +159,15 @@ def _class_contents(kind: type, of: Any) -> Any:
     return of(members)
 
 
+def _globals_read(variables: dict[str, Any], names: set[str]) -> dict[str, Any]:
+    """The variables of these names, with the like from each module of the user's among them."""
+    read = {name: variables[name] for name in names & variables.keys()}
+    for name, value in read.items():
+        if isinstance(value, types.ModuleType) and not _is_installed(value):
+            read[name] = _globals_read(vars(value), names - {name})
+    return read
+
+
 def _global_names(code: types.CodeType) -> set[str]:
     inner = (_global_names(one) for one in code.co_consts if isinstance(one, types.CodeType))
     return set(code.co_names).union(*inner)
@@ -157,7 +175,8 @@ def _global_names(code: types.CodeType) -> set[str]:
 
 def _is_installed(definition: Any) -> bool:
     """Whether it comes with Python or a library, whose name then stands for its code."""
-    package = (definition.__module__ or "").partition(".")[0]
+    is_module = isinstance(definition, types.ModuleType)
+    package = (definition.__name__ if is_module else definition.__module__ or "").partition(".")[0]
     file = getattr(sys.modules.get(package), "__file__", None) or ""
     is_ours = package == __name__.partition(".")[0]
     return is_ours or package in sys.stdlib_module_names or "-packages" in file

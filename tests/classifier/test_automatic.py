@@ -1,21 +1,16 @@
 """Defaults that follow the numbers of classes and rows."""
 
-import shutil
-
 import numpy as np
-import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import load_iris, make_blobs
 from sklearn.model_selection import train_test_split
-from support import TESTS
 
 from qmc_qiskit import QuantumClassifier
-from qmc_qiskit.classifier import automatic
 
 X, Y = load_iris(return_X_y=True)
 MANY = make_blobs(400, 4, centers=40, cluster_std=0.3, random_state=0)
-RELEASED = {"temperature": 0.1, "n_layers": 5, "input_scale": 1.0, "epochs": 200}
+PLAIN = {"temperature": 0.1, "n_layers": 5, "input_scale": 1.0, "epochs": 200}
 
 
 def native(**settings):
@@ -23,7 +18,7 @@ def native(**settings):
 
 
 def test_few_classes_and_rows_get_the_plain_defaults():
-    assert_array_equal(native().fit(X, Y).weights_, native(**RELEASED).fit(X, Y).weights_)
+    assert_array_equal(native().fit(X, Y).weights_, native(**PLAIN).fit(X, Y).weights_)
 
 
 def test_26_classes_are_learned():
@@ -56,13 +51,6 @@ def test_explicit_settings_mean_what_they_say(settings, n_layers):
     assert (clf.temperature_, clf.encoding_, len(clf.weights_)) == (0.2, "angle", 18 * n_layers)
 
 
-def test_a_checkpoint_of_the_released_defaults_goes_on_under_them(tmp_path):
-    old = RELEASED | {"entanglement": "ring", "feature_range": "minmax"}
-    native(**old | {"epochs": 2}, checkpoint=tmp_path / "fit.qmc").fit(*MANY)
-    whole, resumed = native(**old), native(checkpoint=tmp_path / "fit.qmc")
-    assert_array_equal(whole.fit(*MANY).predict_proba(X), resumed.fit(*MANY).predict_proba(X))
-
-
 @pytest.mark.parametrize(("batch_size", "epochs"), [(32, 10), (1, 10), (1000, 200), (None, 200)])
 def test_a_long_table_takes_fewer_epochs(batch_size, epochs):
     rows = make_blobs(100_000, 2, centers=2, random_state=0)
@@ -77,33 +65,6 @@ def test_the_input_scale_multiplies_the_angles():
     assert_allclose(scaled, 2.5 * plain)
     with pytest.raises(ValueError, match="input_scale"):
         native(input_scale=0).fit(X, Y)
-
-
-def test_a_released_fit_on_numbered_categories_goes_on_with_them_as_numbers(tmp_path):
-    frame = load_iris(as_frame=True).data.assign(site=pd.Categorical(np.arange(150) % 3))
-    old = RELEASED | {"entanglement": "ring", "feature_range": "minmax"}
-    native(**old | {"epochs": 2}, checkpoint=tmp_path / "fit.qmc").fit(frame.astype(float), Y)
-    resumed = native(checkpoint=tmp_path / "fit.qmc").fit(frame, Y)
-    whole = native(**old).fit(frame.astype(float), Y)
-    assert_array_equal(resumed.predict_proba(frame), whole.predict_proba(frame.astype(float)))
-
-
-def test_a_checkpoint_keeps_the_length_that_it_was_begun_with(monkeypatch):
-    """With so few steps, Iris counts as a long table and takes 8 automatic epochs."""
-    monkeypatch.setattr(automatic, "STEPS", 40)
-    ring = {"entanglement": "ring", "n_layers": 2}
-
-    def interrupt(progress):
-        if progress.epoch == 20:
-            raise KeyboardInterrupt
-
-    shutil.copy(TESTS / "data" / "format_1_checkpoint.qmc", "old.qmc")
-    with pytest.raises(KeyboardInterrupt):
-        native(**ring, checkpoint="old.qmc", callback=interrupt).fit(X, Y)
-    resumed, whole = native(**ring, checkpoint="old.qmc"), native(**ring, epochs=200)
-    assert_allclose(resumed.fit(X, Y).weights_, whole.fit(X, Y).weights_, atol=1e-6)
-    for _ in range(2):
-        assert len(native(**ring, checkpoint="new.qmc").fit(X, Y).history_) == 8
 
 
 def test_amplitudes_refuse_an_input_scale():

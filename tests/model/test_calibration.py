@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from qiskit_aer import AerSimulator
+from qiskit_aer.noise import NoiseModel
 from scipy.special import softmax
 from sklearn.datasets import load_iris
 from support import quick
@@ -100,3 +102,21 @@ def test_a_plan_takes_the_calibration_of_its_backend_and_the_plain_exact_labels(
     corrected = biased.set_params(backend=noisy).calibrate(X, Y).predict(X)
     plan = plan_shots(biased.set_params(backend="native"), X, agreement=0.3, backend=noisy)
     assert plan.flipped_rows.tolist() == np.flatnonzero(corrected != exact).tolist() != []
+
+
+def test_a_calibration_under_the_noise_of_a_simulator_does_not_apply_on_an_ideal_one():
+    noise = NoiseModel()
+    noise.add_all_qubit_readout_error([[0.95, 0.05], [0.3, 0.7]])
+    clf = quick().fit(X, Y).set_params(backend=AerSimulator(noise_model=noise), shots=64)
+    assert clf.calibrate(X[::10], Y[::10]).offsets_.any()
+    assert not clf.set_params(backend=AerSimulator()).offsets_.any()
+
+
+def test_a_calibration_at_few_shots_applies_only_near_them(trained):
+    clf = trained()
+    plain = clf.predict_proba(X)
+    clf.set_params(shots=4).calibrate(X, Y).save("m.qmc")
+    for model in (clf, QuantumClassifier.load("m.qmc").set_params(backend="native")):
+        assert model.set_params(shots=4).offsets_.any()
+        assert not model.set_params(shots=1024).offsets_.any()
+        assert_allclose(model.set_params(shots=None).predict_proba(X), plain)

@@ -113,7 +113,7 @@ def enormous_array(header, members):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda header, _: header.update(format=3), "newer release"),
+        (lambda header, _: header.update(format=4), "newer release"),
         (lambda header, _: header.update(kind="qmc_qiskit.checkpoint"), "its kind is"),
         (lambda header, _: header["circuit"]["recipe"].update(n_qubits=10**9), "more weights"),
         (enormous_array, "damaged"),
@@ -137,7 +137,7 @@ def test_a_newer_qpy_is_called_newer():
     assert "damaged" not in str(refusal.value)
 
 
-def test_a_format_1_model_keeps_its_settings_through_format_2():
+def test_a_format_1_model_keeps_its_settings_when_saved_again():
     old = QuantumClassifier.load(DATA / "format_1_model.qmc")
     old.save("new.qmc")
     new, X = QuantumClassifier.load("new.qmc"), pd.DataFrame(FORMAT_1["X"], columns=list("wxyz"))

@@ -27,6 +27,17 @@ def test_adam_equals_pytorch(iris):
     assert_allclose(clf.history_["loss"], losses, atol=1e-7)
 
 
+def test_without_a_gradient_the_linear_map_decays_and_the_circuit_stays(iris):
+    def flat(values, y):
+        return np.zeros(len(y)), np.zeros_like(values)
+
+    settings = {"encoding": "linear", "loss": flat, "batch_size": None, "learning_rate": 0.5}
+    one, three = (quick(epochs=epochs, **settings).fit(*iris) for epochs in (1, 3))
+    assert_array_equal(three.weights_, one.weights_)
+    spreads = [clf.encode(iris[0]).std(axis=0) for clf in (one, three)]
+    assert_allclose(spreads[1], spreads[0] * np.exp(-2 * 0.5 * 0.1))
+
+
 @pytest.mark.parametrize(
     "optimizer",
     [

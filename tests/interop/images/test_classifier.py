@@ -28,11 +28,13 @@ def quick(**settings):
     return ImageClassifier(**defaults | settings)
 
 
-def module(seed=0, n_angles=4, **normalisation):
+def module(seed=0, n_angles=4, backbone=0, **normalisation):
     """One with frozen weights, running statistics and dropout."""
+    torch.manual_seed(backbone)
+    frozen = nn.Conv2d(1, 2, 6, 5).requires_grad_(False)
     torch.manual_seed(seed)
     return nn.Sequential(
-        nn.Conv2d(1, 2, 6, 5).requires_grad_(False),
+        frozen,
         nn.Flatten(),
         nn.BatchNorm1d(50, **normalisation),
         nn.Dropout(0.2),
@@ -129,7 +131,7 @@ def test_another_optimizer_moves_only_what_is_trained():
         ({"network": module(track_running_stats=False)}, "depends on the other images"),
         ({"network": nn.LazyLinear(4)}, "lazy layers"),
         ({"network": nn.Linear}, "torch.nn.Module object"),
-        ({"network": "cnn_0.1.0", "augment": ["flip_up_down"]}, "trains only as it did"),
+        ({"network": "cnn_0.1.0"}, "network must be"),
         ({"network_learning_rate": 0}, "network_learning_rate must be"),
         ({"augment": "shift"}, "must be a list"),
         ({"augment": ["flip"]}, "must be one of"),
@@ -151,10 +153,23 @@ def test_loading_asks_for_the_network_that_was_saved():
         ImageClassifier.load("cnn.qmc", network=module())
 
 
-def test_a_checkpoint_refuses_a_module_with_other_layers():
+@pytest.mark.parametrize("change", [{"dilation": 2}, {"stride": 4}, {"slope": 0.5}])
+def test_loading_refuses_a_network_of_the_same_shapes_that_computes_otherwise(change):
+    def network(slope=0.1, stride=5, dilation=1):
+        layers = nn.Conv2d(1, 2, 3, stride, dilation=dilation), nn.LeakyReLU(slope)
+        return nn.Sequential(*layers, nn.AdaptiveAvgPool2d(2), nn.Flatten(), nn.Linear(8, 4))
+
+    quick(network=network(), epochs=1).fit(X, y).save("own.qmc")
+    ImageClassifier.load("own.qmc", network=network())
+    with pytest.raises(FileFormatError, match="not the one that was saved"):
+        ImageClassifier.load("own.qmc", network=network(**change))
+
+
+@pytest.mark.parametrize("change", [{"momentum": 0.5}, {"backbone": 1}])
+def test_a_finished_checkpoint_refuses_other_layers_or_frozen_weights(change):
     quick(network=module(), epochs=1, checkpoint="c.qmc").fit(X, y)
-    with pytest.raises(ValueError, match="differs in: network"):
-        quick(network=module(momentum=0.5), checkpoint="c.qmc").fit(X, y)
+    with pytest.raises(ValueError, match=r"network is Sequential .* here and Sequential"):
+        quick(network=module(**change), epochs=1, checkpoint="c.qmc").fit(X, y)
 
 
 def test_a_paid_fit_of_an_unseeded_module_pays_for_nothing_twice(ibm, monkeypatch):

@@ -2,17 +2,17 @@ import numpy as np
 import pytest
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
-from qmc_qiskit.interop.images.released import ReleasedEncoder
 from support import finite_differences
 from torch import nn
 
 from qmc_qiskit.interop.images.encoder import NetworkEncoder
+from qmc_qiskit.migrations.cnn import FirstCNN
 
 
 @pytest.mark.parametrize(
     "encoder",
     [
-        ReleasedEncoder(256, 3, 3),
+        FirstCNN(256, 3, 3),
         NetworkEncoder(256, 3, 3).around(None),
         NetworkEncoder(256, 3, 3, augmentations=("flip_up_down",)).around(None),
     ],

@@ -8,7 +8,8 @@ from qiskit.quantum_info import SparseObservable, SparsePauliOp
 from qiskit.transpiler import CouplingMap
 
 from qmc_qiskit import ModelCircuit
-from qmc_qiskit.circuits import as_released
+from qmc_qiskit.migrations.circuits import as_first_read
+from qmc_qiskit.migrations.keys import circuit_key
 
 # The fingerprints that version 0.1.0 gave. They cover every gate and angle.
 READ_RIGHTLY = {
@@ -57,18 +58,18 @@ def stored(name):
 
 
 def fingerprint(qc):
-    return ModelCircuit(qc, inputs=[], weights=qc.parameters).lowered.fingerprint
+    return circuit_key(ModelCircuit(qc, inputs=[], weights=qc.parameters))
 
 
 @pytest.mark.parametrize("name", READ_RIGHTLY)
 def test_a_circuit_that_was_read_rightly_keeps_its_fingerprint(name):
     qc = stored(name)
     assert fingerprint(qc) == READ_RIGHTLY[name]
-    assert as_released(qc) is qc
+    assert as_first_read(qc) is qc
 
 
 @pytest.mark.parametrize("name", MISREAD)
 def test_a_misread_circuit_migrates_to_the_gates_that_it_was_trained_on(name):
     qc = stored(name)
-    assert as_released(qc) is not qc
-    assert fingerprint(as_released(qc)) == MISREAD[name]
+    assert as_first_read(qc) is not qc
+    assert fingerprint(as_first_read(qc)) == MISREAD[name]

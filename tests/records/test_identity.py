@@ -1,0 +1,74 @@
+import functools
+import logging
+import types
+
+import numpy as np
+import pytest
+
+from qmc_qiskit.records import described, identity
+
+
+def defined(source, **variables):
+    exec(source, variables)
+    return variables["f"]
+
+
+def with_closure(value):
+    return lambda x: x * value
+
+
+def own_module(value):
+    module = types.ModuleType("my_constants")
+    module.A = value
+    return module
+
+
+class Scaled:
+    def __init__(self, value):
+        self.values = {"factor": [value]}
+
+    def __call__(self, x):
+        return x * self.values["factor"][0]
+
+
+MAKERS = {
+    "code": lambda value: defined(f"def f(x): return x * {value}"),
+    "default": lambda value: defined("def f(x, a=A): return x * a", A=value),
+    "keyword default": lambda value: defined("def f(x, *, a=A): return x * a", A=value),
+    "closure": with_closure,
+    "array in a closure": lambda value: with_closure(np.full(3, value)),
+    "global": lambda value: defined("def f(x): return x * A", A=value),
+    "global of a helper": lambda value: defined("g = lambda: A\nf = lambda x: x * g()", A=value),
+    "own module": lambda value: defined("def f(x): return x * m.A", m=own_module(value)),
+    "partial": lambda value: functools.partial(np.multiply, value),
+    "object": Scaled,
+    "method": lambda value: Scaled(value).__call__,
+    "built-in method": lambda value: with_closure({"a": value}.get),
+    "beside a logger": lambda value: with_closure((logging.getLogger("loss"), value)),
+}
+
+
+@pytest.mark.parametrize("name", MAKERS)
+def test_a_callable_counts_by_all_that_it_reads(name):
+    first, again, other = (described(MAKERS[name](value)) for value in (2, 2, 3))
+    assert first == again != other
+
+
+def test_hidden_state_gives_no_identity(tmp_path):
+    with (tmp_path / "log.txt").open("w") as file:
+        for held in (file, np.random.default_rng(0), np.random.default_rng(0).normal):
+            assert described(with_closure(held))["identity"] is None
+
+
+def test_a_variable_that_is_not_yet_set_gives_no_identity():
+    def loss():
+        return later
+
+    assert described(loss)["identity"] is None
+    later = 1
+
+
+def test_an_array_counts_by_its_values_and_shape():
+    array = np.arange(6).reshape(2, 3)
+    assert identity(array) == identity(np.asfortranarray(array, dtype="float32"))
+    assert identity(array) != identity(array.reshape(3, 2))

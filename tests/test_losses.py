@@ -15,16 +15,16 @@ def batch(n_classes):
 @pytest.mark.parametrize("n_classes", [2, 10])
 def test_the_compiled_cross_entropy_equals_scipy(n_classes, temperature):
     values, y, shares = batch(n_classes)
-    loss, gradient = weighted_loss(CrossEntropy(temperature), values, y, shares, sampled=False)
+    loss, gradient = weighted_loss(CrossEntropy(temperature), values, y, shares, adjoint=True)
     logits, truth = values / temperature, np.eye(n_classes)[y]
     assert loss == pytest.approx(-shares @ (truth * log_softmax(logits, axis=1)).sum(axis=1))
     wanted = shares[:, None] * (softmax(logits, axis=1) - truth)
     assert_allclose(gradient * temperature, wanted, atol=1e-11)
 
 
-def test_sampled_values_keep_the_rounding_of_the_loss_itself():
+def test_without_an_adjoint_sweep_the_loss_itself_is_called():
     values, y, shares = batch(3)
-    _, gradient = weighted_loss(CrossEntropy(), values, y, shares, sampled=True)
+    _, gradient = weighted_loss(CrossEntropy(), values, y, shares, adjoint=False)
     assert_array_equal(gradient, CrossEntropy()(values, y)[1] * shares[:, None])
 
 
@@ -34,12 +34,12 @@ def test_a_subclass_is_called():
             return tuple(2 * part for part in super().__call__(values, y))
 
     plain, doubled = (
-        weighted_loss(loss, *batch(3), sampled=False)[0] for loss in (CrossEntropy(), Doubled())
+        weighted_loss(loss, *batch(3), adjoint=True)[0] for loss in (CrossEntropy(), Doubled())
     )
     assert doubled == pytest.approx(2 * plain)
 
 
 def test_only_a_row_whose_loss_rounds_to_zero_loses_its_gradient():
     values, y = np.array([[0.5, 0.0], [0.3, 0.0], [0.0, 0.5]]), np.zeros(3, dtype=int)
-    _, gradient = weighted_loss(CrossEntropy(0.01), values, y, np.ones(3), sampled=False)
+    _, gradient = weighted_loss(CrossEntropy(0.01), values, y, np.ones(3), adjoint=True)
     assert_allclose(gradient[:, 1], [0, 100 * np.exp(-30), 100], rtol=1e-9)

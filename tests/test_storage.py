@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from qmc_qiskit import QuantumClassifier
-from qmc_qiskit.storage import digest, replacing
+from qmc_qiskit.storage import replacing
 
 
 def test_a_failed_save_leaves_the_old_file(trained, monkeypatch, tmp_path):
@@ -26,12 +26,6 @@ def test_two_writers_leave_one_whole_file(trained):
     models = [trained(), trained("projector")] * 8
     joblib.Parallel(4, "threading")(joblib.delayed(clf.save)("m.qmc") for clf in models)
     assert any(np.array_equal(QuantumClassifier.load("m.qmc").weights_, m.weights_) for m in models)
-
-
-def test_one_cell_in_the_middle_changes_the_hash():
-    first, second = np.zeros((2, 2000, 50))
-    second[1000, 25] = 1e-12
-    assert digest(first) != digest(second) != digest(second.reshape(50, -1))
 
 
 def test_a_private_file_stays_private_when_it_is_replaced():

@@ -88,8 +88,10 @@ def load_result(
         values = restored(former | own) | objects | {"warm_start": bool(own["warm_start"])}
         settings = Settings({**defaults.values, **values}, frozenset(own).union(objects))
         root_seed(settings["random_state"])
-        return settings, FitResult(
+        result = FitResult(
             replace(model, recipe=recipe | settings.described(objects)),
             TrainingState.from_stored(header["state"], arrays),
             target=None if header["target"] is None else str(header["target"]),
         )
+        result.model_under(settings)  # Parameters that contradict the recipe are damage.
+        return settings, result

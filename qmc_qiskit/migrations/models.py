@@ -40,7 +40,7 @@ def upgraded_model(
     if stored["feature_range"] is None:
         settings["feature_range"] = None
     if header["kind"] == "qmc_qiskit.model":
-        settings["encoding"] = header["encoder"]["name"]
+        settings["encoding"] = header["encoder"].get("name")
     if circuit["recipe"] is not None and not circuit["given"]:
         settings["n_qubits"] = circuit["recipe"]["n_qubits"]
     recipe = Recipe(described(settings), frozenset(own), identity(arrays["parameters"]))

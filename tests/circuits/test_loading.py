@@ -11,6 +11,7 @@ from qiskit.quantum_info import Pauli, Statevector
 from qiskit_machine_learning.circuit.library import raw_feature_vector
 
 from qmc_qiskit import ModelCircuit, PauliSet, ProjectorSet, QuantumModel
+from qmc_qiskit.records import described
 
 LABELS = ["ZIX", "XZI"]
 
@@ -114,13 +115,13 @@ def test_a_zero_row_is_refused_by_its_number():
         QuantumModel(loading(4), ProjectorSet(2), shots=10).expectations(X, [])
 
 
-def test_the_fingerprint_tells_what_is_loaded():
-    def fingerprint(padding):
+def test_the_record_tells_what_is_loaded():
+    def record(padding):
         circuit = raw_feature_vector(2)
         circuit.assign_parameters({circuit.parameters[1]: padding}, inplace=True)
-        return ModelCircuit(circuit, inputs=circuit.parameters, weights=[]).lowered.fingerprint
+        return described(ModelCircuit(circuit, inputs=circuit.parameters, weights=[]))
 
-    assert fingerprint(1.0) == fingerprint(1.0) != fingerprint(2.0)
+    assert record(1.0) == record(1.0) != record(2.0)
 
 
 def test_what_cannot_be_loaded_is_refused():

@@ -9,10 +9,7 @@ from sklearn import datasets
 from support import quick
 
 from qmc_qiskit import ModelCircuit, PauliSet, QuantumClassifier
-from qmc_qiskit.classifier.data_kind import Tables
-from qmc_qiskit.classifier.settings import Settings
-from qmc_qiskit.classifier.structure import build_model, check_reach
-from qmc_qiskit.encoding import Columns
+from qmc_qiskit.classifier.planning import plan_fit
 from qmc_qiskit.model.reach import Reach
 
 
@@ -42,15 +39,9 @@ def test_automatic_encoding(n_features, n_qubits, wanted):
 @pytest.mark.parametrize("observables", ["pauli", "projector", "noncommuting"])
 @pytest.mark.parametrize("n_layers", [1, 2, 5])
 def test_the_default_entanglement_hides_nothing(observables, n_layers):
-    settings = Settings.of(QuantumClassifier(observables=observables, n_layers=n_layers))
-    settings |= {"input_scale": 1.0, "temperature": 0.1}
+    clf = QuantumClassifier(observables=observables, n_layers=n_layers, input_scale=1.0)
     for n_features, n_classes in itertools.product(range(1, 9), range(2, 21)):
-        X, tables = np.eye(2, n_features), Tables()
-        resolved = settings | tables.resolve(settings, X)
-        model = build_model(
-            resolved, tables, X, None, np.arange(n_classes), Columns.numeric(X.shape[1])
-        )
-        check_reach(model)
+        model = plan_fit(clf, None, np.eye(n_classes, n_features), np.arange(n_classes)).model
         assert Reach.of(model).active_qubits == list(range(model.circuit.n_qubits))
 
 

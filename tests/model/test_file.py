@@ -91,9 +91,9 @@ def test_every_way_of_storing_loads_in_a_new_process(iris, trained):
     assert done.stdout == "0 1 2 0 1 2\n" * 3, done.stderr
 
 
-def rewritten(change, name="model"):
+def rewritten(change, path=DATA / "format_1_model.qmc"):
     """The stored model, with its header and members changed."""
-    with zipfile.ZipFile(DATA / f"format_1_{name}.qmc") as archive:
+    with zipfile.ZipFile(path) as archive:
         members = {name: archive.read(name) for name in archive.namelist()}
     header = json.loads(members["header.json"])
     change(header, members)
@@ -133,7 +133,7 @@ def test_a_newer_qpy_is_called_newer():
         members["circuit_qpy.npy"] = bytes(content)
 
     with pytest.raises(FileFormatError, match="A newer Qiskit wrote it") as refusal:
-        QuantumClassifier.load(rewritten(newer, "own_circuit"))
+        QuantumClassifier.load(rewritten(newer, DATA / "format_1_own_circuit.qmc"))
     assert "damaged" not in str(refusal.value)
 
 
@@ -168,7 +168,11 @@ def test_damaged_bytes_never_change_a_prediction():
     assert refused > 300
 
 
-def test_odd_headers_are_refused_or_usable():
+@pytest.mark.parametrize("saved_again", [False, True])
+def test_odd_headers_are_refused_or_usable(saved_again):
+    path = shutil.copy(DATA / "format_1_model.qmc", "m.qmc")
+    if saved_again:
+        QuantumClassifier.load(path).save(path)
     rng, X = np.random.default_rng(1), pd.DataFrame(FORMAT_1["X"], columns=list("wxyz"))
     odd, outcomes = [None, -1, 0, 10**12, 1e308, "", "x", [], [[]], {}, True], set()
 
@@ -183,7 +187,7 @@ def test_odd_headers_are_refused_or_usable():
 
     for _ in range(400):
         try:
-            clf = QuantumClassifier.load(rewritten(mutate)).set_params(backend="native")
+            clf = QuantumClassifier.load(rewritten(mutate, path)).set_params(backend="native")
         except FileFormatError:
             outcomes.add("refused")
         else:

@@ -72,3 +72,9 @@ def test_an_array_counts_by_its_values_and_shape():
     array = np.arange(6).reshape(2, 3)
     assert identity(array) == identity(np.asfortranarray(array, dtype="float32"))
     assert identity(array) != identity(array.reshape(3, 2))
+
+
+def test_one_cell_in_the_middle_changes_the_hash():
+    first, second = np.zeros((2, 2000, 50))
+    second[1000, 25] = 1e-12
+    assert identity(first) != identity(second) != identity(second.reshape(50, -1))

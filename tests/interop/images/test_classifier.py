@@ -93,7 +93,8 @@ def test_it_has_the_parameters_of_a_quantum_classifier_and_three_more():
 @pytest.mark.parametrize(("rate", "step"), [(0.002, 0.002), (None, 0.05)])
 def test_the_first_step_of_adam_is_each_part_s_own_rate(rate, step):
     given, start = module(), np.linspace(1, 2, 24)
-    settings = {"network_learning_rate": rate, "learning_rate": 0.05, "initial_weights": start}
+    settings = {"network_learning_rate": rate, "learning_rate": 0.05}
+    settings["initial_weights"] = {"circuit": start}
     clf = quick(network=given, epochs=1, batch_size=None, **settings).fit(X, y)
     assert np.abs(clf.weights_ - start).max() == pytest.approx(0.05, rel=1e-3)
     moved = (clf.network_[4].weight - given[4].weight).abs().max().item()

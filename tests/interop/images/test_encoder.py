@@ -21,7 +21,8 @@ def test_gradient(encoder):
     rng = np.random.default_rng(0)
     X, weights, cotangent = rng.random((4, 256)), encoder.initial_weights(rng), rng.random((4, 3))
     direction = rng.standard_normal(len(weights))
-    direction[: encoder.n_held] = 0
+    if isinstance(encoder, NetworkEncoder):
+        direction[: encoder.network.n_held] = 0
     numeric = finite_differences(
         lambda t: (encoder(X, weights + t * direction)[0] * cotangent).sum(), np.zeros(1), 1e-4
     )

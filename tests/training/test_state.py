@@ -37,9 +37,9 @@ def test_a_checkpoint_serves_only_its_own_fit(iris):
     quick(checkpoint="c.qmc").fit(X, y)
     longer = quick(checkpoint="c.qmc", epochs=7).fit(X, y)
     assert_array_equal(longer.weights_, quick(epochs=7).fit(X, y).weights_)
-    with pytest.raises(ValueError, match="differs in: learning_rate"):
+    with pytest.raises(ValueError, match=r"learning_rate is 0\.5 here and 0\.01 there"):
         quick(checkpoint="c.qmc", learning_rate=0.5).fit(X, y)
-    with pytest.raises(ValueError, match="differs in: data"):
+    with pytest.raises(ValueError, match="began with other data"):
         quick(checkpoint="c.qmc").fit(X, y[::-1])
 
 
@@ -55,7 +55,7 @@ def test_a_checkpoint_tells_noise_models_and_losses_apart(iris):
     clf.fit(*iris).set_params(
         backend=Aer(noise_model=noise), loss=partial(weighted, costs=np.zeros(3))
     )
-    with pytest.raises(ValueError, match="differs in: loss, backend"):
+    with pytest.raises(ValueError, match=r"backend is .*noise_model.*; loss is"):
         clf.fit(*iris)
 
 

@@ -25,8 +25,6 @@ from qmc_qiskit.encoding import OutOfRangeWarning
 
 NEEDS_RANGE = "partial_fit needs feature_range, since the scaling freezes at the first batch"
 
-FULL_BATCH = "minibatches of repeated rows differ from minibatches of weighted ones"
-
 
 def expected_failures(clf):
     if clf.feature_range is not None:
@@ -34,7 +32,6 @@ def expected_failures(clf):
     return {
         "check_estimators_partial_fit_n_features": NEEDS_RANGE,
         "check_n_features_in_after_fitting": NEEDS_RANGE,
-        "check_sample_weight_equivalence_on_dense_data": FULL_BATCH,
     }
 
 

@@ -57,6 +57,8 @@ def cheaper_batches(problem: Problem, gate_overhead: int) -> list[Batch] | None:
         MemoryError: If a cone is too wide to simulate.
     """
     circuit = problem.circuit
+    if problem.member is not problem:
+        return _of_members(problem, gate_overhead)
     if circuit.n_qubits <= NARROW_QUBITS:
         return None
 
@@ -84,6 +86,27 @@ def cheaper_batches(problem: Problem, gate_overhead: int) -> list[Batch] | None:
         return None
     _check_width(max(cones, key=lambda cone: len(cone.qubits)))
     return _batched(finder, cones, problem)
+
+
+def _of_members(problem: Problem, gate_overhead: int) -> list[Batch]:
+    """Each batch of one member, or else the whole member, repeated for all of them."""
+    members, member = problem.circuit.members, problem.member
+    assert members is not None
+    n_terms, n_angles = len(member.observables), members.columns.shape[1]
+    whole = Batch(
+        Shape(member.circuit.n_qubits, member.circuit.gates),
+        member.observables,
+        np.arange(n_angles)[None],
+        np.arange(n_terms)[None],
+    )
+    firsts = n_terms * np.arange(len(members.columns))[:, None, None]
+    return [
+        batch._replace(
+            columns=np.concatenate(members.columns[:, batch.columns]),
+            places=np.concatenate(firsts + batch.places),
+        )
+        for batch in cheaper_batches(member, gate_overhead) or [whole]
+    ]
 
 
 def _check_width(cone: Cone) -> None:

@@ -13,6 +13,7 @@ from qmc_qiskit.checks import Array
 from qmc_qiskit.circuits import LoweredCircuit
 from qmc_qiskit.circuits.light_cone import live_gates
 from qmc_qiskit.observables import Terms
+from qmc_qiskit.observables.members import MemberTerms
 from qmc_qiskit.records import Recipe
 
 # The gate angles that are held in memory at once.
@@ -82,6 +83,13 @@ class Problem:
     circuit: LoweredCircuit
     observables: Terms
     mitigation: ReadoutMitigation | None = None
+
+    @cached_property
+    def member(self) -> "Problem":
+        """The problem of one member, which is this one unless it has several."""
+        if self.circuit.members is None or not isinstance(self.observables, MemberTerms):
+            return self
+        return Problem(self.circuit.members.circuit, self.observables.member, self.mitigation)
 
     @cached_property
     def live(self) -> Array:

@@ -32,13 +32,28 @@ class Gate(NamedTuple):
     angle: float = 0.0
 
 
+class Members(NamedTuple):
+    """How a circuit falls into M members.
+
+    Attributes:
+        circuit: One of them.
+        columns: Shape (M, G). For each, the whole circuit's columns of its G gate angles.
+    """
+
+    circuit: "LoweredCircuit"
+    columns: Array
+
+
 class LoweredCircuit:
     """A circuit as a list of `Gate`, with the map from inputs and weights to their angles.
 
     Attributes:
         gate_slots: Shape (G,). The slot of each parameterised gate, in circuit order.
         written: The circuit that was lowered, with the names and labels of its gates.
+        members: Its members, if it has several.
     """
+
+    members: Members | None = None
 
     def __init__(
         self, circuit: QuantumCircuit, inputs: Sequence[Parameter], weights: Sequence[Parameter]

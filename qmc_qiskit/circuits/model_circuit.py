@@ -8,7 +8,7 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import Parameter
 
 from qmc_qiskit.checks import Array
-from qmc_qiskit.circuits.lowering import LoweredCircuit
+from qmc_qiskit.circuits.lowering import LoweredCircuit, Members
 from qmc_qiskit.circuits.raw_features import with_raw_features
 from qmc_qiskit.records.identity import described, opaque
 
@@ -49,6 +49,7 @@ class ModelCircuit:
         self._check_parameters()
         self.lowered = LoweredCircuit(self._circuit, self.inputs, self.weights)
         self.arguments: dict[str, Any] | None = None
+        self.member = self
 
     @property
     def circuit(self) -> QuantumCircuit:
@@ -58,6 +59,11 @@ class ModelCircuit:
     @property
     def n_qubits(self) -> int:
         return self.lowered.n_qubits
+
+    @property
+    def n_members(self) -> int:
+        """How often the circuit holds its `member`, which is itself unless a classifier made it."""
+        return self.n_qubits // self.member.n_qubits
 
     @property
     def n_inputs(self) -> int:
@@ -97,13 +103,21 @@ class ModelCircuit:
                 raise ValueError(f"These parameters are {fault}: {names}.")
 
     def __getstate__(self) -> dict[str, Any]:
+        members = self.lowered.members
         # Pickling can reorder the terms of an expression, which would change a fresh identity.
-        return {**vars(self), "lowered": self.lowered.identity}
+        return {
+            **vars(self),
+            "lowered": self.lowered.identity,
+            "members": members and members.columns,
+        }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
+        columns = vars(self).pop("members")
         self.lowered = LoweredCircuit(self._circuit, self.inputs, self.weights)
         self.lowered.identity = state["lowered"]
+        if columns is not None:
+            self.lowered.members = Members(self.member.lowered, columns)
 
     def __deepcopy__(self, memo: object) -> "ModelCircuit":
         return self

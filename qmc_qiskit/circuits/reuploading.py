@@ -11,7 +11,7 @@ from qmc_qiskit.circuits.model_circuit import ModelCircuit
 
 Entanglement = str | Sequence[Sequence[int]]
 Pairs = tuple[tuple[int, int], ...]
-ENTANGLEMENTS = ("ring", "chain", "funnel", "brickwork")
+ENTANGLEMENTS = ("ring", "chain", "funnel", "brickwork", "none")
 MAX_GATES = 200_000
 
 
@@ -30,8 +30,9 @@ def reuploading_circuit(
     Args:
         n_qubits: The width of the circuit.
         n_layers: How often the row is uploaded.
-        entanglement: `"ring"`, `"chain"`, `"funnel"`, `"brickwork"` or a list of (control, target)
-            pairs. In a brickwork, layer l has CX(q, q + 1) for every q with the parity of l.
+        entanglement: `"ring"`, `"chain"`, `"funnel"`, `"brickwork"`, `"none"` or a list of
+            (control, target) pairs. In a brickwork, layer l has CX(q, q + 1) for every q with the
+            parity of l.
         n_features: Qubit q takes feature `q mod n_features`. By default each qubit has its own.
         inputs_per_layer: Give each layer inputs of its own, ordered (layer, feature).
 
@@ -66,6 +67,8 @@ def _pairs(entanglement: Entanglement, n_qubits: int) -> Pairs | str:
     if isinstance(entanglement, str):
         if checks.choice("entanglement", entanglement, ENTANGLEMENTS) == "brickwork":
             return entanglement
+        if entanglement == "none":
+            return ()
         if entanglement == "funnel":
             return tuple((q + 1, q) for q in reversed(range(n_qubits - 1)))
         n_pairs = n_qubits if entanglement == "ring" and n_qubits > 1 else n_qubits - 1

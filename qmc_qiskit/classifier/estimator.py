@@ -54,6 +54,8 @@ class QuantumClassifier(RemembersGiven, ClassifierMixin, BaseEstimator):
         penalty: How much the wrong classes count in the fidelity loss. `None` means 1 / (K - 1).
         n_qubits: The circuit's width. By default it is what the features and classes need.
         n_layers: How often a row is uploaded. By default it is 5, and more above 25 classes.
+        n_members: How many circuits of that shape train side by side as one model, each with its
+            own weights and encoder. A class's value is their mean, or else a trained sum.
         entanglement: The CX gates of a layer. They are `"funnel"`, `"ring"`, `"chain"`,
             `"brickwork"` or a list of (control, target) pairs.
         circuit: Your own `ModelCircuit`. It takes the place of the three settings above.
@@ -75,6 +77,8 @@ class QuantumClassifier(RemembersGiven, ClassifierMixin, BaseEstimator):
             `minimize`. The last two take all rows at once and ignore the next three settings.
         learning_rate: The size of Adam's step. By default it is 0.01, and 0.001 where a warm start
             takes shots to fine-tune a model that was trained in another way.
+        average: Make the model a running average of Adam's later steps. By default it is one if
+            the learning rate is automatic.
         epochs: The passes over the rows in one `fit`. By default there are 200, or as many as make
             30,000 steps if those are fewer.
         batch_size: The rows in one step. `None` takes all rows.
@@ -111,6 +115,7 @@ class QuantumClassifier(RemembersGiven, ClassifierMixin, BaseEstimator):
         penalty: float | None = None,
         n_qubits: int | None = None,
         n_layers: int | Auto = "auto",
+        n_members: int = 1,
         entanglement: Entanglement = "funnel",
         circuit: ModelCircuit | None = None,
         encoding: str = "auto",
@@ -123,6 +128,7 @@ class QuantumClassifier(RemembersGiven, ClassifierMixin, BaseEstimator):
         gradient: str = "auto",
         optimizer: Any = "adam",
         learning_rate: float | Auto = "auto",
+        average: bool | Auto = "auto",
         epochs: int | Auto = "auto",
         batch_size: int | None = 32,
         initial_weights: Any = None,
@@ -142,6 +148,7 @@ class QuantumClassifier(RemembersGiven, ClassifierMixin, BaseEstimator):
         self.penalty = penalty
         self.n_qubits = n_qubits
         self.n_layers = n_layers
+        self.n_members = n_members
         self.entanglement = entanglement
         self.circuit = circuit
         self.encoding = encoding
@@ -154,6 +161,7 @@ class QuantumClassifier(RemembersGiven, ClassifierMixin, BaseEstimator):
         self.gradient = gradient
         self.optimizer = optimizer
         self.learning_rate = learning_rate
+        self.average = average
         self.epochs = epochs
         self.batch_size = batch_size
         self.initial_weights = initial_weights
@@ -438,7 +446,7 @@ class QuantumClassifier(RemembersGiven, ClassifierMixin, BaseEstimator):
     @property
     def observables_(self) -> list[SparsePauliOp]:
         """Each class's observable, trained or fixed, without the offsets of `calibrate`."""
-        return self._fitted.model.observables.operators(self.n_qubits_)
+        return self._fitted.model.observables.operators(self._fitted.model.circuit.n_qubits)
 
     @property
     def temperature_(self) -> float:
@@ -452,8 +460,8 @@ class QuantumClassifier(RemembersGiven, ClassifierMixin, BaseEstimator):
 
     @property
     def n_qubits_(self) -> int:
-        """The width of the circuit."""
-        return self._fitted.model.circuit.n_qubits
+        """The width of one member."""
+        return self._fitted.model.circuit.member.n_qubits
 
     @property
     def active_qubits_(self) -> list[int]:

@@ -78,7 +78,7 @@ def load_result(
         model = file.from_stored(header, arrays, data_kind.readers(objects))
         recipe, own = model.recipe, header["parameters"]
         if recipe.settings["circuit"] is not None:
-            objects = objects | {"circuit": model.circuit}
+            objects = objects | {"circuit": model.circuit.member}
         # A default that has changed since is set back, so that the parameters describe the model.
         former = {
             name: value

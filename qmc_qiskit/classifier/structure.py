@@ -1,8 +1,11 @@
 """What the settings and the data make of a model: its scaling, encoder, circuit and observables."""
 
+from dataclasses import replace
+
 from qmc_qiskit import checks
 from qmc_qiskit.circuits import ModelCircuit, reuploading_circuit
 from qmc_qiskit.circuits.amplitude import BUILT_IN_NAME, amplitude_circuit
+from qmc_qiskit.circuits.members import side_by_side
 from qmc_qiskit.classifier.data_kind import Tables
 from qmc_qiskit.classifier.examples import Examples
 from qmc_qiskit.classifier.settings import Settings
@@ -10,6 +13,7 @@ from qmc_qiskit.encoding import AmplitudeEncoder, Encoder
 from qmc_qiskit.model import FittedModel, Parameters
 from qmc_qiskit.model.reach import Reach
 from qmc_qiskit.observables import named_set
+from qmc_qiskit.observables.members import over_members
 from qmc_qiskit.records import Recipe
 
 
@@ -24,8 +28,10 @@ def build_model(
         circuit, encoder = _built_in(settings, kind, X.shape[1])
     else:
         circuit, encoder = _own(settings, kind, X.shape[1])
-    encoder = data_kind.configured(encoder, settings)
     observables = named_set(settings["observables"], len(classes), circuit.n_qubits)
+    circuit = side_by_side(circuit, settings["n_members"])
+    observables = over_members(observables, circuit.member.n_qubits, circuit.n_members)
+    encoder = data_kind.configured(replace(encoder, n_inputs=circuit.n_inputs), settings)
     input_scale = checks.positive("input_scale", settings["input_scale"])
     if input_scale != 1 and kind is AmplitudeEncoder and _loads_all_inputs(circuit):
         raise ValueError(
@@ -62,7 +68,10 @@ def _loads_all_inputs(circuit: ModelCircuit) -> bool:
 
 
 def _remedy(model: FittedModel) -> str:
-    if model.circuit.arguments is None and model.circuit.circuit.name != BUILT_IN_NAME:
+    if (
+        model.circuit.member.arguments is None
+        and model.circuit.member.circuit.name != BUILT_IN_NAME
+    ):
         return (
             "Measure the qubits on which the circuit ends, with observables=PauliSet([...]) or "
             "ProjectorSet(..., qubits=...), or remove the gates that cannot matter."

@@ -17,7 +17,7 @@ class Encoder:
 
     Attributes:
         n_features: m, the columns that come in.
-        n_inputs: D, the inputs of the circuit.
+        n_inputs: D, the inputs of the circuit, over all its members.
         layer_width: Inputs per layer. Input q of a layer takes feature `q mod m`.
         inputs_per_layer: Whether each layer of the circuit has inputs of its own.
         mixes_features: Whether every input depends on all features.
@@ -69,7 +69,8 @@ class Encoder:
         Returns:
             The (N, D) inputs, and the map from their gradient to that of the weights.
         """
-        return X, lambda _: weights
+        n_members = self.n_inputs // X.shape[1]
+        return np.tile(X, n_members) if n_members > 1 else X, lambda _: weights
 
     def training_pass(
         self, X: Array, weights: Array, company: Array, seed: int, step: int
@@ -155,12 +156,11 @@ class AmplitudeEncoder(Encoder):
     name = "amplitude"
 
     def __call__(self, X: Array, weights: Array) -> tuple[Array, PullBack]:
-        return np.hstack(
-            [X, np.zeros((len(X), self.n_inputs - self.n_features))]
-        ), lambda _: weights
+        padded = np.hstack([X, np.zeros((len(X), self.layer_width - self.n_features))])
+        return np.tile(padded, self.n_inputs // self.layer_width), lambda _: weights
 
     def features_behind(self, inputs: set[int]) -> set[int]:
-        return inputs.intersection(range(self.n_features))
+        return {index % self.layer_width for index in inputs}.intersection(range(self.n_features))
 
 
 ENCODERS = {kind.name: kind for kind in (Encoder, ScaledEncoder, LinearEncoder, AmplitudeEncoder)}

@@ -11,6 +11,7 @@ from qiskit import QuantumCircuit, qpy
 from qmc_qiskit import checks, storage
 from qmc_qiskit.checks import Array
 from qmc_qiskit.circuits import ModelCircuit, reuploading_circuit
+from qmc_qiskit.circuits.members import side_by_side
 from qmc_qiskit.encoding import Columns, Encoder, Scaling
 from qmc_qiskit.model.decision import DecisionRule
 from qmc_qiskit.model.fitted import FittedModel, Parameters
@@ -45,6 +46,7 @@ class _Circuit(storage.Header):
     """The arguments of a built-in circuit, or else the names of the parameters in the QPY."""
 
     arguments: _Arguments | None
+    n_members: PositiveInt = 1
     inputs: list[str] | None = None
     weights: list[str] | None = None
 
@@ -83,11 +85,12 @@ def to_stored(model: FittedModel) -> tuple[dict[str, Any], dict[str, Array]]:
     if model.columns.fills is not None:
         columns = {"kinds": model.columns.kinds, "categories": model.columns.categories}
         arrays["column_fills"] = model.columns.fills
-    circuit: dict[str, Any] = {"arguments": model.circuit.arguments}
-    if model.circuit.arguments is None:
-        arrays["circuit_qpy"] = to_qpy(model.circuit.circuit)
-        circuit["inputs"] = [parameter.name for parameter in model.circuit.inputs]
-        circuit["weights"] = [parameter.name for parameter in model.circuit.weights]
+    member = model.circuit.member
+    circuit: dict[str, Any] = {"arguments": member.arguments, "n_members": model.circuit.n_members}
+    if member.arguments is None:
+        arrays["circuit_qpy"] = to_qpy(member.circuit)
+        circuit["inputs"] = [parameter.name for parameter in member.inputs]
+        circuit["weights"] = [parameter.name for parameter in member.weights]
     header = _Header(
         # A file is passed on, and a backend can name the user's account.
         recipe=model.recipe.without("backend").to_json(),
@@ -109,7 +112,8 @@ def from_stored(
 ) -> FittedModel:
     """The inverse of `to_stored`. `encoders` makes each kind of encoder from its stored fields."""
     header = _Header.model_validate(content)
-    classes, circuit = header.classes.to_array(), _circuit(header.circuit, arrays)
+    classes, member = header.classes.to_array(), _circuit(header.circuit, arrays)
+    circuit = side_by_side(member, header.circuit.n_members)
     observables = named_set(set_from_json(header.observables), len(classes), 0)
     observables.terms.generators(circuit.n_qubits)
     fields = header.encoder.model_dump(exclude={"name"}, exclude_none=True)

@@ -7,7 +7,8 @@ import numpy as np
 from qiskit.quantum_info import PauliList
 
 from qmc_qiskit import checks
-from qmc_qiskit.observables.base import ObservableSet
+from qmc_qiskit.observables.base import ObservableSet, Terms
+from qmc_qiskit.observables.members import MemberTerms
 from qmc_qiskit.observables.sets import PauliSet, ProjectorSet
 from qmc_qiskit.observables.sums import PauliSums, TrainedSums, set_of
 
@@ -70,10 +71,15 @@ def named_set(observables: Observables, n_classes: int, n_qubits: int) -> Observ
 
 def set_from_json(fields: dict[str, Any]) -> ObservableSet:
     """The inverse of `to_json`."""
-    if "labels" not in fields:
-        return ProjectorSet(**fields)
     rest = dict(fields)
-    terms = PauliSet(rest.pop("labels"))
+    terms: Terms
+    if "member" in fields:
+        member = set_from_json(rest.pop("member")).terms
+        terms = MemberTerms(member, int(rest.pop("width")), int(rest.pop("n_members")))
+    elif "labels" in fields:
+        terms = PauliSet(rest.pop("labels"))
+    else:
+        return ProjectorSet(**fields)
     if not rest:
         return terms
     return TrainedSums(terms, **rest) if "weights" in rest else PauliSums(terms, **rest)

@@ -11,7 +11,7 @@ from qiskit.quantum_info import Pauli, SparsePauliOp
 
 from qmc_qiskit import checks
 from qmc_qiskit.checks import Array
-from qmc_qiskit.observables.base import ObservableSet
+from qmc_qiskit.observables.base import ObservableSet, Terms
 from qmc_qiskit.observables.sets import PauliSet
 
 # An imaginary part this small, relative to the coefficient, comes from rounding.
@@ -27,13 +27,13 @@ class PauliSums(ObservableSet):
         offsets: Shape (K,).
     """
 
-    def __init__(self, terms: PauliSet, coefficients: ArrayLike, offsets: ArrayLike):
+    def __init__(self, terms: Terms, coefficients: ArrayLike, offsets: ArrayLike):
         self._terms = terms
         self._coefficients = checks.finite_array("coefficients", coefficients, (None, len(terms)))
         self._offsets = checks.finite_array("offsets", offsets, (len(self._coefficients),))
 
     @property
-    def terms(self) -> PauliSet:
+    def terms(self) -> Terms:
         return self._terms
 
     @property
@@ -69,7 +69,7 @@ class TrainedSums(PauliSums):
         weights: Shape (K, T + 1). Per class the coefficients before that scaling, and the offset.
     """
 
-    def __init__(self, terms: PauliSet, weights: ArrayLike):
+    def __init__(self, terms: Terms, weights: ArrayLike):
         self._weights = checks.finite_array("weights", weights, (None, len(terms) + 1))
         self._lengths = np.linalg.norm(self._weights[:, :-1], axis=1, keepdims=True)
         coefficients = self._weights[:, :-1] / np.maximum(self._lengths, 1)

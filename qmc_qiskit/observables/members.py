@@ -1,0 +1,89 @@
+"""The observables of a model with several members."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from qiskit import QuantumCircuit
+from qiskit.quantum_info import SparsePauliOp
+
+from qmc_qiskit.checks import Array
+from qmc_qiskit.observables.base import ObservableSet, Result, Terms
+from qmc_qiskit.observables.bases import Basis
+from qmc_qiskit.observables.sums import PauliSums, TrainedSums
+
+
+@dataclass(frozen=True)
+class MemberTerms(Terms):
+    """The same T terms on each member. Term `m * T + t` is term t of member m.
+
+    Attributes:
+        member: The terms of one member.
+        width: The qubits of one member.
+        n_members: How many there are.
+    """
+
+    member: Terms
+    width: int
+    n_members: int
+
+    # A class sums over the members, and only outcomes show the error of a sum.
+    estimable, fixes_width = False, True
+
+    def __len__(self) -> int:
+        return self.n_members * len(self.member)
+
+    @property
+    def n_qubits(self) -> int:
+        return self.n_members * self.width
+
+    def bases(self, n_qubits: int, *, qubit_wise: bool = False) -> tuple[Basis, ...]:
+        """Each basis of a member, on all members at once. Their bits follow one another."""
+        return tuple(map(self._on_all, self.member.bases(self.width, qubit_wise=qubit_wise)))
+
+    def generators(self, n_qubits: int) -> tuple[Array, Array]:
+        if n_qubits != self.n_qubits:
+            raise ValueError(f"The members need {self.n_qubits} qubits, not {n_qubits}.")
+        x, z = self.member.generators(self.width)
+        blocks = np.eye(self.n_members, dtype=bool)
+        return np.kron(blocks, x), np.kron(blocks, z)
+
+    def term_operators(self, n_qubits: int) -> list[SparsePauliOp]:
+        own = self.member.term_operators(self.width)
+        return [term.apply_layout(qubits, n_qubits) for qubits in self._qubits for term in own]
+
+    def read_with(self, paulis: Callable[..., Result], projectors: Callable[..., Result]) -> Result:
+        raise ValueError("The terms of members are read member by member.")
+
+    def to_json(self) -> dict[str, Any]:
+        return {"member": self.member.to_json(), "width": self.width, "n_members": self.n_members}
+
+    @property
+    def _qubits(self) -> list[list[int]]:
+        return np.arange(self.n_qubits).reshape(self.n_members, -1).tolist()
+
+    def _on_all(self, basis: Basis) -> Basis:
+        rotation, (n_terms, n_bits, _) = QuantumCircuit(self.n_qubits), basis.factors.shape
+        for qubits in self._qubits:
+            rotation.compose(basis.rotation, qubits, inplace=True)
+        members = np.arange(self.n_members)
+        factors = np.ones((self.n_members, n_terms, self.n_members, n_bits, 2))
+        factors[members, :, members] = basis.factors
+        return Basis(
+            tuple(np.add.outer(members * len(self.member), basis.terms).ravel().tolist()),
+            rotation,
+            tuple(np.add.outer(members * self.width, basis.qubits).ravel().tolist()),
+            factors.reshape(self.n_members * n_terms, -1, 2),
+        )
+
+
+def over_members(observables: ObservableSet, width: int, n_members: int) -> ObservableSet:
+    """The mean of a member's observables over all members or, if they train, a sum over all."""
+    if n_members == 1:
+        return observables
+    terms = MemberTerms(observables.terms, width, n_members)
+    if isinstance(observables, TrainedSums):
+        return TrainedSums(terms, np.zeros((observables.n_classes, len(terms) + 1)))
+    coefficients = np.tile(observables.coefficients, n_members) / n_members
+    return PauliSums(terms, coefficients, observables.offsets)

@@ -15,49 +15,75 @@ FEW_CLASSES = 10
 TEMPERATURE = 0.1
 LAYERS = 5
 LINEAR_QUBITS = 4
+# From so many rows on, each of these encodings can fill `DEEP_LAYERS` without learning noise.
+ROWS_FOR_DEPTH = {"scaled": 200, "linear": 1000}
+DEEP_LAYERS = 10
+# The factors of a scaled encoding start with this sum over all layers and features. The first model
+# is then smooth, and training adds only the detail that the rows ask for.
+SCALED_SUM = 15.0
+DEEP_LINEAR_SCALE = 1.5
+# Members share the work, so each is shallow, and their linear maps spread out to differ.
+MEMBER_LAYERS, MEMBER_SCALE = 2, 2.0
 # A fit takes `EPOCHS`, unless fewer make `STEPS` steps. A smaller batch counts as `STEP_ROWS` rows.
+# Deep models and members learn faster, and take half as many.
 EPOCHS = 200
 STEPS, STEP_ROWS = 30_000, 32
-RATE = 0.01
+# Scaled factors and members have far to go, and the running average calms the noise of their rates.
+RATE, SCALED_RATE, MEMBER_RATE = 0.01, 0.03, 0.02
 # Gradients from shots are mostly noise near an optimum, and at `RATE` they would walk away from it.
 FINE_TUNING_RATE = 0.001
 
 
-def for_model(settings: Settings, data_kind: Tables, n_features: int, n_classes: int) -> Settings:
-    """Resolve the temperature, depth, encoding, input scale and width of a first fit.
+def for_model(
+    settings: Settings, data_kind: Tables, n_rows: int, n_features: int, n_classes: int
+) -> Settings:
+    """Resolve the encoding, depth, input scale, temperature and width of a first fit.
 
     Many classes crowd the observables' values and the space of the features. So the softmax gets
     sharper, and the circuit deeper, behind a linear map that spreads its inputs further.
     """
     crowding = math.sqrt(max(1, n_classes / FEW_CLASSES))
-    chosen: dict[str, Any] = {
-        "temperature": TEMPERATURE / crowding,
-        "n_layers": LAYERS,
-        "input_scale": 1.0,
-    }
-    if "linear" in data_kind.encoders:
-        chosen["encoding"] = data_kind.encoder_kind(settings, n_features).name
-    if n_classes > FEW_CLASSES and depth_is_free(settings):
-        chosen["n_layers"] = max(LAYERS, math.ceil(math.sqrt(n_classes)))
-        is_linear = settings.equals("encoding", "linear") or encoding_is_free(settings, data_kind)
-        if is_linear and settings.is_auto("input_scale"):
-            chosen |= {"encoding": "linear", "input_scale": crowding}
-    settings = _filled(settings, chosen)
+    has_members = checks.count("n_members", settings["n_members"]) > 1
+    encoding = data_kind.encoder_kind(settings, n_features).name
+    if encoding_is_free(settings, data_kind) and settings.is_auto("input_scale"):
+        if has_members or crowding > 1:
+            encoding = "linear"
+        elif encoding == "angle" and n_rows >= ROWS_FOR_DEPTH["scaled"]:
+            encoding = "scaled"
+    layers, scale = LAYERS, 1.0
+    if depth_is_free(settings):
+        is_deep = n_rows >= ROWS_FOR_DEPTH.get(encoding, math.inf)
+        layers = max(DEEP_LAYERS if is_deep else LAYERS, math.ceil(math.sqrt(n_classes)))
+        if encoding == "linear":
+            layers = MEMBER_LAYERS if has_members else layers
+            scale = MEMBER_SCALE if has_members else max(crowding, DEEP_LINEAR_SCALE * is_deep)
+        elif encoding == "scaled" and is_deep:
+            depth = layers if settings.is_auto("n_layers") else settings["n_layers"]
+            scale = min(1.0, SCALED_SUM / n_features / checks.count("n_layers", depth))
+    chosen = {"temperature": TEMPERATURE / crowding, "n_layers": layers, "input_scale": scale}
+    settings = _filled(
+        settings, chosen | ({} if _has_network(settings) else {"encoding": encoding})
+    )
     if settings["circuit"] is None and settings.is_auto("n_qubits"):
         settings |= {"n_qubits": _width(settings, data_kind, n_features, n_classes)}
     return settings
 
 
 def for_training(settings: Settings, n_rows: int, *, fine_tunes: bool = False) -> Settings:
-    """Resolve the epochs, which are fewer for a long table, and the learning rate.
+    """Resolve the epochs, which are fewer for a long table, the learning rate and the average.
 
     A fit `fine_tunes` if it takes shots to go on from a model that was trained in another way.
     """
     size = settings["batch_size"]
     size = n_rows if size is None else max(checks.count("batch_size", size), STEP_ROWS)
-    epochs = min(EPOCHS, math.ceil(STEPS / math.ceil(n_rows / size)))
-    rate = FINE_TUNING_RATE if fine_tunes else RATE
-    return _filled(settings, {"epochs": epochs, "learning_rate": rate})
+    is_deep = settings.equals("n_layers", DEEP_LAYERS) and "n_layers" not in settings.given
+    pace = 2 if is_deep or settings["n_members"] != 1 else 1
+    epochs = min(EPOCHS // pace, math.ceil(STEPS / pace / math.ceil(n_rows / size)))
+    rate = SCALED_RATE if settings.equals("encoding", "scaled") else RATE
+    rate = rate if settings["n_members"] == 1 else MEMBER_RATE
+    average = settings.is_auto("learning_rate") and not _has_network(settings)
+    chosen = {"epochs": epochs, "learning_rate": FINE_TUNING_RATE if fine_tunes else rate}
+    return _filled(settings, chosen | {"average": average})
 
 
 def depth_is_free(settings: Settings) -> bool:
@@ -71,9 +97,10 @@ def depth_is_free(settings: Settings) -> bool:
 
 
 def encoding_is_free(settings: Settings, data_kind: Tables) -> bool:
-    """Tell whether the linear map may be chosen in place of angles.
+    """Tell whether another encoding may be chosen in place of angles.
 
-    It changes the circuit's width, which the user's pairs of qubits fix, and ignores `angle_range`.
+    The linear map changes the circuit's width, which the user's pairs of qubits fix, and it
+    ignores `angle_range`.
     """
     return (
         settings.is_auto("encoding")
@@ -90,6 +117,10 @@ def _width(settings: Settings, data_kind: Tables, n_features: int, n_classes: in
     if kind is AmplitudeEncoder:
         preferred = amplitude_qubits(n_features)
     return circuit_width(settings["observables"], n_classes, preferred)
+
+
+def _has_network(settings: Settings) -> bool:
+    return "network" in settings.values
 
 
 def _filled(settings: Settings, chosen: dict[str, Any]) -> Settings:

@@ -245,6 +245,7 @@ class Fit:
             None if batch_size is None else checks.count("batch_size", batch_size),
             checks.positive("learning_rate", settings["learning_rate"]),
             checks.count("n_iter_no_change", settings["n_iter_no_change"]),
+            bool(settings["average"]),
         )
 
     def _initial_parameters(self, seed: int) -> Parameters:

@@ -81,7 +81,9 @@ def resolved(
             raise ValueError(
                 f"A classifier needs two classes or more, got one class: {examples.classes}."
             )
-        settings = automatic.for_model(settings, data_kind, n_features, len(examples.classes))
+        settings = automatic.for_model(
+            settings, data_kind, n_rows, n_features, len(examples.classes)
+        )
         return automatic.for_training(settings, n_rows)
     record = previous.model.recipe
     lasting = {
@@ -93,6 +95,7 @@ def resolved(
     source = gradient_source(settings)
     if source != previous.state.gradient_source:
         lasting.pop("learning_rate", None)
+        lasting.pop("average", None)
     fine_tunes = source not in (None, previous.state.gradient_source)
     return automatic.for_training(settings | restored(lasting), n_rows, fine_tunes=fine_tunes)
 

@@ -161,7 +161,7 @@ class Cell(NamedTuple):
         clf, (n_rows, *shape) = source.data.classifier(self.parameters()), self.shape(source)
         settings = Settings.of(clf)
         with contextlib.suppress(ValueError):  # The cell fails with this error when it runs.
-            settings = automatic.for_model(settings, clf.data_kind, *shape)
+            settings = automatic.for_model(settings, clf.data_kind, n_rows, *shape)
             settings = automatic.for_training(settings, n_rows)
         return settings
 

@@ -52,6 +52,7 @@ class Schedule:
         request: What each step asks of the backend.
         shots: The epochs are shared evenly among these shot counts, in turn.
         patience: Epochs without a better validation loss after which the fit stops.
+        average: Whether the model is the running average of Adam's steps.
     """
 
     request: Request
@@ -60,6 +61,7 @@ class Schedule:
     batch_size: int | None
     learning_rate: float
     patience: int
+    average: bool
 
     def request_at(self, epoch: int) -> Request:
         stage = min(epoch * len(self.shots) // self.epochs, len(self.shots) - 1)
@@ -116,7 +118,7 @@ class Trainer:
                 loss, gradient, values[batch] = self._gradient(
                     X[batch], y[batch], shares[batch], request, encode
                 )
-                adam_step(state, gradient, rate, keep, pace)
+                adam_step(state, gradient, rate, keep, pace, average=self.schedule.average)
                 total += loss
             spent = self.evaluator.total_shots(n_rows, request)
             self._end_epoch(total * size / n_rows, y, values, request, spent)
@@ -167,8 +169,8 @@ class Trainer:
             X, weights, company, state.seed, state.steps
         )
         if renewed is not None:
-            parameters = self.model.parameters.from_vector(state.parameters)
-            state.parameters = parameters._replace(encoder=renewed).to_vector()
+            parameters = self.model.parameters.from_vector(state.position)
+            state.position = parameters._replace(encoder=renewed).to_vector()
         return inputs, pull_back
 
     def _gradient(
@@ -179,7 +181,7 @@ class Trainer:
         request: Request,
         encode: Callable[[Array, Array], tuple[Array, PullBack]],
     ) -> tuple[float, Array, Array]:
-        parameters = self.model.parameters.from_vector(self.state.parameters)
+        parameters = self.model.parameters.from_vector(self.state.position)
         inputs, pull_back = encode(X, parameters.encoder)
         observables = self.model.observables.with_weights(parameters.observables)
         trains, rng = observables.n_weights > 0, self.state.streams["shots"]
@@ -234,7 +236,7 @@ class Trainer:
 
     def _restore_best(self) -> None:
         if self.state.best_loss is not None:
-            self.state.parameters = self.state.best
+            self.state.parameters = self.state.position = self.state.best
 
 
 @dataclass

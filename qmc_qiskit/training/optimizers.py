@@ -15,16 +15,32 @@ from qmc_qiskit.simulators.compiling import kernel
 from qmc_qiskit.training.state import TrainingState
 
 BETA_1, BETA_2, EPSILON = 0.9, 0.999, 1e-8
+# The average begins after `PLAIN_STEPS`, and weighs step t by about t to the power of `RECENCY`.
+PLAIN_STEPS, RECENCY = 200, 4
 
 
-def adam_step(state: TrainingState, gradient: Array, rate: float, keep: Array, pace: Array) -> None:
-    """One update. For each parameter, `keep` is the factor of decay and `pace` that of `rate`."""
+def adam_step(
+    state: TrainingState,
+    gradient: Array,
+    rate: float,
+    keep: Array,
+    pace: Array,
+    *,
+    average: bool = False,
+) -> None:
+    """One update. For each parameter, `keep` is the factor of decay and `pace` that of `rate`.
+
+    With `average`, the parameters follow the optimizer as a mean that favours its latest steps.
+    That calms the noise of the batches as a falling rate does, but it does not depend on how long
+    the fit will be, so a fit can always be continued.
+    """
     steps = state.steps + 1 - state.restarted
     root = math.sqrt(1 - BETA_2**steps)
     size, floor = float(rate * root / (1 - BETA_1**steps)), EPSILON * root
-    new = np.empty((3, len(gradient)))
-    _adam_update(state.parameters, state.mean, state.square, gradient, keep, pace, size, floor, new)
-    state.parameters, state.mean, state.square = new[0], new[1], new[2]
+    share = (RECENCY + 1) / (RECENCY + max(steps - PLAIN_STEPS, 1)) if average else 1.0
+    new, before = np.empty((4, len(gradient))), (state.position, state.mean, state.square)
+    _adam_update(*before, state.parameters, gradient, keep, pace, size, floor, share, new)
+    state.position, state.mean, state.square, state.parameters = new[0], new[1], new[2], new[3]
     state.steps += 1
 
 
@@ -33,19 +49,22 @@ def _adam_update(
     start: Array,
     mean: Array,
     square: Array,
+    average: Array,
     gradient: Array,
     keep: Array,
     pace: Array,
     size: float,
     floor: float,
+    share: float,
     new: Array,
 ) -> None:
-    """Fill the rows of `new` with the parameters and the two moments."""
+    """Fill the rows of `new` with the position, the two moments and the average."""
     for i in range(len(start)):
         new[1, i] = BETA_1 * mean[i] + (1 - BETA_1) * gradient[i]
         new[2, i] = BETA_2 * square[i] + (1 - BETA_2) * gradient[i] * gradient[i]
         step = size * new[1, i] / (math.sqrt(new[2, i]) + floor)
         new[0, i] = start[i] * keep[i] - step * pace[i]
+        new[3, i] = new[0, i] + (1 - share) * (average[i] - new[0, i]) * (pace[i] != 0)
 
 
 def check_optimizer(optimizer: Any) -> None:
@@ -93,7 +112,7 @@ def minimize(
         if last is None or moved or (gradient and last[1] is None):
             parameters = state.parameters.copy()
             parameters[free] = point
-            state.parameters = parameters
+            state.parameters = state.position = parameters
             last = objective(gradient)
             if moved and on_point():
                 raise _StopError

@@ -30,6 +30,7 @@ class TrainingState:
 
     Attributes:
         parameters: The model's `Parameters`, as one vector.
+        position: Where the optimizer is. The parameters are that or its running average.
         mean: Adam's first moment.
         square: Adam's second moment.
         best: The parameters with the lowest validation loss so far, `best_loss`.
@@ -41,6 +42,7 @@ class TrainingState:
 
     seed: int
     parameters: Array
+    position: Array
     mean: Array
     square: Array
     best: Array
@@ -57,7 +59,7 @@ class TrainingState:
     def start(cls, seed: int, parameters: Array) -> "TrainingState":
         zeros = np.zeros_like(parameters)
         streams = {name: stream(seed, name) for name in ("shuffle", "shots", "ties")}
-        return cls(seed, parameters, zeros, zeros, parameters, streams)
+        return cls(seed, parameters, parameters, zeros, zeros, parameters, streams)
 
     @property
     def progress(self) -> tuple[int, int]:
@@ -78,7 +80,7 @@ class TrainingState:
             state.streams |= {name: stream(None, name) for name in ("shots", "ties")}
         if gradient_source != self.gradient_source:
             state.mean = state.square = np.zeros_like(self.mean)
-            state.restarted = self.steps
+            state.position, state.restarted = self.parameters, self.steps
         state.best_loss, state.stale, state.stopped = None, 0, False
         return state
 
@@ -93,7 +95,8 @@ class TrainingState:
     def from_stored(cls, header: Any, arrays: dict[str, Array]) -> "TrainingState":
         stored, size = _StoredState.model_validate(header), len(arrays["parameters"])
         state = cls.start(stored.seed, np.empty(0))
-        for key in ("parameters", "mean", "square", "best"):
+        arrays = {"position": arrays["parameters"]} | arrays
+        for key in ("parameters", "position", "mean", "square", "best"):
             setattr(state, key, checks.finite_array(key, arrays[key], (size,)))
         for name, rng in state.streams.items():
             rng.bit_generator.state = stored.streams[name]

@@ -52,7 +52,7 @@ def fit_linear_head(clf: QuantumClassifier, X: Array, y: Array) -> Callable[[Arr
     for _ in range(checks.count("epochs", settings["epochs"])):
         order = state.streams["shuffle"].permutation(len(y))
         for batch, company in ((order[a], order[b]) for a, b in batches(len(y), size)):
-            weights, head = parts(state.parameters)
+            weights, head = parts(state.position)
             angles, pull_back, renewed = encoder.training_pass(
                 rows[batch], weights, rows[company], seed, state.steps
             )
@@ -60,7 +60,7 @@ def fit_linear_head(clf: QuantumClassifier, X: Array, y: Array) -> Callable[[Arr
             by_logit = CrossEntropy(1.0)(inputs @ head, y[batch])[1] / size
             gradient = np.append(pull_back(by_logit @ head[:-1].T), inputs.T @ by_logit)
             if renewed is not None:
-                state.parameters = np.append(renewed, head)
+                state.position = np.append(renewed, head)
             adam_step(state, gradient, rate, keep, pace)
 
     def predict(images: Array) -> Array:

@@ -57,7 +57,7 @@ class QuantumClassifier(RemembersGiven, ClassifierMixin, BaseEstimator):
         n_members: How many circuits of that shape train side by side as one model, each with its
             own weights and encoder. A class's value is their mean, or else a trained sum.
         entanglement: The CX gates of a layer. They are `"funnel"`, `"ring"`, `"chain"`,
-            `"brickwork"` or a list of (control, target) pairs.
+            `"brickwork"`, `"none"` or a list of (control, target) pairs.
         circuit: Your own `ModelCircuit`. It takes the place of the three settings above.
         encoding: How features enter the circuit. It is `"angle"`, `"scaled"`, `"linear"` or
             `"amplitude"`. `"auto"` takes angles up to 8 features, and the linear map for more.

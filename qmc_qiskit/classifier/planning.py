@@ -65,7 +65,7 @@ def plan_fit(
         return _going_on(recipe, record, state, earlier, fit_of)
     fit = fit_of({})
     if not goes_on:
-        check_reach(fit.model)
+        check_reach(fit.model, fit.settings)
     fit.check_start()
     return fit
 

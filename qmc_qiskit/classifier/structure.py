@@ -45,8 +45,13 @@ def build_model(
     return FittedModel(classes, examples.feature_names, *parts, settings.rule(), zeros, recipe)
 
 
-def check_reach(model: FittedModel) -> None:
-    """Refuse a model with a feature, or half its weights, that no observable can see."""
+def check_reach(model: FittedModel, settings: Settings) -> None:
+    """Refuse a model with a feature, or half its weights, that no observable can see.
+
+    A model without entanglement is an ablation, and what it cannot see is part of the answer.
+    """
+    if settings["circuit"] is None and settings.equals("entanglement", "none"):
+        return
     reach, n_weights = Reach.of(model), model.circuit.n_weights
     if reach.unseen_features:
         listed = [model.column_names[i] for i in reach.unseen_features]

@@ -63,7 +63,8 @@ ModelConfig: Any = pydantic.create_model(
 def classifier_parameters(model: Section) -> dict[str, Any]:
     """The constructor's arguments for a `[model]` section."""
     given = model.model_dump(exclude_none=True)
-    given = {key: None if value == "none" else value for key, value in given.items()}
+    # TOML has no null, so "none" stands for it. It is also the name of an entanglement.
+    given |= {key: None for key in given.keys() - {"entanglement"} if given[key] == "none"}
     if isinstance(given.get("observables"), list):
         given["observables"] = name_or_set(given["observables"])
     elif isinstance(given.get("observables"), dict):

@@ -160,6 +160,8 @@ class Cell(NamedTuple):
         """The classifier's settings, with automatic ones as they come out on the cell's rows."""
         clf, (n_rows, *shape) = source.data.classifier(self.parameters()), self.shape(source)
         settings = Settings.of(clf)
+        if self.config.task == "plateau":  # It trains nothing, so its depth ignores the rows.
+            n_rows = 1
         with contextlib.suppress(ValueError):  # The cell fails with this error when it runs.
             settings = automatic.for_model(settings, clf.data_kind, n_rows, *shape)
             settings = automatic.for_training(settings, n_rows)

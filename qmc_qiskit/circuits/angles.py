@@ -114,6 +114,7 @@ class AngleMap:
         slots: The slot of each parameter and expression.
         n_shared: S, the number of slots that all rows share.
         weighted: Shape (S + R,). Whether a slot depends on a weight.
+        fed: Shape (S + R,). Whether it depends on an input.
         loaders: What turns inputs into amplitudes. Their angles are the last slots.
     """
 
@@ -136,6 +137,7 @@ class AngleMap:
         self.slots = {e: i for i, e in enumerate(ordered)}
         self.n_shared = len(weights) + len(shared)
         self.weighted = np.array([not trained.isdisjoint(e.parameters) for e in self.slots], bool)
+        self.fed = np.arange(len(self.slots)) >= self.n_shared
         self._shared = Expressions(shared, self.columns)
         self._per_row = Expressions(per_row, self.columns)
 

@@ -1,7 +1,7 @@
 """The methods and attributes of `QuantumClassifier`, which hand their work to other modules."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -58,7 +58,7 @@ class QuantumClassifier(RemembersGiven, ClassifierMixin, BaseEstimator):
             own weights and encoder. A class's value is their mean, or else a trained sum.
         entanglement: The CX gates of a layer. They are `"funnel"`, `"ring"`, `"chain"`,
             `"brickwork"`, `"none"` or a list of (control, target) pairs.
-        circuit: Your own `ModelCircuit`. It takes the place of the three settings above.
+        circuit: Your own `ModelCircuit`. It replaces `n_qubits`, `n_layers` and `entanglement`.
         encoding: How features enter the circuit. It is `"angle"`, `"scaled"`, `"linear"` or
             `"amplitude"`. `"auto"` takes angles up to 8 features, and the linear map for more.
         input_scale: A factor on the scaled features. A larger one lets class boundaries bend more.
@@ -85,6 +85,8 @@ class QuantumClassifier(RemembersGiven, ClassifierMixin, BaseEstimator):
         initial_weights: The circuit's weights to start from. `"small"` draws them near zero, and
             `None` uniformly from [0, 2 pi). A model that trains more than its circuit takes a dict
             with any of `"circuit"`, `"encoder"` and `"observables"`.
+        frozen: The parts that keep the weights they start with. It is a list with any of
+            `"circuit"`, `"encoder"` and `"observables"`.
         checkpoint: A file that the fit writes as it goes. A fit that finds it goes on from it,
             and takes from it the settings that were left out.
         random_state: The seed of the weights, the shuffling, the shots and the ties.
@@ -132,6 +134,7 @@ class QuantumClassifier(RemembersGiven, ClassifierMixin, BaseEstimator):
         epochs: int | Auto = "auto",
         batch_size: int | None = 32,
         initial_weights: Any = None,
+        frozen: Sequence[str] = (),
         checkpoint: Any = None,
         random_state: Any = None,
         warm_start: bool = False,
@@ -165,6 +168,7 @@ class QuantumClassifier(RemembersGiven, ClassifierMixin, BaseEstimator):
         self.epochs = epochs
         self.batch_size = batch_size
         self.initial_weights = initial_weights
+        self.frozen = frozen
         self.checkpoint = checkpoint
         self.random_state = random_state
         self.warm_start = warm_start
@@ -440,8 +444,14 @@ class QuantumClassifier(RemembersGiven, ClassifierMixin, BaseEstimator):
 
     @property
     def weights_(self) -> Array:
-        """The circuit's weights."""
+        """The circuit's weights, member after member."""
         return self._fitted.model.parameters.circuit.copy()
+
+    @property
+    def n_parameters_(self) -> dict[str, int]:
+        """How many numbers the last fit trained, in the circuit, encoder and observables."""
+        model = self._fitted.model
+        return model.n_trained(model.recipe.settings["frozen"])
 
     @property
     def observables_(self) -> list[SparsePauliOp]:
@@ -465,7 +475,7 @@ class QuantumClassifier(RemembersGiven, ClassifierMixin, BaseEstimator):
 
     @property
     def active_qubits_(self) -> list[int]:
-        """The qubits that matter: those with an input or a weight that reaches an observable."""
+        """The qubits with an input or a weight that reaches an observable, over all members."""
         return Reach.of(self._fitted.model).active_qubits
 
     @property

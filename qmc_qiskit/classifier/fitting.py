@@ -87,9 +87,16 @@ class Fit:
         self.adam = isinstance(settings["optimizer"], str)
         self._check_optimizer()
         check_callback(settings["callback"])
+        if "circuit" in settings.frozen():
+            self.evaluator = self.evaluator.with_held_weights()
         self.schedule = self._schedule()
         if not len(self.model.parameters.to_vector()):
             raise ValueError("The circuit has no weights, so there is nothing to train.")
+        if not any(self.model.n_trained(settings.frozen()).values()):
+            raise ValueError(
+                f"frozen={settings.frozen()} leaves nothing to train. Take a part out of it, or "
+                "add one that trains, with encoding='linear' or observables='trained'."
+            )
         self.n_validation = int(self._held_out_counts().sum())
         path = settings["checkpoint"]
         self._checkpoint = None if path is None else Checkpoint(path)
@@ -234,9 +241,12 @@ class Fit:
 
     def _schedule(self) -> Schedule:
         settings, batch_size = self.settings, self.settings["batch_size"]
-        request = self.evaluator.request(gradient=True, inputs=self.model.encoder.n_weights > 0)
+        trained = self.model.n_trained(settings.frozen())
+        request = self.evaluator.request(gradient=True, inputs=trained["encoder"] > 0)
+        if not (trained["circuit"] or trained["encoder"]):
+            request = request._replace(gradient=None)
         # The line searches of the other optimizers need a gradient that is not a random guess.
-        if request.shots and settings["gradient"] == "auto" and self.adam:
+        elif request.shots and settings["gradient"] == "auto" and self.adam:
             request = request._replace(gradient=SAMPLED_GRADIENT)
         return Schedule(
             request,
@@ -246,6 +256,7 @@ class Fit:
             checks.positive("learning_rate", settings["learning_rate"]),
             checks.count("n_iter_no_change", settings["n_iter_no_change"]),
             bool(settings["average"]),
+            tuple(settings.frozen()),
         )
 
     def _initial_parameters(self, seed: int) -> Parameters:

@@ -12,7 +12,7 @@ from typing_extensions import TypedDict  # pydantic needs this one before Python
 from qmc_qiskit import checks
 from qmc_qiskit.backends import resolve_backend
 from qmc_qiskit.losses import CrossEntropy, FidelityLoss, Loss, resolve_loss
-from qmc_qiskit.model import DecisionRule, Execution
+from qmc_qiskit.model import DecisionRule, Execution, Parameters
 from qmc_qiskit.observables import name_or_set, set_from_json
 from qmc_qiskit.records import Recipe, described
 from qmc_qiskit.records.identity import is_opaque
@@ -70,6 +70,7 @@ SETTINGS = {
     "epochs": Setting("training", int | Auto),
     "batch_size": Setting("training", int | Nothing),
     "initial_weights": Setting("training", str | list[float] | dict[str, list[float]]),
+    "frozen": Setting("training", list[str]),
     "checkpoint": Setting("process", str),
     "random_state": Setting("training", int),
     "warm_start": Setting("process"),
@@ -157,6 +158,15 @@ class Settings:
         stages = shots if isinstance(shots, list | tuple | np.ndarray) and len(shots) else [shots]
         return tuple(checks.count("shots", stage) for stage in stages)
 
+    def frozen(self) -> list[str]:
+        """The parts that do not train, in the order of `Parameters`."""
+        parts = [] if self["frozen"] is None else self["frozen"]
+        if not isinstance(parts, list | tuple | set | frozenset):
+            raise ValueError(f"frozen must be a list such as ['circuit'], got {parts!r}.")
+        for part in parts:
+            checks.choice("Each entry of frozen", part, Parameters._fields)
+        return [part for part in Parameters._fields if part in parts]
+
     def execution(self) -> Execution:
         shots = self.shot_stages()[-1]
         return Execution(self["backend"], shots, self["mitigation"], self["gradient"])
@@ -173,6 +183,8 @@ class Settings:
         values = {name: self[name] for name in names}
         if "observables" in values:
             values["observables"] = name_or_set(values["observables"])
+        if "frozen" in values:
+            values["frozen"] = self.frozen()
         if "backend" in values:
             backend = resolve_backend(values["backend"])
             stages = [stage or backend.default_shots for stage in self.shot_stages()]
@@ -204,7 +216,7 @@ def restored(settings: Mapping[str, Any]) -> dict[str, Any]:
             values[name] = set_from_json(value)
         elif name == "class_weight" and isinstance(value, list):
             values[name] = dict(value)
-        elif name in ("angle_range", "augment") and isinstance(value, list):
+        elif name in ("angle_range", "augment", "frozen") and isinstance(value, list):
             values[name] = tuple(value)
     return values
 

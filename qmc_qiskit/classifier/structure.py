@@ -49,6 +49,7 @@ def check_reach(model: FittedModel, settings: Settings) -> None:
     """Refuse a model with a feature, or half its weights, that no observable can see.
 
     A model without entanglement is an ablation, and what it cannot see is part of the answer.
+    Nor are idle weights held against a model with frozen parts.
     """
     if settings["circuit"] is None and settings.equals("entanglement", "none"):
         return
@@ -60,7 +61,7 @@ def check_reach(model: FittedModel, settings: Settings) -> None:
             f"observable and could never affect a prediction. {_remedy(model)} "
             "encoding='linear' also brings every feature in."
         )
-    if reach.idle_weights and 2 * len(reach.idle_weights) >= n_weights:
+    if reach.idle_weights and 2 * len(reach.idle_weights) >= n_weights and not settings.frozen():
         raise ValueError(
             f"{len(reach.idle_weights)} of the {n_weights} weights, on qubits {reach.idle_qubits}, "
             f"can reach no observable and would never train. The qubits that matter are "

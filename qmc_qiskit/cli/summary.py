@@ -20,9 +20,11 @@ from qmc_qiskit.model import Measurement
 
 
 def describe(clf: QuantumClassifier, out: Path, rows: Data) -> None:
+    n_members = clf.fitted_model_.circuit.n_members
+    members = f"{n_members} members of " if n_members > 1 else ""
     print(
         f"Saved {out}: {len(rows.y)} rows, {clf.n_features_in_} features, {len(clf.classes_)} "
-        f"classes, {clf.n_qubits_} qubits, {clf.encoding_} encoding."
+        f"classes, {members}{clf.n_qubits_} qubits, {clf.encoding_} encoding."
     )
     if hasattr(clf, "feature_names_in_"):
         print(f"Features used: {', '.join(clf.feature_names_in_)}")
@@ -30,7 +32,10 @@ def describe(clf: QuantumClassifier, out: Path, rows: Data) -> None:
         columns, codes = first_codes(None, rows.X)
         if repaired := columns.repairs(codes, list(rows.X.columns)).describe():
             print(f"In training, {repaired}")
-    print(f"Qubits that reach an observable: {', '.join(map(str, clf.active_qubits_))}")
+    active = ", ".join(str(qubit) for qubit in clf.active_qubits_ if qubit < clf.n_qubits_)
+    print(f"Qubits {'of each member ' if members else ''}that reach an observable: {active}")
+    parts = (f"{n:,} in the {part}" for part, n in clf.n_parameters_.items())
+    print(f"Trained parameters: {', '.join(parts)}")
 
 
 def print_chosen(settings: dict[str, Any]) -> None:

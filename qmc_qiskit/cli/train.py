@@ -34,6 +34,9 @@ def train(
         str | None,
         Option(help="What scores the classes: pauli, projector, noncommuting or trained."),
     ] = None,
+    members: Annotated[
+        int | None, Option(help="How many circuits train side by side as one model.")
+    ] = None,
     epochs: Annotated[int | None, Option(help="The number of passes over the rows.")] = None,
     test_size: Annotated[
         float | None, Option(help="The share of rows to hold out. The default is 0.25.")
@@ -79,7 +82,7 @@ def train(
     config = _config(
         source,
         table | columns | given(distinct_labels=distinct_labels, test_size=test_size, folds=folds),
-        where | given(observables=observables, epochs=epochs, random_state=seed),
+        where | given(observables=observables, n_members=members, epochs=epochs, random_state=seed),
     )
     data = load_data(config.data)
     clf = data.classifier(

@@ -48,6 +48,20 @@ class Gradients(NamedTuple):
     values: Array
 
 
+class _HeldWeights(Problem):
+    """A problem whose weights get no gradient, so that no circuit is shifted for them."""
+
+    @cached_property
+    def member(self) -> Problem:
+        member = super().member
+        if member is self:
+            return self
+        return _HeldWeights(member.circuit, member.observables, member.mitigation)
+
+    def wanted_slots(self, inputs: bool) -> Array:
+        return self.circuit.angles.fed & inputs
+
+
 class Evaluator:
     """Runs checked arrays block by block. Its backend and shots never change.
 
@@ -59,6 +73,7 @@ class Evaluator:
         execution: Where they run.
         earlier: An evaluator of the same circuit and terms. If its runner suits, that is
             shared, together with the circuits that it has transpiled.
+        holds_weights: Whether only the inputs' gradient is ever wanted of a new runner.
     """
 
     def __init__(
@@ -67,6 +82,8 @@ class Evaluator:
         observables: ObservableSet,
         execution: Execution,
         earlier: "Evaluator | None" = None,
+        *,
+        holds_weights: bool = False,
     ):
         self.circuit, self.observables, self.execution = circuit, observables, execution
         self.backend = resolve_backend(execution.backend)
@@ -75,7 +92,8 @@ class Evaluator:
         self._runs_as: tuple[Any, ...] = self.backend, bool(shots), execution.mitigation
         if earlier is None or earlier._runs_as != self._runs_as:
             mitigation = resolve_mitigation(execution.mitigation)
-            problem = Problem(circuit.lowered, observables.terms, mitigation)
+            kind = _HeldWeights if holds_weights else Problem
+            problem = kind(circuit.lowered, observables.terms, mitigation)
             self.runner = self.backend.runner(problem, sampled=bool(shots))
         else:
             self.runner = earlier.runner
@@ -104,6 +122,10 @@ class Evaluator:
     def of_terms(self) -> "Evaluator":
         """Make an evaluator of the terms' values, on the same runner and within the same call."""
         return Evaluator(self.circuit, self.observables.terms, self.execution, self)
+
+    def with_held_weights(self) -> "Evaluator":
+        """Make an evaluator that neither measures nor prices the gradient by the weights."""
+        return Evaluator(self.circuit, self.observables, self.execution, holds_weights=True)
 
     def block_rows(self, request: Request) -> int:
         """How many rows run at once. It refuses a circuit of which not even one fits."""

@@ -1,6 +1,6 @@
 """The frozen result of a fit."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
@@ -92,6 +92,32 @@ class FittedModel:
         parameters = self.parameters.from_vector(vector)
         observables = self.observables.with_weights(parameters.observables)
         return replace(self, parameters=parameters, observables=observables)
+
+    def pace(self, rate: float, frozen: Container[str]) -> Parameters:
+        """Say how fast each parameter trains.
+
+        Args:
+            rate: The circuit's learning rate.
+            frozen: The names of the parts that do not train.
+
+        Returns:
+            Each parameter's learning rate over `rate`. It is 0 for one that no optimizer may move.
+        """
+        parts = self.parameters._asdict().items()
+        pace = Parameters(*(np.full(len(part), float(name not in frozen)) for name, part in parts))
+        return pace._replace(encoder=pace.encoder * self.encoder.pace(rate))
+
+    def n_trained(self, frozen: Container[str]) -> dict[str, int]:
+        """Count the parameters that an optimizer moves.
+
+        Args:
+            frozen: The names of the parts that do not train.
+
+        Returns:
+            Their number in each part.
+        """
+        pace = self.pace(1.0, frozen)._asdict()
+        return {name: int(np.count_nonzero(part)) for name, part in pace.items()}
 
     def scale(self, X: Array) -> Array:
         """Apply the frozen scaling.

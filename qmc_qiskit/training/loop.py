@@ -12,7 +12,7 @@ import numpy as np
 from qmc_qiskit.backends import Request, Work
 from qmc_qiskit.checks import Array
 from qmc_qiskit.encoding import PullBack
-from qmc_qiskit.losses import Loss
+from qmc_qiskit.losses import Loss, weighted_loss
 from qmc_qiskit.model import Evaluator, FittedModel
 from qmc_qiskit.observables import ObservableSet
 from qmc_qiskit.training.metrics import macro_f1
@@ -53,6 +53,7 @@ class Schedule:
         shots: The epochs are shared evenly among these shot counts, in turn.
         patience: Epochs without a better validation loss after which the fit stops.
         average: Whether the model is the running average of Adam's steps.
+        frozen: The parts of the model that stay as they are.
     """
 
     request: Request
@@ -62,6 +63,7 @@ class Schedule:
     learning_rate: float
     patience: int
     average: bool
+    frozen: tuple[str, ...] = ()
 
     def request_at(self, epoch: int) -> Request:
         stage = min(epoch * len(self.shots) // self.epochs, len(self.shots) - 1)
@@ -103,8 +105,13 @@ class Trainer:
         """Minibatch Adam over freshly shuffled rows."""
         state, rate, n_rows = self.state, self.schedule.learning_rate, len(self.rows.y)
         size = min(self.schedule.batch_size or n_rows, n_rows)
-        keep = self._by_parameter(math.exp(-rate * self.model.encoder.decay))
-        pace = self._by_parameter(self.model.encoder.pace(rate))
+        pace = self.model.pace(rate, self.schedule.frozen).to_vector()
+        keep = np.ones(len(pace))
+        if "encoder" not in self.schedule.frozen:
+            decay = math.exp(-rate * self.model.encoder.decay)
+            self.model.parameters.from_vector(keep).encoder[:] = decay
+        # What is frozen stays where the model has it, though an earlier fit's optimizer was ahead.
+        state.position = np.where(pace > 0, state.position, state.parameters)
         # A short last batch counts for less, so that every row weighs the same.
         rows = self.rows._replace(weight=self.rows.weight / size)
         values = np.empty((n_rows, self.model.observables.n_classes))
@@ -147,7 +154,7 @@ class Trainer:
             spent = 0
             return self.state.stopped
 
-        free = self._by_parameter(self.model.encoder.pace(self.schedule.learning_rate)) > 0
+        free = self.model.pace(self.schedule.learning_rate, self.schedule.frozen).to_vector() > 0
         minimize(optimizer, self.state, objective, on_point, free)
         self._restore_best()
 
@@ -156,15 +163,11 @@ class Trainer:
         """Trained observables change with every step, so only their terms are left to it."""
         return self.evaluator.of_terms() if self.model.observables.n_weights else self.evaluator
 
-    def _by_parameter(self, of_encoder: Array | float) -> Array:
-        """A factor for each parameter, which is 1 outside the encoder."""
-        factors = np.ones(len(self.state.parameters))
-        self.model.parameters.from_vector(factors).encoder[:] = of_encoder
-        return factors
-
     def _training_pass(self, company: Array, X: Array, weights: Array) -> tuple[Array, PullBack]:
         """Encode a batch, and keep the statistics that the encoder took of it."""
         state, encoder = self.state, self.model.encoder
+        if "encoder" in self.schedule.frozen:
+            return encoder(X, weights)
         inputs, pull_back, renewed = encoder.training_pass(
             X, weights, company, state.seed, state.steps
         )
@@ -186,14 +189,23 @@ class Trainer:
         observables = self.model.observables.with_weights(parameters.observables)
         trains, rng = observables.n_weights > 0, self.state.streams["shots"]
         scored = _TermLoss(observables, self.loss) if trains else self.loss
-        loss, gradient, by_input, values = self._evaluator.differentiate(
-            inputs, y, shares, parameters.circuit, scored, request, rng
-        )
-        if by_input is not None:
-            gradient = np.concatenate([gradient, pull_back(by_input)])
+        gradient, frozen = np.zeros(len(self.state.position)), self.schedule.frozen
+        by_part = parameters.from_vector(gradient)
+        if request.gradient is None:
+            values = self._evaluator.evaluate(inputs, parameters.circuit, request, rng).values
+            loss = weighted_loss(scored, values, y, shares, adjoint=False)[0]
+        else:
+            loss, by_weight, by_input, values = self._evaluator.differentiate(
+                inputs, y, shares, parameters.circuit, scored, request, rng
+            )
+            if "circuit" not in frozen:
+                by_part.circuit[:] = by_weight
+            if by_input is not None:
+                by_part.encoder[:] = pull_back(by_input)
         if isinstance(scored, _TermLoss):
-            cotangent = np.concatenate(scored.cotangents) * shares[:, None]
-            gradient = np.concatenate([gradient, observables.weight_gradient(values, cotangent)])
+            if "observables" not in frozen:
+                cotangent = np.concatenate(scored.cotangents) * shares[:, None]
+                by_part.observables[:] = observables.weight_gradient(values, cotangent)
             values = observables.values(values)
         if not math.isfinite(loss + gradient.dot(gradient)):
             raise FloatingPointError("The loss or its gradient is NaN or infinite.")

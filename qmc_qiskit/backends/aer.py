@@ -5,6 +5,7 @@ from typing import Any
 
 from qmc_qiskit.backends.aer_running import AerShots, ideal_sampler
 from qmc_qiskit.backends.base import Backend, Runner
+from qmc_qiskit.backends.matrix_product import too_wide_to_list
 from qmc_qiskit.backends.noise.modelled import ModelledNoise
 from qmc_qiskit.backends.noise.runner import ExactNoiseRunner
 from qmc_qiskit.backends.noise.simulation import NoisySimulation
@@ -42,7 +43,9 @@ class Aer(Backend):
         from qiskit_aer import AerSimulator
 
         if self.noise_model is None:
-            if not sampled:
+            # Aer's shots cost by the circuit, so those of members are drawn from its states.
+            member = problem.member
+            if not sampled or (member is not problem and not too_wide_to_list(member.circuit)):
                 from qmc_qiskit.backends.aer_states import AerStates
 
                 return StatevectorRunner(self.name, problem, AerStates, AerStates.gate_overhead)
@@ -53,4 +56,5 @@ class Aer(Backend):
             simulation = NoisySimulation(noise, "aer")
             return ExactNoiseRunner(self.name, problem, options, None, simulation)
         simulator = AerSimulator(noise_model=self.noise_model, max_parallel_experiments=0)
-        return SamplingRunner.simulating(self.name, problem, options, None, AerShots(simulator))
+        shots = AerShots(simulator, apart=problem.member is not problem)
+        return SamplingRunner.simulating(self.name, problem, options, None, shots)

@@ -10,6 +10,7 @@ from qiskit import QuantumCircuit
 from qiskit.transpiler import generate_preset_pass_manager
 
 from qmc_qiskit import checks
+from qmc_qiskit.backends.base import Runner
 from qmc_qiskit.backends.errors import BackendError
 from qmc_qiskit.backends.matrix_product import (
     MAX_BOND,
@@ -17,6 +18,7 @@ from qmc_qiskit.backends.matrix_product import (
     Line,
     append_between_neighbours,
 )
+from qmc_qiskit.backends.members import MemberRunner
 from qmc_qiskit.backends.placing import TranspilerOptions
 from qmc_qiskit.backends.problem import Problem
 from qmc_qiskit.backends.sampling.jobs import draw_seed
@@ -137,19 +139,55 @@ def _check_state_fits(line: Line) -> None:
 
 @dataclass(frozen=True)
 class AerShots:
-    """The shots of one `AerSimulator`, with whatever options and noise it has."""
+    """The shots of one `AerSimulator`, with whatever options and noise it has.
+
+    Attributes:
+        apart: Whether parts of a circuit that no gate links, such as members, run one by one.
+    """
 
     simulator: Any
+    apart: bool = False
     name = "aer"
 
     def prepare(self, circuit: QuantumCircuit, qubits: list[int]) -> Shots:
-        return shots_on(self.simulator, Steps.of(circuit, qubits))
+        steps = Steps.of(circuit, qubits)
+        if not self.apart:
+            return shots_on(self.simulator, steps)
+        groups = steps.independent_bits()
+        return joined(
+            [(bits, shuffled(shots_on(self.simulator, steps.reaching(bits)))) for bits in groups]
+        )
 
 
-def ideal_sampler(name: str, problem: Problem) -> SamplingRunner:
+def shuffled(shots: Shots) -> Shots:
+    """The same shots in random order, so that those of other parts can be set beside them."""
+
+    def in_random_order(values: Array, n_shots: int, rng: np.random.Generator) -> Array:
+        bits = shots(values, n_shots, rng)
+        order = rng.permuted(np.broadcast_to(np.arange(n_shots), bits.shape[:2]), axis=1)
+        return np.take_along_axis(bits, order[:, :, None], axis=1)
+
+    return in_random_order
+
+
+def joined(parts: Sequence[tuple[list[int], Shots]]) -> Shots:
+    """The shots of a circuit, from the bits and the shuffled shots of its independent parts."""
+
+    def shots(values: Array, n_shots: int, rng: np.random.Generator) -> Array:
+        measured = empty_shots(len(values), n_shots, sum(len(bits) for bits, _ in parts))
+        for bits, own in parts:
+            measured[:, :, bits] = own(values, n_shots, rng)
+        return measured
+
+    return shots
+
+
+def ideal_sampler(name: str, problem: Problem) -> Runner:
     """The runner that takes noiseless shots from Aer."""
     from qiskit_aer import AerSimulator
 
+    if problem.member is not problem:
+        return MemberRunner(problem, ideal_sampler(name, problem.member))
     translation = generate_preset_pass_manager(0, basis_gates=["rx", "ry", "rz", "cx"])
     simulator = AerSimulator(max_parallel_experiments=0, runtime_parameter_bind_enable=True)
     options = TranspilerOptions(pass_manager=translation)

@@ -47,6 +47,9 @@ class Runner(ABC):
 
     def __init__(self, name: str, problem: Problem, *, qubit_wise: bool = False):
         self.name, self.problem, self._qubit_wise = name, problem, qubit_wise
+        if problem.member is not problem:
+            # Their joint outcomes are costly, and errors need only those of each member.
+            self.gives_outcomes = False
 
     @abstractmethod
     def evaluate(

@@ -138,7 +138,8 @@ class Device(TranspilerOptions, Backend):
             setting = self.name, problem, *self._fitting(problem, noise, device.target)
         if sampled and isinstance(noise, ModelledNoise) and self.simulator != "native":
             # The user's own AerSimulator, with its method and all its other options.
-            return SamplingRunner.simulating(*setting, AerShots(device))
+            shots = AerShots(device, apart=problem.member is not problem)
+            return SamplingRunner.simulating(*setting, shots)
         return noisy_runner(*setting, NoisySimulation(noise, self.simulator), sampled=sampled)
 
     def _fitting(

@@ -17,10 +17,23 @@ from qmc_qiskit.observables import Basis
 
 
 class Region(NamedTuple):
-    """The qubits of one copy, and the calibrated chance that nothing fails in a shot there."""
+    """The qubits of one copy, and the calibrated chance that nothing fails in a shot there.
+
+    The qubits of a copy's members follow one another, and its success is the mean of theirs.
+    """
 
     qubits: tuple[int, ...]
     success: float
+
+    @classmethod
+    def joined(cls, members: Sequence["Region"]) -> "Region":
+        """The region of a copy whose members lie on these."""
+        qubits = tuple(qubit for member in members for qubit in member.qubits)
+        return cls(qubits, sum(member.success for member in members) / len(members))
+
+    def split(self, n_members: int) -> list[list[int]]:
+        """The qubits of each member."""
+        return np.reshape(self.qubits, (n_members, -1)).tolist()
 
 
 class ParameterMap(Protocol):
@@ -44,7 +57,7 @@ class Experiment:
         angles: Gives the circuit's parameters. Without it, `angle[g]` is column g of the gate
             angles.
         regions: Where each copy lies, if the circuit was placed by the calibration.
-        single: The transpiled circuit from which the copies were made.
+        single: The transpiled circuit from which the members and copies were made.
         room: How many copies the device has good regions for.
     """
 
@@ -59,6 +72,11 @@ class Experiment:
     @property
     def copies(self) -> int:
         return len(self.regions) or 1
+
+    @property
+    def n_regions(self) -> int:
+        """How many members and copies run side by side."""
+        return self.copies * self.basis.n_members
 
     def parameter_values(self, gate_angles: Array) -> Array:
         """The (B, P) values of the circuit's parameters, for (B, G) gate angles."""

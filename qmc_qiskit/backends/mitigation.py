@@ -20,7 +20,7 @@ from qmc_qiskit.backends.experiments import Experiment
 from qmc_qiskit.checks import Array
 
 CALIBRATION_SHOTS = 4096
-# Copies share those, since the noise of their calibrations averages out as their shots do.
+# Copies and members share those, since their calibrations' noise averages out as their shots do.
 FEWEST_SHOTS_PER_COPY = 1024
 # Inverting a qubit that tells 0 from 1 less well than this would mostly amplify noise.
 MIN_CONTRAST = 0.1
@@ -72,7 +72,7 @@ class ReadoutMitigation:
                 circuit.global_phase = 0
             circuits.append(circuit)
         bits = [[qubits.index(qubit) for qubit in own] for own in measured]
-        shots = max(CALIBRATION_SHOTS // experiments[0].copies, FEWEST_SHOTS_PER_COPY)
+        shots = max(CALIBRATION_SHOTS // experiments[0].n_regions, FEWEST_SHOTS_PER_COPY)
         return ReadoutCalibration(circuits, qubits, bits, shots)
 
 

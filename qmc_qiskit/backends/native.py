@@ -63,7 +63,7 @@ class Native(Backend):
             simulation = NoisySimulation(noise, "native", self.threads)
             options = noise.translation(problem.circuit)
             return noisy_runner(self.name, problem, options, None, simulation, sampled=sampled)
-        if sampled and too_wide_to_list(problem.circuit):
+        if sampled and too_wide_to_list(problem.member.circuit):
             return ideal_sampler(self.name, problem)
 
         from qmc_qiskit.simulators.statevector import Simulator

@@ -9,6 +9,7 @@ import numpy as np
 from qmc_qiskit.backends.base import DEFAULT_SHOTS, Backend, Runner
 from qmc_qiskit.backends.device import is_real_device, noise_model_identity
 from qmc_qiskit.backends.errors import BackendError
+from qmc_qiskit.backends.members import MemberRunner
 from qmc_qiskit.backends.placing import TranspilerOptions
 from qmc_qiskit.backends.pricing import Terms
 from qmc_qiskit.backends.problem import Problem, Request
@@ -68,6 +69,9 @@ class Primitives(TranspilerOptions, Backend):
     def runner(self, problem: Problem, *, sampled: bool) -> Runner:
         device = _backend_of(self.estimator) or _backend_of(self.sampler)
         target = getattr(device, "target", None)
+        is_plain = target is None and self.pass_manager is None and problem.mitigation is None
+        if is_plain and problem.member is not problem:
+            return MemberRunner(problem, self.runner(problem.member, sampled=sampled))
         from_runtime = _library(self.estimator) == "qiskit_ibm_runtime"
         traits = PrimitiveTraits(
             self._kind,
@@ -76,7 +80,7 @@ class Primitives(TranspilerOptions, Backend):
             can_share=lambda job: _library(getattr(self, job.kind)) != "qiskit_ibm_runtime",
         )
         runner = SamplingRunner(self.name, problem, self, target, self._primitive, traits)
-        runner.gives_outcomes = self.sampler is not None and not from_runtime
+        runner.gives_outcomes &= self.sampler is not None and not from_runtime
         return runner
 
     def _primitive(self, kind: str, rng: np.random.Generator) -> Any:
@@ -85,6 +89,9 @@ class Primitives(TranspilerOptions, Backend):
     def _kind(self, problem: Problem, request: Request, copies: int) -> str:
         """An estimator that was given serves copies too, since it may mitigate."""
         kind = "sampler" if self.estimator is None else usual_kind(problem, request)
+        if problem.member is not problem and self.sampler is not None:
+            # A class sums over the members, and only outcomes show the error of a sum.
+            kind = kind if _library(self.estimator) == "qiskit_ibm_runtime" else "sampler"
         primitive = getattr(self, kind)
         if primitive is None:
             what = "Raw counts and mitigation" if problem.observables.estimable else "Projectors"

@@ -110,8 +110,13 @@ class Problem:
             return 1
         return gradients.n_bindings(request.gradient, len(self.shifted_gates(request.inputs)))
 
+    @property
+    def _shot_size(self) -> int:
+        """How many times as much as a usual shot one of all members takes."""
+        return 1 if self.member is self else self.circuit.n_qubits
+
     def block_rows(self, request: Request) -> int:
         """How many rows' gate angles and shots may be held in memory at once."""
         by_angles = BLOCK_ANGLES // (len(self.circuit.gate_slots) + 1)
-        bindings = min(by_angles, BLOCK_SHOTS // (request.shots or 1))
+        bindings = min(by_angles, BLOCK_SHOTS // ((request.shots or 1) * self._shot_size))
         return max(1, bindings // self.bindings_per_row(request))

@@ -9,6 +9,7 @@ from scipy import sparse
 from qmc_qiskit.checks import Array
 from qmc_qiskit.circuits import Angles
 from qmc_qiskit.observables import Basis, ObservableSet
+from qmc_qiskit.observables.bases import by_member
 
 # A sample's variance is 0 when all its shots agree. So it is taken after adding this many shots at
 # each end of a term's range, which makes value +- 1.96 errors cover at least 92% from 16 shots on.
@@ -27,6 +28,14 @@ def shot_variance(
     mean = (shots * mean + added * (low + high)) / total
     square = (shots * square + added * (low**2 + high**2)) / total
     return square - mean**2
+
+
+def by_members(
+    arrays: Sequence[Array] | None, bases: Sequence[Basis], axis: int = 0
+) -> list[Array]:
+    """Split each basis's array along its bits, to go with `by_member(bases)`."""
+    pairs = zip(arrays or (), bases, strict=False)
+    return [own for array, basis in pairs for own in np.split(array, basis.n_members, axis)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,6 +89,16 @@ class Outcomes:
         """The inverse of `of_entries`."""
         table = self.weights.tocoo()
         return table.row, self.bits[table.col], table.data
+
+    def split(self, n_members: int) -> list["Outcomes"]:
+        """The outcomes of each member's bits alone."""
+        if n_members == 1:
+            return [self]
+        table = self.weights.tocoo()
+        return [
+            Outcomes.of_entries(table.row, bits[table.col], table.data, len(self))
+            for bits in np.split(self.bits, n_members, axis=1)
+        ]
 
     def chunks(self) -> list[slice]:
         """Ranges of the distinct outcomes that are short enough to score at once."""
@@ -147,6 +166,8 @@ class Evaluation:
         unreadable: The copies that `values` leaves out, since their readout cannot be mitigated.
         readout_errors: Per basis, shape (m, 2). The standard errors of the calibration's chances.
         calibration_errors: Shape (N, K). The part of `standard_errors` that those cause.
+        member_outcomes: With several members, one for each of `by_member(bases)`. The errors of
+            sums come from these. Exact members have no joint `outcomes`.
     """
 
     values: Array
@@ -162,6 +183,7 @@ class Evaluation:
     unreadable: frozenset[int] = frozenset()
     readout_errors: Sequence[Array] | None = None
     calibration_errors: Array | None = None
+    member_outcomes: tuple[Outcomes, ...] = ()
 
     @classmethod
     def of_outcomes(
@@ -173,22 +195,58 @@ class Evaluation:
         inverse_readout: Sequence[Array] | None = None,
     ) -> "Evaluation":
         """Average each observable over the outcomes of its basis."""
+        pairs = zip(bases, outcomes, strict=True)
+        apart = [own for basis, part in pairs for own in part.split(basis.n_members)]
+        result = cls.of_members(bases, apart, sampled=sampled, inverse_readout=inverse_readout)
+        result.outcomes = tuple(outcomes)
+        return result
+
+    @classmethod
+    def of_members(
+        cls,
+        bases: Sequence[Basis],
+        outcomes: Sequence[Outcomes],
+        *,
+        sampled: bool,
+        inverse_readout: Sequence[Array] | None = None,
+    ) -> "Evaluation":
+        """The same, from the outcomes of each of `by_member(bases)`."""
         values = np.empty((len(outcomes[0]), sum(len(basis.terms) for basis in bases)))
-        errors = np.empty_like(values)
-        for index, (basis, part) in enumerate(zip(bases, outcomes, strict=True)):
-            inverse = inverse_readout[index] if inverse_readout else None
+        errors, inverses = np.empty_like(values), by_members(inverse_readout, bases)
+        for index, (basis, part) in enumerate(zip(by_member(bases), outcomes, strict=True)):
+            inverse = inverses[index] if inverses else None
             mean, square = part.moments(basis, inverse)
             values[:, basis.terms] = mean
             if sampled:
                 variance = shot_variance(mean, square, part.totals, *basis.score_range(inverse))
                 errors[:, basis.terms] = np.sqrt(variance / part.totals)
-        return cls(values, errors if sampled else None, tuple(outcomes), (), inverse_readout)
+        result = cls(values, errors if sampled else None, inverse_readout=inverse_readout)
+        return result.with_outcomes(outcomes, bases)
+
+    def with_outcomes(self, outcomes: Sequence[Outcomes], bases: Sequence[Basis]) -> "Evaluation":
+        """With the outcomes of each of `by_member(bases)`."""
+        if len(outcomes) > len(bases):
+            return replace(self, member_outcomes=tuple(outcomes))
+        return replace(self, outcomes=tuple(outcomes))
+
+    def apart(self, bases: Sequence[Basis]) -> tuple["Evaluation", Sequence[Basis]]:
+        """This evaluation and its bases, as if each member had bases of its own."""
+        if not self.member_outcomes:
+            return self, bases
+        return replace(
+            self,
+            outcomes=self.member_outcomes,
+            member_outcomes=(),
+            inverse_readout=by_members(self.inverse_readout, bases) or None,
+            readout_errors=by_members(self.readout_errors, bases) or None,
+        ), by_member(bases)
 
     def calibrated(self, bases: Sequence[Basis], readout_errors: Sequence[Array]) -> "Evaluation":
         """These mitigated terms, with errors that also count the shot noise of the calibration."""
         assert self.standard_errors is not None
         result = replace(self, readout_errors=readout_errors)
-        result.calibration_errors = result._calibration_errors(np.eye(self.values.shape[1]), bases)
+        apart, parts = result.apart(bases)
+        result.calibration_errors = apart._calibration_errors(np.eye(self.values.shape[1]), parts)
         result.standard_errors = np.hypot(self.standard_errors, result.calibration_errors)
         return result
 
@@ -197,9 +255,10 @@ class Evaluation:
         if observables.terms is observables:
             return self
         coefficients, by_terms, of_copies = observables.coefficients, self.pull_back, self.of_copies
-        errors, shared = self._errors_of_sums(coefficients, bases), None
+        apart, parts = self.apart(bases)
+        errors, shared = apart._errors_of_sums(coefficients, parts), None
         if errors is not None and self.calibration_errors is not None:
-            shared = self._calibration_errors(coefficients, bases)
+            shared = apart._calibration_errors(coefficients, parts)
             errors = np.hypot(errors, shared)
         return replace(
             self,
@@ -221,6 +280,7 @@ class Evaluation:
             values=self.copy_values[:, kept].mean(axis=1),
             standard_errors=own.standard_errors,
             outcomes=own.outcomes,
+            member_outcomes=own.member_outcomes,
             inverse_readout=own.inverse_readout,
             readout_errors=own.readout_errors,
             calibration_errors=own.calibration_errors,
@@ -250,7 +310,7 @@ class Evaluation:
             mean, square = part.moments(basis, inverse, own)
             per_shot = shot_variance(mean, square, part.totals, centre - reach, centre + reach)
             # Correlated terms can all turn in a shot that is too rare to have been seen.
-            ends = _range_of_sums(basis, inverse, own)
+            ends = range_of_sums(basis, inverse, own)
             together = shot_variance(mean, square, part.totals, *ends, PSEUDO_SHOTS // 2)
             variance += np.maximum(per_shot, together).clip(0) / part.totals
         return np.sqrt(variance)
@@ -291,6 +351,7 @@ class Evaluation:
         errors = [part.standard_errors for part in parts if part.standard_errors is not None]
         rows = np.split(np.arange(len(values)), np.cumsum([len(p.values) for p in parts[:-1]]))
         by_basis = zip(*(part.outcomes for part in parts), strict=True) if outcomes else ()
+        members = zip(*(part.member_outcomes for part in parts), strict=True)
         by_copy = [part.copy_values for part in parts if part.copy_values is not None]
         inverses = zip(*(part.inverse_readout or () for part in parts), strict=True)
         doubts = zip(*(part.readout_errors or () for part in parts), strict=True)
@@ -307,10 +368,11 @@ class Evaluation:
             unreadable=frozenset().union(*(part.unreadable for part in parts)),
             readout_errors=[np.mean(by_job, axis=0) for by_job in doubts] or None,
             calibration_errors=np.concatenate(shared) if shared else None,
+            member_outcomes=tuple(Outcomes.total(blocks, rows, len(values)) for blocks in members),
         )
 
 
-def _range_of_sums(basis: Basis, inverse: Array | None, coefficients: Array) -> tuple[Array, Array]:
+def range_of_sums(basis: Basis, inverse: Array | None, coefficients: Array) -> tuple[Array, Array]:
     """The least and the most that (K, k) sums of a basis's terms score, or bounds on them."""
     if (n_bits := len(basis.qubits)) <= MAX_RANGE_BITS:
         every = basis.marginal_scores(range(n_bits), list(range(len(basis.terms))), inverse)

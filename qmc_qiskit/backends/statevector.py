@@ -8,6 +8,7 @@ import numpy as np
 from qmc_qiskit.backends.base import Runner
 from qmc_qiskit.backends.cones import cheaper_batches
 from qmc_qiskit.backends.exact import LightCones, Simulate, WholeCircuit
+from qmc_qiskit.backends.members import MemberRunner
 from qmc_qiskit.backends.problem import Problem, Request
 from qmc_qiskit.backends.results import Evaluation, Outcomes
 from qmc_qiskit.checks import Array
@@ -58,6 +59,8 @@ class StatevectorRunner(Runner):
     ) -> Evaluation:
         if not (request.shots or request.outcomes) and self._cones:
             return self._cones.evaluate(gate_angles)
+        if self.problem.member is not self.problem:
+            return self._members.evaluate(gate_angles, request, rng)
         parts, block = [], self._by_basis[0][0].block_rows
         for start in range(0, len(gate_angles), block):
             angles = Angles(np.empty(0), np.ascontiguousarray(gate_angles[start : start + block]))
@@ -83,6 +86,11 @@ class StatevectorRunner(Runner):
     @cached_property
     def _whole(self) -> WholeCircuit:
         return WholeCircuit(self.problem, self._simulate)
+
+    @cached_property
+    def _members(self) -> MemberRunner:
+        one = StatevectorRunner(self.name, self.problem.member, self._simulate, self._gate_overhead)
+        return MemberRunner(self.problem, one)
 
     @cached_property
     def _by_basis(self) -> list[tuple["Simulator", "TermTable"]]:

@@ -82,7 +82,7 @@ class RuntimeRunner(Runner):
     ):
         super().__init__(name, problem, qubit_wise=options.qubit_wise)
         self._options, self._policy = options, policy
-        self.gives_outcomes = not policy.options.resilience
+        self.gives_outcomes &= not policy.options.resilience
         self._device_name = device_name
         self._site: Site | None = None
         # By thread, since each makes calls of its own. A callback can open a second one.
@@ -141,7 +141,8 @@ class RuntimeRunner(Runner):
             pairs = zip(earlier.circuits, self.bases, strict=True)
             placed = [Experiment(circuit, basis, earlier.layout) for circuit, basis in pairs]
             if earlier.regions:
-                placed = [packed(one, earlier.regions, device.target) for one in placed]
+                members = self.problem.circuit.members
+                placed = [packed(one, earlier.regions, device.target, members) for one in placed]
         site = self._site_on(device, placed, self._traits(device, keeps_estimator=keeps_estimator))
         return replace(site, calibration=earlier.calibration)
 

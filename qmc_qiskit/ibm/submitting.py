@@ -212,7 +212,7 @@ class Submitter:
         """The least time limit that a job may get after an earlier attempt, and its usual one."""
         seconds = self._tariff.seconds(1, job.executions)
         least, limit = seconds, time_limit(seconds)
-        if job.copies > 1:
+        if job.n_regions > 1:
             allowance = BINDING_SECONDS * sum(len(pub[-1]) for pub in job.pubs)
             least = limit = min(limit + allowance, MAX_JOB_SECONDS)
         if record is not None and record["state"] == JobState.OVERLONG:

@@ -95,7 +95,7 @@ class Ticket:
                 )
             arrays = self.journal.result(job["id"]) or self._download(job, timeout)
             finished = Finished(job["job_id"], arrays).for_bindings(n_rows)
-            parts.append(decoder(finished, n_rows, shots))
+            parts.append(decoder(finished, n_rows, shots, joint=self._plan["outcomes"]))
         return Evaluation.stack(parts, outcomes=self._plan["outcomes"])
 
     def receipt(self) -> Receipt:

@@ -7,8 +7,9 @@ Ville's inequality it ever reaches K / (1 - confidence) with a chance of at most
 (1 - confidence) / K, however often one looks. A row stops when its leader passes that bound against
 every rival, so the chance that any class wins wrongly is at most 1 - confidence.
 
-Bases and copies have means of their own. Each takes the same number of shots in a round, and
-`1 + b x <= exp(b x)`, so only the sum of those means matters.
+Bases, members and copies have means of their own. Each takes the same number of shots in a round,
+and `1 + b x <= exp(b x)`, so only the sum of those means matters. So each member's shot is a bet of
+its own, and M members settle a row in about an M-th of the executions.
 """
 
 import math
@@ -18,9 +19,10 @@ import numpy as np
 from scipy.special import logsumexp
 
 from qmc_qiskit.backends import Outcomes
-from qmc_qiskit.backends.results import CHUNK_OUTCOMES
+from qmc_qiskit.backends.results import CHUNK_OUTCOMES, range_of_sums
 from qmc_qiskit.checks import Array
 from qmc_qiskit.observables import Basis
+from qmc_qiskit.observables.bases import by_member
 
 # Large bets settle a clear row soon, and small ones a close row at all.
 BETS = np.array([0.97, 0.8, 0.6, 0.42, 0.28, 0.18, 0.11, 0.065, 0.035, 0.015])
@@ -38,6 +40,7 @@ class Wagers:
     """
 
     def __init__(self, bases: tuple[Basis, ...], coefficients: Array, offsets: Array):
+        self._has_members, bases = bases[0].n_members > 1, by_member(bases)
         self._bases, self._share = bases, offsets / len(bases)
         self._coefficients = [coefficients[:, basis.terms] for basis in bases]
         excess = np.array([self._largest_excess(k) for k in range(len(offsets))])
@@ -45,7 +48,10 @@ class Wagers:
         self._largest = np.where(largest > 0, largest, np.inf)
 
     def settled(self, outcomes: Sequence[Outcomes], leaders: Array, confidence: float) -> Array:
-        """Whether each row's leader has beaten every rival, given all its shots so far by basis."""
+        """Whether each row's leader has beaten every rival, given all its shots so far.
+
+        `outcomes` has those of each member of each basis.
+        """
         n_classes = len(self._share)
         settled = np.empty(len(leaders), bool)
         for leader in np.unique(leaders):
@@ -76,7 +82,10 @@ class Wagers:
         """Find the most by which each of the K classes can exceed class k on any one shot."""
         by_basis = []
         for basis, coefficients in zip(self._bases, self._coefficients, strict=True):
-            low, high = basis.score_range()
             excess = coefficients - coefficients[k]
-            by_basis.append(np.maximum(excess * low, excess * high).sum(axis=1))
+            if self._has_members:
+                by_basis.append(range_of_sums(basis, None, excess)[1])
+            else:
+                low, high = basis.score_range()
+                by_basis.append(np.maximum(excess * low, excess * high).sum(axis=1))
         return np.max(by_basis, axis=0) + self._share - self._share[k]

@@ -11,6 +11,7 @@ from qmc_qiskit.backends import Evaluation
 from qmc_qiskit.backends.experiments import Region
 from qmc_qiskit.checks import Array
 from qmc_qiskit.observables import ObservableSet
+from qmc_qiskit.observables.members import MemberTerms
 
 # About the chance that shot noise alone makes some copy of a measurement look faint.
 FALSE_ALARMS = 0.01
@@ -32,8 +33,9 @@ class Copy:
     """One copy of the circuit on the chip.
 
     Attributes:
-        qubits: The physical qubits that it uses.
-        success: The chance, by the calibration, that nothing fails in one of its shots.
+        qubits: The physical qubits that it uses. Those of its members follow one another.
+        success: The chance, by the calibration, that nothing fails in one of its shots. With
+            members it is the mean of theirs.
         values: The (N, K) values from its own shots alone.
         disagrees: Whether those differ from the other copies' by more than shot noise and the
             calibration explain. The result then leaves it out, unless all copies disagree.
@@ -113,12 +115,13 @@ def disagreeing(result: Evaluation, success: Sequence[float], observables: Obser
 
 def _random_value_and_reach(observables: ObservableSet) -> tuple[Array, Array]:
     """Each class's value if all bits are coin tosses, and half the range that it can span."""
-    random, reach = observables.terms.read_with(
+    terms = observables.terms
+    random, reach = (terms.member if isinstance(terms, MemberTerms) else terms).read_with(
         lambda x, z: (np.zeros(len(x)), 1.0),
         lambda qubits, n_terms: (np.full(n_terms, 0.5 ** len(qubits)), 0.5),
     )
     sizes = np.abs(observables.coefficients).sum(axis=1)
-    return observables.values(random), reach * np.where(sizes > 0, sizes, 1)
+    return observables.values(np.resize(random, len(terms))), reach * np.where(sizes > 0, sizes, 1)
 
 
 def _faintness(signals: Array, noise: Array, success: Array, spurious: Array) -> Array:

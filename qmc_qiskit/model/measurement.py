@@ -16,6 +16,7 @@ from qmc_qiskit.model.copies import Copy
 from qmc_qiskit.model.decision import DecisionRule
 from qmc_qiskit.model.labels import StoredLabels
 from qmc_qiskit.observables import ObservableSet, set_from_json
+from qmc_qiskit.observables.members import MemberTerms
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -100,6 +101,12 @@ class Measurement:
     def rule(self) -> DecisionRule:
         """What leads from the values to labels and probabilities."""
         return DecisionRule(self.temperature, self.offsets)
+
+    @property
+    def n_members(self) -> int:
+        """How many members ran side by side. `layout` and each copy list their qubits in turn."""
+        terms = self.observables.terms
+        return terms.n_members if isinstance(terms, MemberTerms) else 1
 
     @property
     def labels(self) -> Array:
@@ -200,10 +207,12 @@ class Measurement:
             parts.append(f"simulated by {self.simulator}")
         if self.job_ids:
             parts.append(f"{len(self.job_ids)} job{'s' * (len(self.job_ids) > 1)}")
+        if self.n_members > 1:
+            parts.append(f"{self.n_members} members")
         if len(self.copies) > 1:
             odd = sum(copy.disagrees for copy in self.copies)
             parts.append(f"{len(self.copies)} copies" + f" of which {odd} disagree" * bool(odd))
-        elif self.layout:
+        elif self.layout and self.n_members == 1:
             parts.append(f"layout {list(self.layout)}")
         if self.decided is not None:
             parts.append(f"{self.decided.sum()} decided")

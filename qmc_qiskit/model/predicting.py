@@ -127,6 +127,8 @@ def _served(model: FittedModel, basis: Basis) -> list[int]:
 def _workload(
     evaluator: Evaluator, n_rows: int, confidence: float | None, counts: bool
 ) -> list[Work]:
+    if counts and not evaluator.shots and evaluator.bases[0].n_members > 1:
+        raise ValueError("Members have too many joint outcomes to list. For counts, set shots.")
     if confidence is None:
         return [Work(n_rows, evaluator.request(outcomes=counts))]
     checks.share("confidence", confidence)

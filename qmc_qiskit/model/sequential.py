@@ -12,6 +12,7 @@ from qmc_qiskit.model.betting import Wagers
 from qmc_qiskit.model.decision import DecisionRule
 from qmc_qiskit.model.evaluator import Evaluator
 
+# Members share these shots, since each one's shot is a bet of its own.
 FIRST_ROUND = 16
 # On a device, the worst case may cost this many times one job at the cap.
 MAX_OVERHEAD = 1.25
@@ -27,8 +28,8 @@ def rounds(evaluator: Evaluator, n_rows: int) -> list[Work]:
         )
     if evaluator.execution.mitigation is not None:
         raise ValueError("A sequential measurement tests raw counts, so it refuses mitigation.")
-    cap = request.shots
-    doublings = max(0, math.ceil(math.log2(cap / FIRST_ROUND)))
+    cap, first = request.shots, -(-FIRST_ROUND // evaluator.bases[0].n_members)
+    doublings = max(0, math.ceil(math.log2(cap / first)))
 
     n_copies, n_bases = max(len(evaluator.regions), 1), len(evaluator.bases)
 
@@ -47,13 +48,13 @@ def rounds(evaluator: Evaluator, n_rows: int) -> list[Work]:
                 spent += taken(step)
         return [Work(n_rows, request._replace(shots=step)) for step in steps or [cap]]
 
-    chosen = work([FIRST_ROUND << i for i in range(doublings)])
+    chosen = work([first << i for i in range(doublings)])
     if evaluator.on_device:
         allowed = MAX_OVERHEAD * evaluator.estimate(work([])).device_seconds
         looks = doublings
         while evaluator.estimate(chosen).device_seconds > allowed:
             looks -= 1
-            chosen = work(np.geomspace(FIRST_ROUND, cap, looks + 2)[1:-1].astype(int).tolist())
+            chosen = work(np.geomspace(first, cap, looks + 2)[1:-1].astype(int).tolist())
     return chosen
 
 
@@ -84,7 +85,7 @@ def measure(
             kept = copies.kept(copies.disagreeing(result, success, observables))
         # Rows that a faulty copy helped to settle are tested again without it, and may go on.
         tested = rows[-1] if (kept == before).all() else np.arange(n_rows)
-        sound = result.keeping(kept)
+        sound = result.keeping(kept).apart(evaluator.bases)[0]
         outcomes = [Outcomes(part.bits, part.weights[tested]) for part in sound.outcomes]
         decided[tested] = wagers.settled(outcomes, rule.winners(sound.values[tested]), confidence)
         if decided.all():

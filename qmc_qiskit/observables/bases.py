@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from qiskit import QuantumCircuit
@@ -20,12 +21,26 @@ class Basis:
         rotation: The Clifford circuit that precedes the measurement.
         qubits: The m measured qubits. Bit j of an outcome belongs to `qubits[j]`.
         factors: Shape (k, m, 2). What bit j contributes to term i when it reads 0 or 1.
+        n_members: How many members it measures. Their terms and their bits follow one another.
     """
 
     terms: tuple[int, ...]
     rotation: QuantumCircuit
     qubits: tuple[int, ...]
     factors: Array
+    n_members: int = 1
+
+    @cached_property
+    def members(self) -> tuple["Basis", ...]:
+        """Each member's own terms and bits. They keep the numbers and the rotation of the whole."""
+        terms, qubits = (np.reshape(own, (self.n_members, -1)) for own in (self.terms, self.qubits))
+        factors = self.factors.reshape(*terms.shape, *qubits.shape, 2)
+        return tuple(
+            Basis(tuple(own), self.rotation, tuple(measured), factors[index, :, index])
+            for index, (own, measured) in enumerate(
+                zip(terms.tolist(), qubits.tolist(), strict=True)
+            )
+        )
 
     def scores(self, bits: Array, inverse_readout: Array | None = None) -> Array:
         """Each term's value on each outcome, shape (M, k). Their mean is the expectation.
@@ -55,7 +70,15 @@ class Basis:
         """Groups of bits, each with the positions of the terms that depend on no others.
 
         Few bits are one group. Otherwise there is a group for each term that no larger one covers.
+        No group spans members.
         """
+        if self.n_members > 1:
+            n_terms, n_bits, _ = self.members[0].factors.shape
+            return {
+                tuple(index * n_bits + bit for bit in bits): [index * n_terms + p for p in own]
+                for bits, own in self.members[0].marginals(max_joint_bits).items()
+                for index in range(self.n_members)
+            }
         if len(self.qubits) <= max_joint_bits:
             return {tuple(range(len(self.qubits))): list(range(len(self.terms)))}
         supports = [np.flatnonzero(f[:, 0] != f[:, 1]).tolist() for f in self.factors]
@@ -79,6 +102,11 @@ class Basis:
         if inverse_readout is None:
             return self.factors
         return np.einsum("kmp,mpr->kmr", self.factors, inverse_readout)
+
+
+def by_member(bases: Sequence[Basis]) -> tuple[Basis, ...]:
+    """Each member of each basis. Like bases, members have shots that are independent."""
+    return tuple(member for basis in bases for member in basis.members)
 
 
 def pauli_basis(paulis: PauliList, terms: tuple[int, ...]) -> Basis:

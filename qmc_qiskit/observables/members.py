@@ -28,8 +28,11 @@ class MemberTerms(Terms):
     width: int
     n_members: int
 
-    # A class sums over the members, and only outcomes show the error of a sum.
-    estimable, fixes_width = False, True
+    fixes_width = True
+
+    @property
+    def estimable(self) -> bool:  # type: ignore[override]
+        return self.member.estimable
 
     def __len__(self) -> int:
         return self.n_members * len(self.member)
@@ -75,6 +78,7 @@ class MemberTerms(Terms):
             rotation,
             tuple(np.add.outer(members * self.width, basis.qubits).ravel().tolist()),
             factors.reshape(self.n_members * n_terms, -1, 2),
+            self.n_members,
         )
 
 

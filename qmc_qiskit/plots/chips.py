@@ -32,6 +32,7 @@ class _Use(NamedTuple):
     copies: Sequence[Sequence[int]]
     disagreeing: Sequence[Sequence[int]]
     measured: Sequence[int]
+    n_members: int
 
 
 def chip(
@@ -40,7 +41,7 @@ def chip(
     device: Any = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """A device's couplers, with the qubits of each copy of the circuit. Nothing is submitted.
+    """A device's couplers, with the qubits of each copy or member. Nothing is submitted.
 
     Args:
         source: A measurement on a device, or a model whose backend is one. Only a measurement
@@ -81,7 +82,8 @@ def _of_measurement(result: Measurement) -> _Use:
     disagreeing = [copy.qubits for copy in result.copies if copy.disagrees]
     started = tuple(qubit for qubit in result.layout or () if qubit is not None)
     measured = result.provenance.measured_qubits if result.provenance else ()
-    return _Use(result.backend, copies or [started] * bool(started), disagreeing, measured)
+    copies = copies or [started] * bool(started)
+    return _Use(result.backend, copies, disagreeing, measured, result.n_members)
 
 
 def _of_model(model: QuantumModel) -> _Use:
@@ -90,7 +92,7 @@ def _of_model(model: QuantumModel) -> _Use:
     used = tuple({qubit for one in experiments for qubit in one.active_qubits})
     copies = [region.qubits for region in evaluator.regions] or [used] * bool(used)
     measured = sorted({qubit for one in experiments for qubit in one.measured_qubits})
-    return _Use(evaluator.name, copies, [], measured)
+    return _Use(evaluator.name, copies, [], measured, evaluator.bases[0].n_members)
 
 
 def _target(name: str, device: Any) -> tuple[Target, bool]:
@@ -147,17 +149,21 @@ def _draw(
     dots(sorted(set(range(len(places))).difference(*use.copies)), color=IDLE)
     agreeing = [copy for copy in use.copies if copy not in use.disagreeing]
     for copies, colour, marker, label in (
-        (agreeing, AGREES, "o", "copy"),
+        (agreeing, AGREES, "o", "copy" if use.n_members == 1 else "member"),
         (use.disagreeing, DISAGREES, "s", "copy that disagrees"),
     ):
-        inside = [pair for copy in copies for pair in couplers - broken if set(pair) <= set(copy)]
+        regions = [set(own) for copy in copies for own in np.array_split(copy, use.n_members)]
+        inside = [pair for region in regions for pair in couplers - broken if set(pair) <= region]
         lines(inside, colors=colour, linewidths=6)
         dots([qubit for copy in copies for qubit in copy], color=colour, marker=marker, label=label)
     dots(use.measured, facecolors="none", edgecolors="black", linewidths=1.3, label="measured")
     for qubit, (x, y) in enumerate(places):
         ax.text(x, y, str(qubit), fontsize=6, ha="center", va="center", zorder=4)
     count = len(use.copies)
-    ax.set_title(literal(f"{count} {'copy' if count == 1 else 'copies'} on {use.name}"))
+    what = f"{count} {'copy' if count == 1 else 'copies'}"
+    if use.n_members > 1:
+        what = f"{what} of " * (count > 1) + f"{use.n_members} members"
+    ax.set_title(literal(f"{what} on {use.name}"))
     ax.legend(loc="upper center", bbox_to_anchor=(0.5, 0), ncols=4, frameon=False, markerscale=0.8)
     ax.set_aspect("equal", adjustable="datalim")
     ax.set_axis_off()

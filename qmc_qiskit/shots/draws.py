@@ -1,4 +1,4 @@
-"""Three ways to draw the classes' values that a run with shots would give."""
+"""Ways to draw the classes' values that a run with shots would give."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, Protocol
@@ -9,6 +9,9 @@ from qmc_qiskit.backends import Evaluation
 from qmc_qiskit.backends.results import Outcomes
 from qmc_qiskit.checks import Array
 from qmc_qiskit.observables import Basis, ObservableSet
+
+# A sum over so many shots of single members is taken as normal.
+NORMAL_SHOTS = 24
 
 
 class Draws(Protocol):
@@ -29,6 +32,7 @@ class FromProbabilities:
 
     def __init__(self, observables: ObservableSet, bases: Sequence[Basis], result: Evaluation):
         self._offsets, self._tables = observables.offsets, []
+        result, bases = result.apart(bases)
         for basis, outcomes, inverse in _by_basis(bases, result):
             # Outcomes that score alike are one.
             scores, merged = np.unique(
@@ -39,6 +43,14 @@ class FromProbabilities:
             by_class = scores @ observables.coefficients[:, basis.terms].T
             self._tables.append((table / table.sum(axis=1)[:, None], by_class))
         self.size = sum(table.size for table, _ in self._tables)
+
+    def covariances(self) -> Array:
+        """Shape (N, K, K). The covariance of the classes at one shot per basis."""
+        total: Any = 0
+        for table, scores in self._tables:
+            mean, products = table @ scores, scores[:, :, None] * scores[:, None]
+            total += np.tensordot(table, products, 1) - mean[:, :, None] * mean[:, None]
+        return total
 
     def values(self, shots: int, repeats: int, rng: np.random.Generator) -> Array:
         return self._offsets + sum(
@@ -83,9 +95,9 @@ class FromCounts:
 
 
 class Normal:
-    """Draws normal errors around exact values, with the covariances of a sample of joint shots."""
+    """Draws normal errors around exact values, with the covariances of another way to draw."""
 
-    def __init__(self, exact: Array, sample: FromCounts):
+    def __init__(self, exact: Array, sample: FromCounts | FromProbabilities):
         variances, axes = np.linalg.eigh(sample.covariances())
         self._exact, self.size = exact, exact.size
         self._spread = axes * np.sqrt(np.maximum(variances, 0))[:, None, :]
@@ -93,6 +105,19 @@ class Normal:
     def values(self, shots: int, repeats: int, rng: np.random.Generator) -> Array:
         standard = rng.standard_normal((*self._exact.shape, repeats))
         return self._exact + (self._spread @ standard).transpose(2, 0, 1) / np.sqrt(shots)
+
+
+class OverMembers:
+    """Draws each member's outcomes, or normal errors once the members' shots are many together."""
+
+    def __init__(self, observables: ObservableSet, bases: Sequence[Basis], result: Evaluation):
+        self._outcomes = FromProbabilities(observables, bases, result)
+        self._normal = Normal(result.values, self._outcomes)
+        self._n_members, self.size = bases[0].n_members, self._outcomes.size // bases[0].n_members
+
+    def values(self, shots: int, repeats: int, rng: np.random.Generator) -> Array:
+        draws = self._normal if shots * self._n_members >= NORMAL_SHOTS else self._outcomes
+        return draws.values(shots, repeats, rng)
 
 
 def _by_basis(

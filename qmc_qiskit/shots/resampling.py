@@ -11,7 +11,8 @@ from qmc_qiskit.checks import Array
 from qmc_qiskit.model import Evaluator, Execution, FittedModel, predicting
 from qmc_qiskit.model.copies import screened
 from qmc_qiskit.model.randomness import next_seed
-from qmc_qiskit.shots.draws import Draws, FromCounts, FromProbabilities, Normal
+from qmc_qiskit.observables.bases import by_member
+from qmc_qiskit.shots.draws import Draws, FromCounts, FromProbabilities, Normal, OverMembers
 
 # Numbers drawn at once.
 MAX_ENTRIES = 2**22
@@ -78,12 +79,13 @@ class Resampler:
             backend = resolve_backend(execution.backend).without_shot_noise()
             execution = replace(execution, backend=backend, shots=None)
             exact = Evaluator(model.circuit, model.observables, execution)
-            if max(len(basis.qubits) for basis in exact.bases) <= MAX_LISTED_BITS:
+            if max(len(basis.qubits) for basis in by_member(exact.bases)) <= MAX_LISTED_BITS:
                 # A few bits can still depend on more qubits than any state holds.
                 with contextlib.suppress(MemoryError):
                     result = _evaluated(exact, model, inputs, None, outcomes=True)
-                    draws = FromProbabilities(model.observables, exact.bases, result)
-                    return cls(model, exact.name, result, draws)
+                    draws = OverMembers if result.member_outcomes else FromProbabilities
+                    listed = draws(model.observables, exact.bases, result)
+                    return cls(model, exact.name, result, listed)
             result = _evaluated(exact, model, inputs, None, outcomes=False)
             shots = min(max(COVARIANCE_SHOTS // len(inputs), FEWEST_PER_ROW), MOST_PER_ROW)
             sampled = Evaluator(model.circuit, model.observables, replace(execution, shots=shots))

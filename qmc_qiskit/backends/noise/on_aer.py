@@ -7,7 +7,7 @@ from qiskit import QuantumCircuit
 from qiskit.circuit.library import IGate
 
 from qmc_qiskit import checks
-from qmc_qiskit.backends.aer_running import bound_results, shots_on
+from qmc_qiskit.backends.aer_running import bound_results, shots_on, shuffled
 from qmc_qiskit.backends.noise.description import Noise
 from qmc_qiskit.backends.sampling.simulated import Shots
 from qmc_qiskit.backends.steps import Steps
@@ -50,11 +50,8 @@ class AerEngine:
 
     def shots(self, values: Array, n_shots: int, rng: np.random.Generator) -> Array:
         """The measured bits, shape (B, shots, m)."""
-        bits = self._shots(values, n_shots, rng)
-        # In random order, since the shots of other parts of the circuit are set beside these.
-        order = rng.permuted(np.broadcast_to(np.arange(n_shots), bits.shape[:2]), axis=1)
-        return np.take_along_axis(bits, order[:, :, None], axis=1)
+        return self._shots(values, n_shots, rng)
 
     @cached_property
     def _shots(self) -> Shots:
-        return shots_on(self._simulator, self._circuit)
+        return shuffled(shots_on(self._simulator, self._circuit))

@@ -127,13 +127,13 @@ class ExactNoiseRunner(Runner):
         if not request.outcomes:
             return self._values(bound)
         outcomes = []
-        for engines, values in zip(self._joint_engines, bound, strict=True):
-            table = sum(engine.probabilities(values) for engine in engines) / len(engines)
-            outcomes.append(Outcomes.of_table(np.maximum(table, 0)))
+        for by_member, values in zip(self._joint_engines, bound, strict=True):
+            for engines in by_member:
+                table = sum(engine.probabilities(values) for engine in engines) / len(engines)
+                outcomes.append(Outcomes.of_table(np.maximum(table, 0)))
         inverses = [inverse.mean(axis=0) for inverse in self._inverse_readout or ()]
-        return replace(
-            self._values(bound), outcomes=tuple(outcomes), inverse_readout=inverses or None
-        )
+        result = self._values(bound).with_outcomes(outcomes, self.bases)
+        return replace(result, inverse_readout=inverses or None)
 
     def _shifted(self, index: int, gate_angles: Array, gates: Array, cotangent: Array) -> Array:
         """One experiment's share of the derivative by one gate in each row, by the shift rule.
@@ -176,9 +176,13 @@ class ExactNoiseRunner(Runner):
         return [mitigation.inverted(np.reshape(m, (self._copies, -1, 2, 2))) for m in matrices]
 
     @cached_property
-    def _joint_engines(self) -> list[list[Any]]:
+    def _joint_engines(self) -> list[list[list[Any]]]:
+        """By experiment, member and copy."""
         return [
-            [self._engine(index, copy, range(len(basis.qubits))) for copy in range(self._copies)]
+            [
+                [self._engine(index, copy, bits) for copy in range(self._copies)]
+                for bits in np.arange(len(basis.qubits)).reshape(basis.n_members, -1).tolist()
+            ]
             for index, basis in enumerate(self.bases)
         ]
 

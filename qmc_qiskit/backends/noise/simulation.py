@@ -2,16 +2,14 @@
 
 from dataclasses import dataclass, field
 
-import numpy as np
 from qiskit import QuantumCircuit
 
-from qmc_qiskit.backends.aer_running import empty_shots
+from qmc_qiskit.backends.aer_running import joined
 from qmc_qiskit.backends.noise.description import Noise, UnsupportedNoiseError
 from qmc_qiskit.backends.noise.on_aer import AerEngine
 from qmc_qiskit.backends.noise.on_native import NativeEngine
 from qmc_qiskit.backends.sampling.simulated import Shots
 from qmc_qiskit.backends.steps import Steps
-from qmc_qiskit.checks import Array
 
 SIMULATORS = ("auto", "native", "aer")
 # With more qubits in its state than this, the compiled simulator takes longer than Aer's shots.
@@ -67,12 +65,6 @@ class NoisySimulation:
         parts = []
         for bits in timed.independent_bits():
             draws = len(bits) > MAX_LISTED_BITS
-            parts.append((bits, self.engine(timed.reaching(bits), MAX_SAMPLED_WIDTH, draws=draws)))
-
-        def shots(values: Array, n_shots: int, rng: np.random.Generator) -> Array:
-            measured = empty_shots(len(values), n_shots, len(qubits))
-            for bits, engine in parts:
-                measured[:, :, bits] = engine.shots(values, n_shots, rng)
-            return measured
-
-        return shots
+            engine = self.engine(timed.reaching(bits), MAX_SAMPLED_WIDTH, draws=draws)
+            parts.append((bits, engine.shots))
+        return joined(parts)

@@ -14,14 +14,14 @@ class TranspilerOptions:
     Args:
         layout: The physical qubit for each logical one. By default it is the one with the lowest
             calibrated errors. A qubit that reaches no measured bit may have `None`, as it has in
-            a result's `layout`.
+            a result's `layout`. With members it is that of the first, or those of all in turn.
         optimization_level: The level of Qiskit's preset pass manager.
         pass_manager: Your own pass manager, in place of `layout` and `optimization_level`. Its
             result is sent as it is.
         qubit_wise: Group Pauli strings only where that needs no extra two-qubit gates, at the
             price of more bases.
         copies: How many regions of the chip run the circuit at once and share its shots, or
-            `"auto"` for all good ones. A `layout` is that of the first.
+            `"auto"` for all good ones. A `layout` is that of the first. A copy holds all members.
 
     Raises:
         ValueError: If an option is not valid, or two of them exclude each other.

@@ -1,20 +1,24 @@
 """The way from logical experiments to those that a device runs."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from qiskit import QuantumCircuit
 from qiskit.transpiler import Target
 
 from qmc_qiskit.backends.errors import BackendError
-from qmc_qiskit.backends.experiments import Experiment, compile_experiments, narrowed
+from qmc_qiskit.backends.experiments import Experiment, Region, compile_experiments, narrowed
 from qmc_qiskit.backends.placing.options import TranspilerOptions
-from qmc_qiskit.backends.placing.packing import copied, fused_runs, packed
+from qmc_qiskit.backends.placing.packing import fused_runs, moved, packed
 from qmc_qiskit.backends.placing.regions import Costs, good_regions, ranked_regions
 from qmc_qiskit.backends.placing.targets import is_device, working_part
 from qmc_qiskit.backends.placing.transpiling import broken_parts, transpiled
 from qmc_qiskit.backends.steps import Steps
 from qmc_qiskit.circuits import LoweredCircuit
 from qmc_qiskit.observables import Basis
+
+Layout = Sequence[int | None]
 
 
 def place(
@@ -25,38 +29,96 @@ def place(
 ) -> list[Experiment]:
     """One experiment per basis, ready to run, all on one layout.
 
-    On a device they hold only what can reach a measured bit, and lie on its best regions.
+    On a device they hold only what can reach a measured bit, and lie on its best regions. A
+    member is transpiled once, and each takes a region.
 
     Raises:
         BackendError: They do not fit, the user's layout or pass manager needs a broken part, or
-            the device has no room for the copies.
+            the device has no room for the members or copies.
     """
     if options.copies != 1 and not is_device(target):
         raise BackendError("Copies need a device with a coupling map and a calibration.")
-    logical = compile_experiments(circuit, bases, prune=target is not None)
-    if target is None:
-        return transpiled(logical, target, options)
-    if options.pass_manager is not None or not is_device(target):
-        return _checked(transpiled(logical, target, options), target, options)
-    routed = _routed(logical, target, options)
+    if target is None or options.pass_manager is not None or not is_device(target):
+        logical = compile_experiments(circuit, bases, prune=target is not None)
+        whole = transpiled(logical, target, options)
+        return whole if target is None else _checked(whole, target, options)
+    members, n_members, member_bases = circuit.members, bases[0].n_members, bases
+    if members is not None and n_members > 1:
+        circuit = members.circuit
+        member_bases = tuple(_of_first(basis, circuit.n_qubits) for basis in bases)
+    layouts = _layouts(options.layout, circuit.n_qubits, n_members)
+    logical = compile_experiments(circuit, member_bases, prune=True)
+    routed = _routed(logical, target, replace(options, layout=layouts[0] if layouts else None))
     fused = [fused_runs(experiment, target) or experiment for experiment in routed]
     pairs = zip(fused, routed, strict=True)
     costs = Costs.of([Steps.of(sent.circuit, one.measured_qubits) for sent, one in pairs], target)
     own = costs.region(costs.of_qubits)
-    regions = good_regions(costs, target, own, keep_own=options.layout is not None)
-    n_copies = len(regions) if options.copies == "auto" else int(options.copies)
-    if n_copies > len(regions):
-        raise BackendError(
-            f"The device has good regions for {len(regions)} copies of this circuit, not for "
-            f"{n_copies}. copies='auto' takes them all."
-        )
-    moved_to = dict(zip(own.qubits, regions[0].qubits, strict=True))
-    layout = tuple(map(moved_to.get, routed[0].layout or ()))  # type: ignore[arg-type]
+    starts = routed[0].layout or ()
+    given = [own, *(_region_at(layout, starts, own, costs) for layout in layouts[1:])]
+    if len(set(taken := Region.joined(given).qubits)) < len(taken):
+        raise BackendError("The layout gives one qubit to two members.")
+    regions = good_regions(costs, target, given, keep_own=bool(layouts), needed=n_members)
+    copies = _copies(regions, n_members, options.copies)
+    layout = tuple(
+        None if start is None else region.qubits[own.qubits.index(start)]
+        for region in regions[:n_members]
+        for start in starts
+    )
+    room, first = len(regions) // n_members, [regions[0].qubits]
     on_first = [
-        Experiment(copied(one.circuit, own, regions[:1]), one.basis, layout, room=len(regions))
-        for one in routed
+        Experiment(moved([one.circuit], own.qubits, first), basis, layout, room=room)
+        for one, basis in zip(routed, bases, strict=True)
     ]
-    return [packed(experiment, regions[:n_copies], target) for experiment in on_first]
+    return [packed(experiment, copies, target, members) for experiment in on_first]
+
+
+def _of_first(basis: Basis, width: int) -> Basis:
+    """The basis of the first member, on its own qubits."""
+    qubits = basis.rotation.qubits[:width]
+    steps = [step for step in basis.rotation.data if step.qubits[0] in qubits]
+    rotation = QuantumCircuit.from_instructions(steps, qubits=qubits)
+    return replace(basis.members[0], rotation=rotation)
+
+
+def _layouts(layout: Layout | None, width: int, n_members: int) -> list[Layout]:
+    """The user's layout of the first member or of each, if there is one."""
+    if layout is None:
+        return []
+    if len(layout) not in (width, n_members * width):
+        whole = f" for one member and {n_members * width} for all" * (n_members > 1)
+        raise BackendError(f"The layout has {len(layout)} qubits, the circuit {width}{whole}.")
+    return [layout[start : start + width] for start in range(0, len(layout), width)]
+
+
+def _region_at(layout: Layout, first: Layout, own: Region, costs: Costs) -> Region:
+    """The region of a member with this layout, if the one with the `first` lies on `own`."""
+    at = dict(zip(first, layout, strict=True))
+    qubits = [new for old in own.qubits if (new := at.get(old)) is not None]
+    on_chip = len(qubits) == len(own.qubits) and max(qubits) < len(costs.of_qubits[own.qubits[0]])
+    if on_chip and (region := costs.region(qubits)).success > 0:
+        return region
+    raise BackendError(
+        f"The member on the qubits {list(layout)} cannot run the gates of the first, on "
+        f"{list(first)}. Each needs working qubits that are coupled as the first one's are, and "
+        "routing must stay within them. Or give only the first member's layout."
+    )
+
+
+def _copies(regions: list[Region], n_members: int, wanted: int | str) -> list[Region]:
+    """The regions of the copies, each of which holds all members."""
+    if (room := len(regions) // n_members) == 0:
+        raise BackendError(
+            f"The device has room for {len(regions)} members of this circuit, not for "
+            f"{n_members}. Train fewer or narrower members, or choose a larger device."
+        )
+    n_copies = room if wanted == "auto" else int(wanted)
+    if n_copies > room:
+        what = "this circuit" if n_members == 1 else f"these {n_members} members"
+        raise BackendError(
+            f"The device has good regions for {room} copies of {what}, not for {n_copies}. "
+            "copies='auto' takes them all."
+        )
+    return [Region.joined(regions[n_members * at :][:n_members]) for at in range(n_copies)]
 
 
 def _routed(
@@ -67,8 +129,6 @@ def _routed(
     kept = sorted({qubit for experiment in logical for qubit in experiment.active_qubits})
     narrow = [narrowed(experiment, kept) for experiment in logical]
     if options.layout is not None:
-        if len(options.layout) != width:
-            raise BackendError(f"The layout has {len(options.layout)} qubits, the circuit {width}.")
         own = replace(options, layout=[options.layout[qubit] for qubit in kept])
         routed = _checked(transpiled(narrow, target, own), target, options)
     else:

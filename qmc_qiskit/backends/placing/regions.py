@@ -6,7 +6,7 @@ search adds the circuit's qubits one by one, and keeps the best partial regions.
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -31,6 +31,9 @@ FEW_QUBITS = 10
 STRANDING_COST = 0.1
 # A region is good if its success is at least this share of the best one's.
 GOOD_SHARE = 0.75
+# Members must all run. While there is no room for them, they take the next of these rules: the
+# least share of the best success, and whether an idle qubit lies between any two regions.
+RULES = ((GOOD_SHARE, True), (0.5, True), (GOOD_SHARE, False), (0.5, False), (0.0, False))
 # Always taking the best region that is left wastes room between regions. So the chip is filled
 # several times, with these costs for each free qubit that a region takes or has beside it.
 ROOM_COSTS = (0.0, 0.02, 1.0)
@@ -132,25 +135,31 @@ def _couplers(costs: Costs, n_qubits: int) -> sparse.csr_array:
     return sparse.csr_array(coupled & working, dtype=np.int8)
 
 
-def good_regions(costs: Costs, target: Target, own: Region, *, keep_own: bool) -> list[Region]:
+def good_regions(
+    costs: Costs, target: Target, own: Sequence[Region], *, keep_own: bool, needed: int = 1
+) -> list[Region]:
     """As many good regions as can be found with an idle qubit between them, best first.
 
     Args:
         costs: Those of a transpiled circuit.
         target: The chip.
-        own: Where that circuit lies now.
-        keep_own: Make that the first region, even if there is a better one.
+        own: Where that circuit lies now and, with `keep_own`, any more regions that it must take.
+        keep_own: Make those the first regions, even if there are better ones.
+        needed: If fewer are good, the result has so many that work, or else all that do.
     """
-    near = np.eye(target.num_qubits, dtype=bool)
+    itself = np.eye(target.num_qubits, dtype=bool)
+    beside = itself.copy()
     for a, b in target.build_coupling_map().get_edges():
-        near[a, b] = near[b, a] = True
+        beside[a, b] = beside[b, a] = True
     everywhere = np.ones(target.num_qubits, dtype=bool)
     ranked = ranked_regions(costs, everywhere)
-    best = max([own, *map(costs.region, ranked[0][:1])], key=lambda region: region.success)
-    first, most = own if keep_own else best, -math.log(max(GOOD_SHARE * best.success, 1e-300))
+    best = max([*own, *map(costs.region, ranked[0][:1])], key=lambda region: region.success)
+    first = list(own) if keep_own else [best]
 
-    def filled(room_cost: float) -> list[Region]:
-        (found, totals), regions, free = ranked, [first], everywhere.copy()
+    def filled(share: float, apart: bool, room_cost: float) -> list[Region]:
+        most, near = -math.log(max(share * best.success, 1e-300)), beside if apart else itself
+        (found, totals), regions = ranked, first.copy()
+        free = ~near[list(Region.joined(first).qubits)].any(axis=0)
         complete = len(found) < BEAM
         while True:
             free &= ~near[list(regions[-1].qubits)].any(axis=0)
@@ -160,12 +169,17 @@ def good_regions(costs: Costs, target: Target, own: Region, *, keep_own: bool) -
                 found, totals = ranked_regions(costs, free)
                 usable = totals <= most
             if not usable.any():
-                return [first, *sorted(regions[1:], key=lambda region: -region.success)]
+                return first + sorted(regions[len(first) :], key=lambda region: -region.success)
             found, totals = found[usable], totals[usable]
-            taken = (near[found].any(axis=1) & free).sum(axis=1)
+            taken = (beside[found].any(axis=1) & free).sum(axis=1)
             regions.append(costs.region(found[np.argmin(totals + room_cost * taken)]))
 
-    return max(map(filled, ROOM_COSTS), key=len)
+    fullest: list[Region] = []
+    for rule in RULES:
+        fullest = max([fullest, *(filled(*rule, cost) for cost in ROOM_COSTS)], key=len)
+        if len(fullest) >= needed:
+            return fullest if rule == RULES[0] else fullest[:needed]
+    return fullest
 
 
 def _cost_table(target: Target, name: str, n_qubits: int) -> Array:

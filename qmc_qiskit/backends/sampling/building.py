@@ -113,7 +113,7 @@ class JobBuilder:
         if self.calibration is not None and shots:
             for circuit, values in self.calibration.pubs(shots):
                 pubs.append((circuit, np.tile(values, (calibrations, 1))))
-        return Job(kind, pubs, shots, 0, gate_angles, copies)
+        return Job(kind, pubs, shots, 0, gate_angles, copies, self.experiments[0].n_regions)
 
     @cached_property
     def _diagonal_strings(self) -> list[list[list[SparsePauliOp]]]:

@@ -1,6 +1,5 @@
 """From a job's arrays to values. It needs no backend, so stored results decode anywhere."""
 
-import itertools
 import math
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,10 +10,11 @@ from qiskit import QuantumCircuit
 
 from qmc_qiskit.backends import mitigation
 from qmc_qiskit.backends.errors import BackendError
-from qmc_qiskit.backends.results import Evaluation, Outcomes, shot_variance
+from qmc_qiskit.backends.results import Evaluation, Outcomes, by_members, shot_variance
 from qmc_qiskit.backends.sampling.jobs import Finished, unpacked
 from qmc_qiskit.checks import Array
 from qmc_qiskit.observables import Basis
+from qmc_qiskit.observables.bases import by_member
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,13 +34,17 @@ class Decoder:
     estimator_mitigates: bool = False
     copies: int = 1
 
-    def __call__(self, result: Finished, n_bindings: int, shots: int | None) -> Evaluation:
+    def __call__(
+        self, result: Finished, n_bindings: int, shots: int | None, *, joint: bool = True
+    ) -> Evaluation:
         """The values of one job, which ran each binding `shots` times.
+
+        Without `joint`, members get only their own outcomes.
 
         Raises:
             BackendError: The job took too few shots, or its readout cannot be mitigated.
         """
-        decode = partial(self._of_copies, result.arrays, n_bindings, shots)
+        decode = partial(self._of_copies, result.arrays, n_bindings, shots, joint)
         evaluation = decode(np.ones(self.copies, bool))
         if self.copies > 1:
             evaluation.of_copies = decode
@@ -51,23 +55,23 @@ class Decoder:
 
     def to_json(self) -> dict[str, Any]:
         """All that decoding needs. That does not include the bases' rotations."""
-        bases = [(basis.terms, basis.qubits, basis.factors.tolist()) for basis in self.bases]
+        bases = [(one.terms, one.qubits, one.factors.tolist(), one.n_members) for one in self.bases]
         return {**vars(self), "bases": bases}
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
         """The inverse of `to_json`."""
         bases = tuple(
-            Basis(tuple(terms), QuantumCircuit(), tuple(qubits), np.array(factors))
-            for terms, qubits, factors in fields["bases"]
+            Basis(tuple(terms), QuantumCircuit(), tuple(qubits), np.array(factors), *n_members)
+            for terms, qubits, factors, *n_members in fields["bases"]
         )
         return cls(bases, **{name: value for name, value in fields.items() if name != "bases"})
 
     def _of_copies(
-        self, arrays: dict[str, Array], n_bindings: int, shots: int | None, kept: Array
+        self, arrays: dict[str, Array], n_bindings: int, shots: int | None, joint: bool, kept: Array
     ) -> Evaluation:
         if "evs0" not in arrays:
-            return self._counted(arrays, n_bindings, shots or 0, kept)
+            return self._counted(arrays, n_bindings, shots or 0, joint, kept)
         if not kept.all():
             arrays = {name: own[kept.repeat(len(own) // len(kept))] for name, own in arrays.items()}
         return replace(self, copies=int(kept.sum()))._estimated(arrays, shots)
@@ -93,7 +97,7 @@ class Decoder:
         return Evaluation(values, errors, copy_values=copy_values if self.copies > 1 else None)
 
     def _counted(
-        self, arrays: dict[str, Array], n_bindings: int, shots: int, kept: Array
+        self, arrays: dict[str, Array], n_bindings: int, shots: int, joint: bool, kept: Array
     ) -> Evaluation:
         by_basis = []
         for index, basis in enumerate(self.bases):
@@ -106,14 +110,10 @@ class Decoder:
         inverses = [mitigation.inverted(own) for own in matrices] or None
         kept = kept & readable
         # Pooled shots of unequal copies vary a little more than their mean does, which is safe.
-        pooled = Evaluation.of_outcomes(
-            self.bases,
-            [
-                Outcomes.of_shots(bits.compress(kept, 2).reshape(n_bindings, -1, bits.shape[3]))
-                for bits in by_basis
-            ],
-            sampled=True,
-            inverse_readout=inverses and [inverse[kept].mean(axis=0) for inverse in inverses],
+        pooled = self._of_shots(
+            [bits.compress(kept, 2).reshape(n_bindings, -1, bits.shape[3]) for bits in by_basis],
+            inverses and [inverse[kept].mean(axis=0) for inverse in inverses],
+            joint,
         )
         if matrices:
             taken = math.prod(arrays[f"bits{len(self.bases)}"].shape[:-1])
@@ -122,15 +122,24 @@ class Decoder:
             pooled = pooled.calibrated(self.bases, errors)
         if self.copies > 1:
             pooled.copy_values = np.empty((n_bindings, self.copies, pooled.values.shape[1]))
-            for (index, basis), copy in itertools.product(
-                enumerate(self.bases), range(self.copies)
-            ):
-                own = Outcomes.of_shots(by_basis[index][:, :, copy])
-                inverse = inverses[index][copy] if inverses else None
-                pooled.copy_values[:, copy, basis.terms] = own.moments(basis, inverse)[0]
+            for copy in range(self.copies):
+                own = by_members([bits[:, :, copy] for bits in by_basis], self.bases, axis=2)
+                undone = by_members([inverse[copy] for inverse in inverses or ()], self.bases)
+                for index, basis in enumerate(by_member(self.bases)):
+                    inverse = undone[index] if undone else None
+                    mean, _ = Outcomes.of_shots(own[index]).moments(basis, inverse)
+                    pooled.copy_values[:, copy, basis.terms] = mean
             pooled.values = pooled.copy_values[:, kept].mean(axis=1)
             pooled.unreadable = frozenset(np.flatnonzero(~readable).tolist())
         return pooled
+
+    def _of_shots(self, bits: list[Array], inverses: list[Array] | None, joint: bool) -> Evaluation:
+        """From each basis's shots, shape (B, shots, m)."""
+        outcomes = [Outcomes.of_shots(own) for own in by_members(bits, self.bases, axis=2)]
+        result = Evaluation.of_members(self.bases, outcomes, sampled=True, inverse_readout=inverses)
+        if joint and result.member_outcomes:
+            result.outcomes = tuple(map(Outcomes.of_shots, bits))
+        return result
 
     def readout_matrices(self, arrays: dict[str, Array]) -> Array | None:
         """Shape (qubits, 2, 2). P(read | prepared) of each qubit in a job's calibration, if any."""

@@ -18,6 +18,7 @@ class Job(NamedTuple):
         executions: What it costs.
         gate_angles: Its bindings.
         copies: How many copies share each of its `shots`.
+        n_regions: How many members and copies each execution runs.
     """
 
     kind: str
@@ -26,6 +27,7 @@ class Job(NamedTuple):
     executions: int
     gate_angles: Array
     copies: int = 1
+    n_regions: int = 1
 
     def run_on(self, primitive: Any) -> Any:
         """Hand the PUBs to a primitive of the job's kind, and return its handle."""

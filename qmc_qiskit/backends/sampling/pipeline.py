@@ -19,7 +19,7 @@ from qmc_qiskit.checks import Array
 
 
 def usual_kind(problem: Problem, request: Request, copies: int = 1) -> str:
-    """One copy of Pauli strings goes through an Estimator, unless raw outcomes are needed."""
+    """Pauli strings on one region go through an Estimator, unless raw outcomes are needed."""
     needs_counts = request.outcomes or problem.mitigation is not None or copies > 1
     return "estimator" if problem.observables.estimable and not needs_counts else "sampler"
 
@@ -29,7 +29,7 @@ class PrimitiveTraits:
     """How a backend's primitives differ from the plain ones.
 
     Attributes:
-        kind: Chooses the primitive for a request and a number of copies, or refuses it.
+        kind: Chooses the primitive for a request and a number of regions, or refuses it.
         terms: What one job may hold, and what it costs.
         count_executions: Counts what a job really executes.
         estimator_mitigates: Whether the Estimator does more than average its shots.
@@ -54,7 +54,7 @@ class Pipeline:
 
     def kind(self, request: Request) -> str:
         """The primitive that serves a request."""
-        return self.traits.kind(self.problem, request, self.experiments[0].copies)
+        return self.traits.kind(self.problem, request, self.experiments[0].n_regions)
 
     def jobs(self, gate_angles: Array, request: Request) -> list[Job]:
         """The jobs that serve these bindings, in order."""
@@ -68,7 +68,7 @@ class Pipeline:
         for job, handle in zip(jobs, handles, strict=True):
             n_bindings = len(job.gate_angles)
             finished = executor.collect(handle).for_bindings(n_bindings)
-            parts.append(self.decoder(finished, n_bindings, job.shots))
+            parts.append(self.decoder(finished, n_bindings, job.shots, joint=request.outcomes))
         return Evaluation.stack(parts, outcomes=request.outcomes)
 
     def pricing(self, heading: Estimate) -> Pricing:

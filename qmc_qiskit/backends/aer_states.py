@@ -24,7 +24,7 @@ class AerStates(Simulator):
     form, and it avoids the gates that Aer binds wrongly.
     """
 
-    held_copies = 3
+    held_copies, runs_members = 3, False
     # Binding and dispatching a gate takes about as long as updating this many amplitudes.
     gate_overhead = 500
 

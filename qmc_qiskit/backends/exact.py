@@ -21,6 +21,8 @@ Simulate = Callable[[LoweredCircuit], "Simulator"]
 BLOCK_BYTES = 2**24
 # If one row's cones take more, their states are not kept but computed again for the gradient.
 MAX_KEPT_BYTES = 2**27
+# The states of a block of members stay in the processor's cache until they are pulled back.
+MEMBER_BLOCK_BYTES = 2**20
 _NONE_SHARED = np.empty(0)
 
 
@@ -52,6 +54,33 @@ class WholeCircuit:
         return self._simulator.to_statevectors(states, len(angles.rows))
 
 
+class WholeMembers:
+    """Simulates each member whole, with weights that its rows share, and all in one call."""
+
+    def __init__(self, problem: Problem, simulator: "Simulator"):
+        self._simulator, member, whole = simulator, problem.member, problem.circuit
+        self._terms = simulator.term_table(member.observables)
+        self._first_runs = [simulator.first_run(member.wanted_slots(on)) for on in (False, True)]
+        assert whole.members is not None
+        columns, n_shared = whole.members.columns, member.circuit.angles.n_shared
+        # A slot that no gate reads has no gradient, so it may point at any of its kind.
+        slots = np.zeros((len(columns), len(member.circuit.angles.slots)), dtype=np.intp)
+        slots[:, n_shared:] = whole.angles.n_shared
+        slots[:, member.circuit.gate_slots] = whole.gate_slots[columns]
+        self._slots = Angles(
+            slots[:, :n_shared].copy(), slots[:, n_shared:] - whole.angles.n_shared
+        )
+
+    def run(self, angles: Angles, request: Request) -> Evaluation:
+        simulator, given = self._simulator, (angles, self._slots, self._terms)
+        values, states = simulator.run_members(*given, keep=request.gradient is not None)
+        if request.gradient is None:
+            return Evaluation(values)
+        first_run = self._first_runs[request.inputs]
+        pull_back = functools.partial(simulator.pull_back_members, *given, states, first_run)
+        return Evaluation(values, pull_back=pull_back)
+
+
 class LightCones:
     """Simulates each cone by itself. It has the attributes of `WholeCircuit`."""
 
@@ -65,8 +94,15 @@ class LightCones:
         # Several rows give each thread one, even where there is a single wide cone.
         some = min(16, MAX_KEPT_BYTES // self.row_bytes)
         self.block_rows = max(BLOCK_BYTES // self.row_bytes, some, 1)
+        self._members = None
+        are_members = batches[0].terms is problem.member.observables and problem.circuit.members
+        if are_members and self._keeps and self._batches[0].simulator.runs_members:
+            self._members = WholeMembers(problem, simulate(problem.member.circuit))
+            self.block_rows = max(MEMBER_BLOCK_BYTES // state_bytes // 16 * 16, some, 1)
 
     def run(self, angles: Angles, request: Request) -> Evaluation:
+        if self._members is not None:
+            return self._members.run(angles, request)
         n_rows, n_shared = len(angles.rows), len(angles.shared)
         slots = np.hstack([np.broadcast_to(angles.shared, (n_rows, n_shared)), angles.rows])
         values, keep = np.empty((n_rows, self._n_terms)), self._keeps and bool(request.gradient)
@@ -94,7 +130,7 @@ class _EqualCones:
     """Runs C cones of one shape for N rows, as N times C rows of one narrow circuit."""
 
     def __init__(self, problem: Problem, batch: Batch, simulate: Simulate):
-        self._simulator = simulator = simulate(batch.shape.to_circuit())
+        self.simulator = simulator = simulate(batch.shape.to_circuit())
         self._terms, self._places = simulator.term_table(batch.terms), batch.places
         self.columns, self.slots = batch.columns, problem.circuit.gate_slots[batch.columns]
         wanted = [problem.wanted_slots(on)[self.slots] for on in (False, True)]
@@ -115,10 +151,10 @@ class _EqualCones:
             For each call of the simulator, its angles and, with `keep`, its states.
         """
         rows = angles.reshape(len(angles) * len(self.slots), self.slots.shape[1])
-        size, parts, found = self._simulator.block_rows, [], []
+        size, parts, found = self.simulator.block_rows, [], []
         for start in range(0, len(rows), size):
             part = Angles(_NONE_SHARED, rows[start : start + size])
-            part_values, states = self._simulator.run(part, self._terms, keep=keep)
+            part_values, states = self.simulator.run(part, self._terms, keep=keep)
             found.append(part_values)
             parts.append((part, states if keep else None))
         values[:, self._places] = np.concatenate(found).reshape(-1, *self._places.shape)
@@ -132,7 +168,7 @@ class _EqualCones:
         gradient: Angles,
     ) -> None:
         """Add these cones' share to the `gradient` of the whole circuit's slots."""
-        simulator, terms, first_run = self._simulator, self._terms, self._first_runs[inputs]
+        simulator, terms, first_run = self.simulator, self._terms, self._first_runs[inputs]
         by_cone = cotangent.take(self._places, axis=1).reshape(-1, self._places.shape[1])
         pulled, size = [], simulator.block_rows
         for index, (angles, kept) in enumerate(parts):

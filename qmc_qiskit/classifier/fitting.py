@@ -270,6 +270,12 @@ class Fit:
             ).items():
                 checks.choice("Each key of initial_weights", part, Parameters._fields)
                 shape = getattr(self.model.parameters, part).shape
+                n_members = self.model.circuit.n_members
+                if part == "circuit" and n_members > 1 and np.size(weights) != size:
+                    raise ValueError(
+                        f"initial_weights needs {size // n_members} weights for each of the "
+                        f"{n_members} members, one after another, got {np.size(weights)} in all."
+                    )
                 given[part] = checks.finite_array("initial_weights", np.ravel(weights), shape)
         if "circuit" in given:
             weights = given["circuit"]

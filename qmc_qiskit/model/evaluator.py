@@ -24,6 +24,7 @@ from qmc_qiskit.circuits import Angles, ModelCircuit
 from qmc_qiskit.losses import Loss, weighted_loss
 from qmc_qiskit.model.execution import Execution
 from qmc_qiskit.observables import Basis, ObservableSet
+from qmc_qiskit.observables.members import MemberTerms
 from qmc_qiskit.records import Recipe
 
 PullBack = Callable[[Array], tuple[Array, Array | None]]
@@ -193,6 +194,8 @@ class Evaluator:
 
     def states(self, X: Array, weights: Array) -> Array:
         """The (N, 2^n) final states, with the global phase of the user's circuit."""
+        if isinstance(terms := self.observables.terms, MemberTerms):
+            return self._states_of_members(terms, X, weights)
         lowered = self.circuit.lowered
         states = np.empty((len(X), 1 << lowered.n_qubits), dtype=complex)
         # A block of values may be simulated by its cones, and so be far too long for states.
@@ -269,6 +272,16 @@ class Evaluator:
                     X[at : at + 1], weights, gradient, inputs=request.inputs
                 )
         return by_weight, by_input
+
+    def _states_of_members(self, terms: MemberTerms, X: Array, weights: Array) -> Array:
+        """Members share no gate, so their state is the product of their own."""
+        member = Evaluator(self.circuit.member, terms.member, self.execution)
+        parts = np.hsplit(X, terms.n_members), np.split(weights, terms.n_members)
+        states = np.ones((len(X), 1), dtype=complex)
+        for inputs, own in zip(*parts, strict=True):
+            one = member.states(np.ascontiguousarray(inputs), own)
+            states = (one[:, :, None] * states[:, None]).reshape(len(X), -1)
+        return states
 
     def _shifted_jacobian(
         self, angles: Angles, request: Request, rng: np.random.Generator

@@ -16,7 +16,8 @@ from qmc_qiskit.encoding import Columns, Encoder, Scaling
 from qmc_qiskit.model.decision import DecisionRule
 from qmc_qiskit.model.fitted import FittedModel, Parameters
 from qmc_qiskit.model.labels import StoredLabels
-from qmc_qiskit.observables import named_set, set_from_json
+from qmc_qiskit.observables import Terms, named_set, set_from_json
+from qmc_qiskit.observables.members import MemberTerms
 from qmc_qiskit.records import Recipe
 
 # How far an encoder's outputs may lie from the stored ones. A network has single precision.
@@ -113,12 +114,17 @@ def from_stored(
     """The inverse of `to_stored`. `encoders` makes each kind of encoder from its stored fields."""
     header = _Header.model_validate(content)
     classes, member = header.classes.to_array(), _circuit(header.circuit, arrays)
-    circuit = side_by_side(member, header.circuit.n_members)
     observables = named_set(set_from_json(header.observables), len(classes), 0)
+    recipe = Recipe.from_json(header.recipe)
+    _check_members(header.circuit.n_members, member, observables.terms, recipe)
+    if header.circuit.n_members * member.n_weights > len(arrays["parameters"]):
+        raise ValueError("the circuit has more weights than the file")
+    circuit = side_by_side(member, header.circuit.n_members)
     observables.terms.generators(circuit.n_qubits)
     fields = header.encoder.model_dump(exclude={"name"}, exclude_none=True)
     encoder = encoders[header.encoder.name](**fields)
-    if encoder.n_inputs != circuit.n_inputs or encoder.layer_width < 1:
+    width = encoder.layer_width
+    if encoder.n_inputs != circuit.n_inputs or width < 1 or member.n_inputs % width:
         raise ValueError("the encoder does not fit the circuit")
     scaling, names = Scaling.from_arrays(arrays, encoder.n_features), None
     columns = Columns.numeric(encoder.n_features)
@@ -128,7 +134,8 @@ def from_stored(
     if header.feature_names is not None:
         distinct = list(dict.fromkeys(header.feature_names))
         names = np.array(distinct, dtype=object).reshape(len(columns.kinds))
-    recipe = Recipe.from_json(header.recipe)
+    if not set(recipe.settings["frozen"]) <= set(Parameters._fields):
+        raise ValueError("an unknown part is frozen")
     rule = DecisionRule(recipe.settings["temperature"])
     if header.calibration is not None:
         rule = DecisionRule(**dict(header.calibration))
@@ -140,6 +147,13 @@ def from_stored(
     if "probe" in arrays:
         _check_probe(model, arrays["probe"])
     return model
+
+
+def _check_members(n_members: int, member: ModelCircuit, terms: Terms, recipe: Recipe) -> None:
+    shape = n_members, member.n_qubits
+    read = (terms.n_members, terms.width) if isinstance(terms, MemberTerms) else (1, shape[1])
+    if read != shape or recipe.settings["n_members"] != n_members:
+        raise ValueError("the circuit, the observables and the recipe disagree about the members")
 
 
 def _probe(model: FittedModel) -> Array:

@@ -117,7 +117,10 @@ class QuantumModel:
             raise ValueError("States exist only on exact backends: use shots=None on a simulator.")
         n_qubits = self.circuit.n_qubits
         what = f"{len(X):,} states of {n_qubits} qubits"
-        checks.fits_in_memory((len(X) * 16) << n_qubits, what, "Pass fewer rows at a time.")
+        remedy = "Pass fewer rows at a time."
+        if (n_members := self.circuit.n_members) > 1:
+            remedy = f"A state spans all {n_members} members, so use fewer members or rows."
+        checks.fits_in_memory((len(X) * 16) << n_qubits, what, remedy)
         return evaluator.states(X, weights)
 
     def loss_and_gradient(

@@ -44,6 +44,14 @@ class PauliSums(ObservableSet):
     def offsets(self) -> Array:
         return self._offsets
 
+    def values(self, term_values: Array) -> Array:
+        if term_values.ndim != 2:
+            return super().values(term_values)
+        # Class-major, as the simulators give terms and as the losses take values.
+        by_class = self._coefficients @ term_values.T
+        by_class += self._offsets[:, None]
+        return by_class.T
+
     def to_json(self) -> dict[str, Any]:
         arrays = {"coefficients": self.coefficients.tolist(), "offsets": self.offsets.tolist()}
         return self.terms.to_json() | arrays
@@ -70,10 +78,12 @@ class TrainedSums(PauliSums):
     """
 
     def __init__(self, terms: Terms, weights: ArrayLike):
+        self._terms = terms
         self._weights = checks.finite_array("weights", weights, (None, len(terms) + 1))
         self._lengths = np.linalg.norm(self._weights[:, :-1], axis=1, keepdims=True)
-        coefficients = self._weights[:, :-1] / np.maximum(self._lengths, 1)
-        super().__init__(terms, coefficients, self._weights[:, -1])
+        # Each step of a fit makes a set, so what follows from checked weights is not checked again.
+        self._coefficients = self._weights[:, :-1] / np.maximum(self._lengths, 1)
+        self._offsets = self._weights[:, -1].copy()
 
     @classmethod
     def local(cls, n_classes: int, n_qubits: int) -> Self:

@@ -11,7 +11,7 @@ from qmc_qiskit.checks import Array
 from qmc_qiskit.circuits import Angles, LoweredCircuit
 from qmc_qiskit.observables import Terms
 from qmc_qiskit.simulators.memory import aligned
-from qmc_qiskit.simulators.statevector import sweeps, teams
+from qmc_qiskit.simulators.statevector import members, sweeps, teams
 from qmc_qiskit.simulators.statevector.program import plan
 from qmc_qiskit.simulators.statevector.terms import TermTable, pauli_table, projector_table
 from qmc_qiskit.simulators.threads import default_threads, split
@@ -37,6 +37,8 @@ class Simulator:
 
     # How many times over a block's states are held at once.
     held_copies = 1
+    # Whether `run_members` may stand in for `run`.
+    runs_members = True
 
     def __init__(
         self, circuit: LoweredCircuit, *, dtype: DTypeLike = np.float64, threads: int | None = None
@@ -103,6 +105,45 @@ class Simulator:
             teams.backward(self._team, *args)
         else:
             split(sweeps.backward, args, n_groups, self._threads(n_groups, 3 * self._work))
+        sweeps.add_up(by_shared)
+        return Angles(by_shared[0], by_row)
+
+    def run_members(
+        self, angles: Angles, slots: Angles, terms: TermTable, *, keep: bool
+    ) -> tuple[Array, Array]:
+        """`run` for M members, with (N, M * K) values.
+
+        Args:
+            angles: Those of the circuit of all members.
+            slots: For each member, where `angles` has its own: shapes (M, S) and (M, R).
+            terms: The terms of one member.
+            keep: Whether to keep the states.
+        """
+        n_members, n_rows = len(slots.rows), len(angles.rows)
+        n_groups = -(-n_rows // self._group_rows)
+        size = n_groups * self._state_size + self._lanes if keep else 0
+        states = np.empty((n_members, size), self.dtype)
+        values = np.empty((n_members, terms.size, n_rows))
+        args = self._tables, tuple(terms), *slots, *angles, states, self._group_rows, values
+        split(members.forward, args, n_groups, self._threads(n_groups, n_members * self._work))
+        return values.reshape(-1, n_rows).T, states
+
+    def pull_back_members(
+        self,
+        angles: Angles,
+        slots: Angles,
+        terms: TermTable,
+        states: Array,
+        first_run: int,
+        cotangent: Array,
+    ) -> Angles:
+        """`pull_back` for what `run_members` gave."""
+        n_groups = -(-len(angles.rows) // self._group_rows)
+        by_shared, by_row = np.zeros((n_groups, len(angles.shared))), np.zeros(angles.rows.shape)
+        inputs = self._tables, tuple(terms), *slots, *angles, states, self._group_rows
+        args = *inputs, np.ascontiguousarray(cotangent), first_run, by_shared, by_row
+        threads = self._threads(n_groups, 3 * len(states) * self._work)
+        split(members.backward, args, n_groups, threads)
         sweeps.add_up(by_shared)
         return Angles(by_shared[0], by_row)
 

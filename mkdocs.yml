@@ -10,6 +10,7 @@ nav:
       - data.md
       - circuits.md
       - observables.md
+      - members.md
       - model-choice.md
       - wide.md
       - interop.md

@@ -13,7 +13,7 @@ from qmc_qiskit import QuantumClassifier
 from qmc_qiskit.losses import CrossEntropy
 
 MEMBERS = (1, 2, 4, 8, 24)
-CASES = [("native", 32), ("native", 4096), ("aer", 32), ("aer", 1024)]
+CASES = [("native", 32), ("native", 4096), ("aer", 32), ("aer", 2048)]
 ROUNDS, SECONDS = 5, 0.02
 
 

@@ -13,8 +13,9 @@ from qmc_qiskit.circuits import Angles, LoweredCircuit
 from qmc_qiskit.simulators.statevector import Simulator
 from qmc_qiskit.simulators.statevector.terms import TermTable
 
-# Aer's results take kilobytes per row, however small the state.
-MAX_BLOCK_ROWS = 1024
+# Aer's results take kilobytes per row, however small the state. More of them at once would live
+# long enough to set off full garbage collections.
+MAX_BLOCK_ROWS = 256
 
 
 class AerStates(Simulator):

@@ -1,15 +1,20 @@
 """Drawing a model's circuit."""
 
+from collections.abc import Container
+
 from matplotlib.axes import Axes
 from qiskit import QuantumCircuit
+from scipy.cluster.hierarchy import DisjointSet
 
 from qmc_qiskit.classifier import QuantumClassifier
 from qmc_qiskit.model import QuantumModel
 from qmc_qiskit.model.quantum_model import evaluator_of
+from qmc_qiskit.observables.members import MemberTerms
 
 # The columns of gates after which the drawing goes on in a new line.
 FOLD = 30
 SCALE = 0.5
+TITLE_INCHES = 0.35
 
 
 def circuit(
@@ -20,6 +25,8 @@ def circuit(
     ax: Axes | None = None,
 ) -> Axes:
     """The gates and measurements of a model. Nothing is submitted.
+
+    Of several members the first is drawn, and a title says how many there are.
 
     Args:
         model: A fitted classifier or a `QuantumModel`.
@@ -35,12 +42,19 @@ def circuit(
         ValueError: If there is no such basis.
     """
     model = model if isinstance(model, QuantumModel) else model.model_
+    terms, on_device = model.observables.terms, transpiled and evaluator_of(model).on_device
+    if isinstance(terms, MemberTerms) and not on_device:
+        backend = model.backend if transpiled else "native"
+        model = QuantumModel(model.circuit.member, terms.member, backend=backend, shots=model.shots)
     circuits = model.circuits(logical=not transpiled)
     if basis not in range(len(circuits)):
         raise ValueError(f"basis must be from 0 to {len(circuits) - 1}, got {basis!r}.")
     drawn, regions = circuits[basis], evaluator_of(model).regions if transpiled else ()
     if len(regions) > 1:
-        drawn = _first_copy(drawn, regions[0].qubits, len(regions))
+        drawn = _first_part(drawn, regions[0].qubits, len(regions))
+    if isinstance(terms, MemberTerms) and on_device:
+        starts = (evaluator_of(model).layout or ())[: terms.width]
+        drawn = _first_part(drawn, _joined_to(drawn, starts), terms.n_members)
     options = {"output": "mpl", "idle_wires": False, "fold": FOLD}
     if ax is None:
         from matplotlib import pyplot
@@ -48,13 +62,27 @@ def circuit(
         # Qiskit sizes a figure of its own to fit, but a notebook would not show that one.
         fitted = drawn.draw(**options, scale=SCALE)
         pyplot.close(fitted)
-        ax = pyplot.figure(figsize=fitted.get_size_inches()).add_axes((0, 0, 1, 1))
+        width, height = fitted.get_size_inches()
+        full = height + TITLE_INCHES * isinstance(terms, MemberTerms)
+        ax = pyplot.figure(figsize=(width, full)).add_axes((0, 0, 1, height / full))
     drawn.draw(**options, ax=ax)
+    if isinstance(terms, MemberTerms):
+        ax.set_title(f"One of {terms.n_members} members", fontsize="medium")
     return ax
 
 
-def _first_copy(packed: QuantumCircuit, qubits: tuple[int, ...], n_copies: int) -> QuantumCircuit:
-    first = QuantumCircuit(packed.num_qubits, packed.num_clbits // n_copies)
+def _joined_to(packed: QuantumCircuit, starts: Container[int | None]) -> set[int]:
+    """These qubits, with those through which they are routed."""
+    joined = DisjointSet(range(packed.num_qubits))
+    for step in packed.data:
+        if len(step.qubits) == 2:
+            joined.merge(*(packed.find_bit(qubit).index for qubit in step.qubits))
+    return {qubit for start in joined if start in starts for qubit in joined.subset(start)}
+
+
+def _first_part(packed: QuantumCircuit, qubits: Container[int], n_parts: int) -> QuantumCircuit:
+    """The first copy or member, which lies on `qubits` and has the first bits."""
+    first = QuantumCircuit(packed.num_qubits, packed.num_clbits // n_parts)
     for step in packed.data:
         places = [packed.find_bit(qubit).index for qubit in step.qubits]
         if places[0] in qubits:

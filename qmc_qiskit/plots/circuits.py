@@ -1,6 +1,7 @@
 """Drawing a model's circuit."""
 
 from collections.abc import Container
+from typing import Any
 
 from matplotlib.axes import Axes
 from qiskit import QuantumCircuit
@@ -41,19 +42,19 @@ def circuit(
     Raises:
         ValueError: If there is no such basis.
     """
-    model = model if isinstance(model, QuantumModel) else model.model_
-    terms, on_device = model.observables.terms, transpiled and evaluator_of(model).on_device
+    shown: Any = model if isinstance(model, QuantumModel) else model.model_
+    terms, on_device = shown.observables.terms, transpiled and evaluator_of(shown).on_device
     if isinstance(terms, MemberTerms) and not on_device:
-        backend = model.backend if transpiled else "native"
-        model = QuantumModel(model.circuit.member, terms.member, backend=backend, shots=model.shots)
-    circuits = model.circuits(logical=not transpiled)
+        backend = shown.backend if transpiled else "native"
+        shown = QuantumModel(shown.circuit.member, terms.member, backend=backend, shots=shown.shots)
+    circuits = shown.circuits(logical=not transpiled)
     if basis not in range(len(circuits)):
         raise ValueError(f"basis must be from 0 to {len(circuits) - 1}, got {basis!r}.")
-    drawn, regions = circuits[basis], evaluator_of(model).regions if transpiled else ()
+    drawn, regions = circuits[basis], evaluator_of(shown).regions if transpiled else ()
     if len(regions) > 1:
         drawn = _first_part(drawn, regions[0].qubits, len(regions))
     if isinstance(terms, MemberTerms) and on_device:
-        starts = (evaluator_of(model).layout or ())[: terms.width]
+        starts = (evaluator_of(shown).layout or ())[: terms.width]
         drawn = _first_part(drawn, _joined_to(drawn, starts), terms.n_members)
     options = {"output": "mpl", "idle_wires": False, "fold": FOLD}
     if ax is None:

@@ -115,3 +115,12 @@ def test_ablations_pass_the_refusal_of_idle_weights():
     config = ModelConfig(entanglement="none", encoding="angle", batch_size="none")
     clf = small(**wide | classifier_parameters(config)).fit(X, y % 2)
     assert (clf.entanglement, clf.batch_size, clf.active_qubits_) == ("none", None, [0])
+
+
+@pytest.mark.parametrize("frozen", [["circuit"], ["circuit", "encoder"]], ids="+".join)
+def test_a_paid_fit_of_members_takes_what_was_priced(frozen, ibm):
+    clf = small(frozen=frozen, n_members=2, shots=4, gradient="shift", epochs=1)
+    clf.set_params(backend="ibm_heron")
+    priced = clf.estimate(X[:3], y[:3]).executions
+    assert clf.fit(X[:3], y[:3]).history_["total_shots"].iloc[-1] == priced
+    assert priced == 3 * 4 * (1 if "encoder" in frozen else 1 + 2 * 8)

@@ -63,7 +63,8 @@ def test_diagnostics_take_all_members_together():
     )
     whole, member = map(diagnostics.lie_closure, (circuit, circuit.member))
     assert whole.dimension == 2 * member.dimension
-    assert diagnostics.loss_variance(clf.model_, clf.encode(X), y, CrossEntropy(1.0), n_draws=4)
+    spread = diagnostics.loss_variance(clf.model_, clf.encode(X), y, CrossEntropy(1.0), n_draws=4)
+    assert spread["loss_variance"] > 0 and spread["gradient_variance"] > 0
 
 
 @pytest.mark.parametrize("backend", ["native", "fake_guadalupe"])

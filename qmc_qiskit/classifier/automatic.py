@@ -45,7 +45,7 @@ def for_model(
     crowding = math.sqrt(max(1, n_classes / FEW_CLASSES))
     has_members = checks.count("n_members", settings["n_members"]) > 1
     encoding = data_kind.encoder_kind(settings, n_features).name
-    if encoding_is_free(settings, data_kind) and settings.is_auto("input_scale"):
+    if encoding_is_free(settings, data_kind) and (has_members or settings.is_auto("input_scale")):
         if has_members or crowding > 1:
             encoding = "linear"
         elif encoding == "angle" and n_rows >= ROWS_FOR_DEPTH["scaled"]:

@@ -1,50 +1,118 @@
 """The settings that a search tries, unless the user gives a grid."""
 
-from typing import Any
+import functools
+from typing import Any, NamedTuple
 
+from sklearn.base import clone
+
+from qmc_qiskit.backends import BackendError
 from qmc_qiskit.classifier import automatic
 from qmc_qiskit.classifier.estimator import QuantumClassifier
+from qmc_qiskit.classifier.planning import plan_fit
+from qmc_qiskit.classifier.scoring import Accuracy
 from qmc_qiskit.classifier.settings import Settings
 
-# An encoding, and factors on the automatic input scale, layers and temperature. The first is the
-# default model, which wins ties. Smooth boundaries want a small scale, and winding ones a large.
-CANDIDATES = (
-    ("auto", 1, 1, 1),
-    ("linear", 1, 1, 1),
-    ("linear", 3, 1, 3),
-    ("linear", 3, 0.4, 3),
-    ("linear", 3, 1, 1),
-    ("linear", 8, 0.4, 1),
-    ("linear", 8, 1, 1),
-    ("linear", 8, 1, 3),
-    ("auto", 2, 1, 1),
+Rows = tuple[Any, Any, Any]  # The features, the labels and the weights.
+Point = dict[str, Any]
+
+# The default model, and as many members as a chip has regions for.
+DEFAULT, WHOLE_CHIP = 0, -1
+
+
+class Candidate(NamedTuple):
+    """Members with a linear map and trained observables, and factors on their automatic values."""
+
+    n_members: int
+    input_scale: float = 1
+    n_layers: float = 1
+    temperature: float = 1
+
+
+# Smooth boundaries want a small scale, and winding ones a large. Earlier candidates win ties.
+EXACT = (
+    Candidate(DEFAULT),
+    Candidate(8),
+    Candidate(16, 1, 0.5),
+    Candidate(8, 0.5, 1, 3),
+    Candidate(8, 2.5),
+    Candidate(16, 2, 0.5),
+    Candidate(8, 8),
+)
+# A high temperature drives the classes' values apart, which few shots need.
+SAMPLED = (
+    Candidate(DEFAULT),
+    Candidate(DEFAULT, temperature=3),
+    Candidate(1, 1, 0.4, 5),
+    Candidate(8, 4, 1, 3),
+    Candidate(8),
+    Candidate(8, temperature=5),
+    Candidate(8, temperature=10),
+    Candidate(WHOLE_CHIP, temperature=5),
+    Candidate(WHOLE_CHIP, temperature=10),
 )
 
 
-def default_grid(base: QuantumClassifier, probe: QuantumClassifier) -> list[dict[str, list[Any]]]:
-    """List the distinct `CANDIDATES`, which vary only the settings that `base` leaves automatic.
+def probe_of(base: QuantumClassifier, point: Point, rows: Rows) -> QuantumClassifier:
+    """One epoch raises a bad table's or a bad setting's own error, and not that of many fits."""
+    return clone(base).set_params(**point | {"epochs": 1}).fit(*rows)
 
-    `probe` is `base` after a fit on the search's rows, and tells what the encoding comes to.
+
+def default_candidates(
+    base: QuantumClassifier, probe: QuantumClassifier, score: Accuracy, rows: Rows
+) -> list[Point]:
+    """List the distinct candidates, which vary only the settings that `base` leaves open.
+
+    Those that do not go with the user's settings, or do not fit on the device, are left out.
+    `probe` is that of `base` itself.
     """
-    settings = Settings.of(base)
-    usual = probe.fitted_model_.recipe.settings
-    has_effect = {
-        "n_layers": automatic.depth_is_free(settings),
-        "temperature": settings.equals("loss", "cross_entropy"),
+    free = _free_settings(base, probe)
+
+    def shape_of(n_members: int) -> Point:
+        shape = {"n_members": n_members, "observables": "trained", "encoding": "linear"}
+        return {} if n_members == DEFAULT else {n: shape[n] for n in shape if n in free}
+
+    @functools.cache
+    def usual(n_members: int) -> Point | None:
+        if n_members == WHOLE_CHIP:
+            if score.executions is None or "n_members" not in free or not (few := usual(8)):
+                return None
+            return usual(max(8, score.copies(probe_of(base, few | {"n_members": 1}, rows))))
+        shape = shape_of(n_members)
+        try:
+            if shape:
+                score.check(probe_of(base, shape, rows), rows[0])
+        except (ValueError, BackendError):
+            return None
+        settings = plan_fit(clone(base).set_params(**shape), None, *rows).settings
+        return {name: settings[name] for name in sorted(free)}
+
+    points: list[Point] = []
+    for candidate in EXACT if score.shots is None else SAMPLED:
+        start = usual(candidate.n_members)
+        if start is not None and (point := _scaled(start, candidate)) not in points:
+            points.append(point)
+    return points
+
+
+def _free_settings(base: QuantumClassifier, probe: QuantumClassifier) -> set[str]:
+    """The settings that the user left open, and that have an effect."""
+    asked = Settings.of(base)
+    is_softmax = asked.equals("loss", "cross_entropy")
+    applies = {
+        "n_members": True,
+        "observables": is_softmax,
+        "encoding": automatic.encoding_is_free(asked, base.data_kind),
+        "n_layers": automatic.depth_is_free(asked),
+        "temperature": is_softmax,
         "input_scale": probe.encoding_ != "amplitude",
+        "epochs": True,
     }
-    usual = {n: usual[n] for n, applies in has_effect.items() if applies and settings.is_auto(n)}
-    varies_encoding = automatic.encoding_is_free(settings, base.data_kind)
-    grid: list[dict[str, list[Any]]] = []
-    for encoding, *factors in CANDIDATES:
-        names = "input_scale", "n_layers", "temperature"
-        point = {
-            n: round(usual[n] * f, 6) for n, f in zip(names, factors, strict=True) if n in usual
-        }
-        if "n_layers" in point:
-            point["n_layers"] = round(point["n_layers"])
-        if varies_encoding:
-            point["encoding"] = probe.encoding_ if encoding == "auto" else encoding
-        if (listed := {name: [value] for name, value in point.items()}) not in grid:
-            grid.append(listed)
-    return grid
+    return {name for name in applies if applies[name]} - asked.given
+
+
+def _scaled(usual: Point, candidate: Candidate) -> Point:
+    factors = {name: factor for name, factor in candidate._asdict().items() if name != "n_members"}
+    point = usual | {n: round(usual[n] * factor, 6) for n, factor in factors.items() if n in usual}
+    if "n_layers" in point:
+        point["n_layers"] = max(1, round(point["n_layers"]))
+    return point

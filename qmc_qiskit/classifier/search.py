@@ -1,32 +1,23 @@
 """`QuantumClassifierCV`: a small cross-validated search, on the compiled simulator."""
 
-import contextlib
-import copy
 import numbers
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
-from sklearn.exceptions import FitFailedWarning
-from sklearn.model_selection import (
-    GridSearchCV,
-    ParameterGrid,
-    StratifiedGroupKFold,
-    StratifiedKFold,
-)
-from sklearn.utils import Tags, _safe_indexing
+from sklearn.model_selection import ParameterGrid, StratifiedGroupKFold, StratifiedKFold, check_cv
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from qmc_qiskit import checks
-from qmc_qiskit.backends import Backend, resolve_backend
+from qmc_qiskit.backends import resolve_backend
 from qmc_qiskit.checks import Array
-from qmc_qiskit.classifier.candidates import default_grid
+from qmc_qiskit.classifier.candidates import default_candidates, probe_of
 from qmc_qiskit.classifier.estimator import QuantumClassifier, note_drawn_seed
-from qmc_qiskit.classifier.progress import progress_bar
-from qmc_qiskit.ibm import IBMRuntime
+from qmc_qiskit.classifier.halving import exhaustive, halving
+from qmc_qiskit.classifier.scoring import Accuracy
 from qmc_qiskit.model.randomness import root_seed
 
 # How every candidate is trained. A grid cannot change these.
@@ -39,22 +30,23 @@ ON_NATIVE = {
     "callback": None,
     "verbose": False,
 }
-# With shots, a fold's rows are measured again until there are so many predictions.
-SAMPLED_PREDICTIONS = 1000
 
 
 class QuantumClassifierCV(ClassifierMixin, BaseEstimator):
-    """Chooses the encoding, input scale, layers and temperature by cross-validated accuracy.
+    """Chooses among the default model and others, with members too, by cross-validated accuracy.
 
+    All candidates train for a few epochs, the best third for longer, and the winner in full.
     Every fit runs exactly on `"native"`, and nothing is ever sent to a billed backend.
 
     Args:
         estimator: The classifier to start from. What is set on it is not searched.
-        param_grid: Your own grid, as `GridSearchCV` takes it.
+        param_grid: Your own grid, as `GridSearchCV` takes it. Each of its points trains in full.
         cv: The number of stratified folds, or a scikit-learn splitter.
         shots: Score the candidates at so many shots per basis.
         device: Score them under this device's noise, with the estimator's `mitigation`. An IBM
-            device is simulated, as in `plan_shots`.
+            device is simulated, as in `plan_shots`. With `shots`, each candidate gets as many
+            executions of the chip as the estimator would take. A device's name lets copies fill
+            the chip, and a `Device` or `IBMRuntime` keeps its own `copies`.
         n_jobs: How many folds are fitted at once.
         random_state: The seed of the folds, and of the estimator if that has none.
         verbose: Show a progress bar on standard error.
@@ -62,8 +54,11 @@ class QuantumClassifierCV(ClassifierMixin, BaseEstimator):
     Attributes:
         best_estimator_: An ordinary `QuantumClassifier`, fitted on all rows, to save and deploy.
         best_params_: The settings that were chosen.
-        best_score_: Their mean accuracy. It was the best of several, so it flatters a little.
-        cv_results_: Every candidate's scores, as `GridSearchCV` gives them.
+        best_execution_: The `backend`, `shots` and `mitigation` under which they were scored, for
+            `best_estimator_.set_params`. The backend is never billed.
+        best_score_: Their mean accuracy in the last round. It was the best of several, so it
+            flatters a little.
+        cv_results_: Every candidate's scores in each round, as scikit-learn's searches give them.
 
     Examples:
         >>> X, y = [[0.0], [0.1], [0.2], [0.8], [0.9], [1.0]], [0, 0, 0, 1, 1, 1]
@@ -127,19 +122,32 @@ class QuantumClassifierCV(ClassifierMixin, BaseEstimator):
         if base.random_state is None:
             base.set_params(random_state=seed)
         # One epoch raises a bad table's or a bad setting's own error, and not that of many fits.
-        probe = clone(base).set_params(epochs=1).fit(X, y, sample_weight)
-        score = self._score(given)
-        score(probe, _safe_indexing(X, [0]), _safe_indexing(y, [0]))
-        grid = default_grid(base, probe) if self.param_grid is None else self.param_grid
-        if fixed := {name for point in ParameterGrid(grid) for name in point} & set(ON_NATIVE):
-            raise ValueError(f"A search trains on 'native' and cannot vary {sorted(fixed)}.")
+        rows = X, y, sample_weight
+        probe = probe_of(base, {}, rows)
+        score = Accuracy.on(self.device, self.shots, given.mitigation, probe)
+        score.check(probe, X)
         cv = _folds(self.cv, y, groups, seed) if isinstance(self.cv, numbers.Integral) else self.cv
-        search = _OneByOne(base, grid, scoring=score, cv=cv, n_jobs=self.n_jobs)
-        search.shows_progress = self.verbose
+        splits = list(check_cv(cv, y, classifier=True).split(X, y, groups))
+        options = {"scoring": score, "cv": splits, "n_jobs": self.n_jobs}
+        if self.param_grid is None:
+            points = default_candidates(base, probe, score, rows)
+            epochs = min(point.get("epochs", base.epochs) for point in points)
+            grid = [{name: [value] for name, value in _bare(point).items()} for point in points]
+            search = halving(base, grid, epochs, shows_progress=self.verbose, **options)
+        else:
+            points = list(ParameterGrid(self.param_grid))
+            if fixed := {name for point in points for name in point} & set(ON_NATIVE):
+                raise ValueError(f"A search trains on 'native' and cannot vary {sorted(fixed)}.")
+            search = exhaustive(base, self.param_grid, shows_progress=self.verbose, **options)
         weights = {} if sample_weight is None else {"sample_weight": np.asarray(sample_weight)}
-        search.fit(X, y, groups=groups, **weights)
-        self.best_estimator_, self.best_params_ = search.best_estimator_, search.best_params_
-        self.best_score_, self.cv_results_ = search.best_score_, search.cv_results_
+        results = search.fit(X, y, **weights).cv_results_
+        if self.param_grid is None:
+            chosen, best_score = _best_finalist(results, points)
+        else:
+            chosen, best_score = search.best_params_, search.best_score_
+        best = clone(base).set_params(**clone(chosen, safe=False)).fit(*rows)
+        self.best_estimator_, self.best_execution_ = best, score.execution(best)
+        self.best_params_, self.best_score_, self.cv_results_ = chosen, best_score, results
         if self.random_state is None and given.random_state is None:
             note_drawn_seed(self.best_estimator_)
         return self
@@ -197,19 +205,6 @@ class QuantumClassifierCV(ClassifierMixin, BaseEstimator):
         check_is_fitted(self, "best_estimator_")
         return self.best_estimator_
 
-    def _score(self, given: QuantumClassifier) -> "_Accuracy":
-        shots = None if self.shots is None else checks.count("shots", self.shots)
-        if self.device is None:
-            return _Accuracy(resolve_backend("native"), shots, None)
-        backend = resolve_backend(self.device)
-        if isinstance(backend, IBMRuntime):
-            backend = backend.rehearsal(exact=shots is None)
-        elif shots is None:
-            backend = backend.without_shot_noise()
-        if backend.billed:
-            raise ValueError(f"A search never runs on a billed backend, such as {backend.name}.")
-        return _Accuracy(backend, shots, given.mitigation)
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags = QuantumClassifier().__sklearn_tags__().input_tags
@@ -231,41 +226,17 @@ def _folds(cv: Any, y: Any, groups: Any, seed: int) -> StratifiedKFold | Stratif
     return StratifiedGroupKFold(n_folds, shuffle=True, random_state=seed)
 
 
-@dataclass(frozen=True)
-class _Accuracy:
-    """Scores a fitted classifier on another backend, and leaves it where it is."""
-
-    backend: Backend
-    shots: int | None
-    mitigation: str | None
-
-    def __call__(self, clf: QuantumClassifier, X: Any, y: Any, sample_weight: Any = None) -> float:
-        repeats = -(-SAMPLED_PREDICTIONS // len(y)) if self.shots else 1
-        rows = np.tile(np.arange(len(y)), repeats)
-        moved = copy.copy(clf).set_params(**vars(self))
-        right = moved.measure(_safe_indexing(X, rows)).labels == np.ravel(y)[rows]
-        weights = None if sample_weight is None else sample_weight[rows]
-        return float(np.average(right, weights=weights))
+def _best_finalist(
+    results: dict[str, Any], points: list[dict[str, Any]]
+) -> tuple[dict[str, Any], float]:
+    """The last round's best point and its score. The earlier, simpler point wins a tie."""
+    scores, bare = np.full(len(points), np.nan), [_bare(point) for point in points]
+    for index in np.flatnonzero(results["iter"] == results["iter"].max()):
+        scores[bare.index(_bare(results["params"][index]))] = results["mean_test_score"][index]
+    best = int(np.argmax(np.nan_to_num(scores.round(12), nan=-1)))
+    return points[best], float(scores[best])
 
 
-class _OneByOne(GridSearchCV):
-    """Takes the candidates in turn, so that a bar can count them."""
-
-    shows_progress = False
-
-    def _run_search(self, evaluate_candidates: Callable[..., Any], **_: Any) -> None:
-        points = list(ParameterGrid(self.param_grid))
-        with contextlib.ExitStack() as stack:
-            bar = stack.enter_context(progress_bar(len(points), 0)) if self.shows_progress else None
-            best, failures = np.nan, []
-            for point in points:
-                try:
-                    best = np.fmax.reduce(evaluate_candidates([point])["mean_test_score"])
-                except ValueError as error:  # No fold could be fitted.
-                    failures.append(point)
-                    if len(failures) == len(points):
-                        raise
-                    cause = str(error).strip().splitlines()[-1]
-                    checks.warn(f"{point} is left out. {cause}", FitFailedWarning)
-                if bar:
-                    bar(f"candidates  best accuracy {best:.3f}")
+def _bare(point: dict[str, Any]) -> dict[str, Any]:
+    """A point without its epochs, which each round sets."""
+    return {name: value for name, value in point.items() if name != "epochs"}

@@ -54,10 +54,15 @@ class Fitter:
         search = QuantumClassifierCV(
             estimator=clf,
             shots=clf.execution.shots,
-            device=backend if isinstance(backend, Device) else None,
+            device=clf.backend if isinstance(backend, Device) else None,
             random_state=clf.random_state,
         ).fit(*rows)
         where = {"backend": clf.backend, "shots": clf.shots, "mitigation": clf.mitigation}
+        scored = search.best_execution_
+        if isinstance(backend, Device) and scored["shots"] is not None:
+            where = scored
+            options = f"--shots {scored['shots']} --copies {scored['backend'].copies}"
+            say(f"The model was chosen for {backend.name} with {options}. Predict with those.")
         return search.best_estimator_.set_params(**where), search.best_params_
 
     def out_of_fold(self, splits: Sequence[Split]) -> list[Measurement]:

@@ -1,14 +1,17 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.datasets import load_iris
 from sklearn.exceptions import FitFailedWarning
 from sklearn.metrics import accuracy_score
-from sklearn.model_selection import LeaveOneGroupOut, StratifiedKFold, cross_val_score
+from sklearn.model_selection import KFold, LeaveOneGroupOut, StratifiedKFold, cross_val_score
 from support import quick
 
-from qmc_qiskit import Device, QuantumClassifier, QuantumClassifierCV
+from qmc_qiskit import Device, Native, QuantumClassifier, QuantumClassifierCV
+from qmc_qiskit.classifier.candidates import default_candidates, probe_of
+from qmc_qiskit.classifier.scoring import Accuracy
 
 X, Y = load_iris(return_X_y=True, as_frame=True)
 FOLDS = StratifiedKFold(2, shuffle=True, random_state=0)
@@ -22,7 +25,7 @@ def test_a_winding_boundary_gets_a_larger_scale_and_an_ordinary_classifier(tmp_p
     x = np.random.default_rng(0).uniform(0, 1, (400, 1))
     y = np.sin(40 * x[:, 0]) > 0
     found = search(QuantumClassifier(epochs=60), verbose=True).fit(x[:300], y[:300])
-    assert "9/9" in capsys.readouterr().err
+    assert "10/10" in capsys.readouterr().err
     assert found.best_params_["input_scale"] > 1
     assert found.score(x[300:], y[300:]) > 0.85 > found.cv_results_["mean_test_score"][0]
     found.best_estimator_.save(tmp_path / "model.qmc")
@@ -37,7 +40,7 @@ def test_the_scores_are_those_of_plain_cross_validation():
 
 def test_what_the_user_set_is_not_searched_and_a_seed_replays():
     first = search(QuantumClassifier(n_layers=2, encoding="scaled", epochs=2)).fit(X, Y)
-    assert set(first.best_params_) == {"input_scale", "temperature"}
+    assert set(first.best_params_) == {"input_scale", "temperature", "n_members", "observables"}
     assert_array_equal(clone(first).fit(X, Y).predict_proba(X), first.predict_proba(X))
 
 
@@ -81,7 +84,8 @@ def test_a_candidate_that_cannot_be_fitted_is_left_out():
     ],
 )
 def test_only_what_is_free_and_has_an_effect_is_searched(settings, searched):
-    found = search(QuantumClassifier(epochs=1, **settings)).fit(X, Y)
+    one = QuantumClassifier(epochs=1, n_members=1, observables="pauli", **settings)
+    found = search(one).fit(X, Y)
     assert sorted(found.best_params_) == searched.split()
 
 
@@ -111,3 +115,77 @@ def test_too_few_rows_for_the_folds_are_named(labels):
 def test_too_few_groups_for_the_folds_are_named():
     with pytest.raises(ValueError, match="3 folds needs as many groups, got 2"):
         search(quick()).fit(X, Y, groups=np.arange(150) % 2)
+
+
+def test_the_best_third_goes_on_and_the_winner_trains_in_full():
+    found = search(QuantumClassifier(epochs=18), cv=FOLDS).fit(X, Y)
+    results = pd.DataFrame(found.cv_results_)
+    first, last = (results[results["iter"] == number] for number in (0, 1))
+    assert (list(first.param_epochs), list(last.param_epochs)) == ([2] * 7, [6] * 3)
+    assert set(zip(first.param_n_members, first.param_observables, strict=True)) == {
+        (1, "pauli"),
+        (8, "trained"),
+        (16, "trained"),
+    }
+    winner = QuantumClassifier(backend="native", random_state=0, epochs=6, **found.best_params_)
+    assert found.best_score_ == last.mean_test_score.max()
+    assert_allclose(found.best_score_, cross_val_score(winner, X, Y, cv=FOLDS).mean())
+    assert_array_equal(
+        winner.set_params(epochs=18).fit(X, Y).weights_, found.best_estimator_.weights_
+    )
+
+
+def test_the_default_model_is_a_candidate_as_it_is():
+    x = np.random.default_rng(0).uniform(0, 1, (200, 2))
+    rows, base = (x, x[:, 0] > 0.5, None), QuantumClassifier(backend="native", random_state=0)
+    point = default_candidates(base, probe_of(base, {}, rows), Accuracy(Native()), rows)[0]
+    assert_array_equal(
+        clone(base).set_params(**point).fit(*rows).weights_, base.fit(*rows).weights_
+    )
+
+
+def test_ties_go_to_the_default_model_in_both_rounds(monkeypatch):
+    monkeypatch.setattr(Accuracy, "__call__", lambda *_: 1.0)
+    found = search(QuantumClassifier(epochs=3), cv=2).fit(X, Y)
+    assert (found.best_params_["n_members"], found.best_params_["observables"]) == (1, "pauli")
+
+
+def test_members_keep_their_linear_map_under_a_given_scale():
+    assert quick(n_members=2, input_scale=3).fit(X, Y).encoding_ == "linear"
+
+
+def test_folds_without_a_seed_will_do():
+    found = search(quick(epochs=3), cv=KFold(2, shuffle=True)).fit(X, Y)
+    assert np.isfinite(found.cv_results_["mean_test_score"]).all()
+
+
+def test_members_that_do_not_fit_on_the_device_are_left_out():
+    found = search(quick(epochs=1), cv=2, shots=4, device="fake_manila").fit(X, Y)
+    assert set(found.cv_results_["param_n_members"]) == {1}
+
+
+@pytest.mark.parametrize(
+    ("device", "executions", "has_copies"),
+    [
+        ("fake_toronto", 8, True),
+        (Device("fake_toronto"), 8, False),
+        (Device("fake_toronto", copies=2), 4, True),
+    ],
+)
+def test_each_candidate_gets_the_executions_of_the_estimator(device, executions, has_copies):
+    usual = quick(n_qubits=2, encoding="linear", epochs=1)
+    score = Accuracy.on(device, 8, None, clone(usual).fit(X, Y))
+    for settings in ({}, {"n_members": 2}, {"observables": ["XI", "YI", "ZZ"]}):
+        clf = clone(usual).set_params(**settings).fit(X, Y)
+        price = clf.set_params(**score.execution(clf)).estimate(X[:1])
+        assert price.executions == executions // price.circuits * price.circuits
+        assert (price.copies > 1) == has_copies
+
+
+def test_the_winner_can_run_as_it_was_scored():
+    grid = {"n_members": [1, 2]}
+    found = search(quick(), param_grid=grid, cv=2, shots=2, device="fake_toronto").fit(X, Y)
+    assert found.best_estimator_.backend == "native"
+    price = found.best_estimator_.set_params(**found.best_execution_).estimate(X)
+    assert (price.backend, price.executions) == ("fake_toronto", 2 * 150)
+    assert price.copies * found.best_params_["n_members"] > 1

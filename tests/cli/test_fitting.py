@@ -8,6 +8,7 @@ from support import cli, quick
 
 import qmc_qiskit
 from qmc_qiskit import QuantumClassifier
+from qmc_qiskit.classifier.candidates import DEFAULT, Candidate
 from qmc_qiskit.config.data import load_data
 from qmc_qiskit.config.schema import DataConfig
 
@@ -67,8 +68,15 @@ def test_a_search_runs_inside_each_fold_for_the_shots_and_device(monkeypatch):
     device = ("--backend", "fake_manila", "--shots", 64, "--mitigation", "readout")
     report = cli(*TRAIN, "--search", "--folds", 2, *device).stdout
     assert {s.estimator.mitigation for s, _ in searches} == {"readout"}
-    assert [(s.shots, s.device.name, n_rows) for s, n_rows in searches] == [
+    assert [(s.shots, s.device, n_rows) for s, n_rows in searches] == [
         (64, "fake_manila", n_rows) for n_rows in (150, 75, 75)
     ]
     assert f"search: n_layers={QuantumClassifier.load('m.qmc').n_layers}\n" in report
     assert "150 rows, on fake_manila" in report
+
+
+def test_a_search_for_a_chip_names_the_options_that_take_the_same_executions(monkeypatch):
+    monkeypatch.setattr(qmc_qiskit.classifier.candidates, "SAMPLED", [Candidate(DEFAULT)])
+    said = cli(*TRAIN, "--search", "--backend", "fake_toronto", "--shots", 2).stderr
+    shots, copies = map(int, re.search(r"--shots (\d+) --copies (\d+)", said).groups())
+    assert shots == 2 * copies > 2

@@ -10,6 +10,7 @@ import warnings
 
 import numpy as np
 import pandas as pd
+from accuracy import EARLIER
 from joblib import Parallel, delayed
 from sklearn.datasets import make_gaussian_quantiles
 from sklearn.model_selection import GridSearchCV
@@ -37,39 +38,41 @@ def split(table):
     return [(part[:, :-1], part[:, -1].astype(int)) for part in parts]
 
 
-def scores(table):
+def scores(table, names):
     warnings.filterwarnings("ignore", ".*outside the training range")
     train, test = split(table)
     models = {
+        "0.2.0": QuantumClassifier(backend="native", random_state=0, **EARLIER),
         "defaults": QuantumClassifier(backend="native", random_state=0),
         "search": QuantumClassifierCV(random_state=0, verbose=False),
         "SVC": make_pipeline(StandardScaler(), SVC()),
         "tuned SVC": GridSearchCV(SVC(), SVC_GRID),
     }
-    return {name: model.fit(*train).score(*test) for name, model in models.items()}
+    return {name: models[name].fit(*train).score(*test) for name in names or models}
 
 
 def seconds(model, table):
-    start = time.perf_counter()
+    start = time.process_time()
     model.fit(*split(table)[0])
-    return time.perf_counter() - start
+    return time.process_time() - start
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("path")
     parser.add_argument("--jobs", type=int, default=-1)
+    parser.add_argument("--models", nargs="+", help="Score only these columns.")
     parser.add_argument("--time", nargs="+", metavar="TABLE", help="Time these tables instead.")
     options = parser.parse_args()
     given = dict(np.load(options.path))
     if options.time:
         for name in options.time:
             search = seconds(QuantumClassifierCV(random_state=0, verbose=False), given[name])
-            on_aer = seconds(QuantumClassifier(random_state=0), given[name])
-            print(f"{name}: search {search:.1f} s, one default fit on Aer {on_aer:.1f} s")
+            single = seconds(QuantumClassifier(backend="native", random_state=0), given[name])
+            print(f"{name}: search {search:.1f} s of processor time, a default fit {single:.1f} s")
     else:
         tables = given | SHELLS
-        rows = Parallel(options.jobs)(delayed(scores)(table) for table in tables.values())
+        rows = Parallel(options.jobs)(delayed(scores)(t, options.models) for t in tables.values())
         by_table = pd.DataFrame(rows, list(tables))
         means = by_table.groupby(lambda name: name.split(":")[0], sort=False).mean()
         means.loc["mean of the file's tables"] = by_table.loc[list(given)].mean()

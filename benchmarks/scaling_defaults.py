@@ -2,6 +2,7 @@
 
 import warnings
 
+from accuracy import EARLIER
 from sklearn.datasets import make_blobs, make_classification
 from sklearn.metrics import f1_score
 from sklearn.model_selection import train_test_split
@@ -11,7 +12,7 @@ from sklearn.svm import SVC
 
 from qmc_qiskit import QuantumClassifier
 
-FIXED = {"temperature": 0.1, "n_layers": 5, "input_scale": 1.0, "epochs": 200}
+FIXED = EARLIER | {"temperature": 0.1}
 SVC_ROWS = 10_000
 TABLES = {
     "26 classes, 4 features": make_blobs(1300, 4, centers=26, cluster_std=0.5, random_state=0),

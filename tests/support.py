@@ -41,6 +41,14 @@ def qiskit_values(circuit, observables, X, weights):
     return np.array([s.probabilities(measured)[: observables.n_classes] for s in states])
 
 
+def member_values(model, X, weights):
+    """The values of a model with members, from Qiskit's state of each member by itself."""
+    terms = model.observables.terms
+    own = zip(np.split(X, terms.n_members, axis=1), np.split(weights, terms.n_members), strict=True)
+    values = [qiskit_values(model.circuit.member, terms.member, *point) for point in own]
+    return np.hstack(values) @ model.observables.coefficients.T + model.observables.offsets
+
+
 def finite_differences(function, point, step=1e-6):
     gradient = np.empty(point.shape)
     for index in np.ndindex(point.shape):

@@ -9,10 +9,12 @@ from functools import partial
 import numpy as np
 import pytest
 import stand_in
-from support import qiskit_values, random_point
+from support import member_values, qiskit_values, random_point
 
 from qmc_qiskit import IBMRuntime, PauliSet, ProjectorSet, QuantumModel, reuploading_circuit
+from qmc_qiskit.circuits.members import side_by_side
 from qmc_qiskit.observables import PauliSums
+from qmc_qiskit.observables.members import over_members
 
 SEEDS = range(int(os.environ.get("QMC_QISKIT_TEST_SEEDS", 12)))
 KINDS = "commuting", "strings", "projectors", "sums"
@@ -45,7 +47,11 @@ def test_a_model_that_was_priced_runs_and_decodes(ibm, monkeypatch, seed):
     options = {"twirling": twirling | {"num_randomizations": 2}} if twirling else {}
     if mitigation == "resilience" and kind != "projectors":
         options = {"resilience_level": 1, "twirling": twirling | {"num_randomizations": 2}}
-    device = "ibm_calm" if copies == 1 else "ibm_heron"
+    n_members = int(rng.choice([1, 3]))
+    if n_members > 1:
+        circuit, copies = side_by_side(circuit, n_members), min(copies, 2)
+        observables = over_members(observables, n_qubits, n_members)
+    device = "ibm_calm" if copies == n_members == 1 else "ibm_heron"
     model = QuantumModel(
         circuit,
         observables,
@@ -56,8 +62,10 @@ def test_a_model_that_was_priced_runs_and_decodes(ibm, monkeypatch, seed):
     point = random_point(circuit, 2, seed)
     estimate, result = model.estimate(2), model.measure(*point)
 
-    wanted = qiskit_values(circuit, observables.terms, *point)
-    if kind == "sums":
+    if n_members > 1:
+        wanted = member_values(model, *point)
+    else:
+        wanted = qiskit_values(circuit, observables.terms, *point)
         wanted = wanted @ observables.coefficients.T + observables.offsets
     assert np.abs(result.values - wanted).max() < 4.5 / np.sqrt(SHOTS)
     assert np.isfinite(result.standard_errors).all()

@@ -1,5 +1,6 @@
 """Members with shots and under noise. Qiskit simulates each member by itself as the reference."""
 
+import re
 from functools import partial
 
 import numpy as np
@@ -22,8 +23,11 @@ from qmc_qiskit import (
     reuploading_circuit,
 )
 from qmc_qiskit.backends import BackendError
+from qmc_qiskit.backends.noise.calibrated import CalibratedNoise
 from qmc_qiskit.backends.placing import placement
 from qmc_qiskit.circuits.members import side_by_side
+from qmc_qiskit.model.copies import CopyWarning
+from qmc_qiskit.model.quantum_model import evaluator_of
 from qmc_qiskit.observables import PauliSums
 from qmc_qiskit.observables.members import MemberTerms, over_members
 from qmc_qiskit.shots import plan_shots, shot_curves
@@ -193,3 +197,15 @@ def test_shots_give_the_gradient_of_each_member(backend):
     wanted, found = (model.vjp(*point)[1](cotangent)[0] for model in (exact, sampled))
     assert np.abs(wanted).max() > 0.3
     np.testing.assert_allclose(found, wanted, atol=0.08)
+
+
+@pytest.mark.parametrize("terms", ["paulis", "projectors"])
+def test_a_stuck_copy_of_the_members_is_left_out(monkeypatch, terms):
+    device = Device("fake_fez", copies=4, noise_scale=0)
+    model = model_of(2, TERMS[terms], backend=device, shots=800)
+    stuck, always_one = evaluator_of(model).regions[1].qubits, np.array([[0.0, 0.0], [1.0, 1.0]])
+    monkeypatch.setattr(
+        CalibratedNoise, "readout", lambda _, qubit: always_one if qubit in stuck else np.eye(2)
+    )
+    with pytest.warns(CopyWarning, match=re.escape(str(list(stuck)))):
+        assert_right_with_honest_errors(model)

@@ -53,16 +53,17 @@ class QuantumClassifier(RemembersGiven, ClassifierMixin, BaseEstimator):
             default it is 0.1, and lower above 10 classes.
         penalty: How much the wrong classes count in the fidelity loss. `None` means 1 / (K - 1).
         n_qubits: The circuit's width. By default it is what the features and classes need.
-        n_layers: How often a row is uploaded. By default it is 5, and more above 25 classes.
+        n_layers: How often a row is uploaded. By default it is 5, or 10 with enough rows.
         n_members: How many circuits of that shape train side by side as one model, each with its
             own weights and encoder. A class's value is their mean, or else a trained sum.
         entanglement: The CX gates of a layer. They are `"funnel"`, `"ring"`, `"chain"`,
             `"brickwork"`, `"none"` or a list of (control, target) pairs.
         circuit: Your own `ModelCircuit`. It replaces `n_qubits`, `n_layers` and `entanglement`.
         encoding: How features enter the circuit. It is `"angle"`, `"scaled"`, `"linear"` or
-            `"amplitude"`. `"auto"` takes angles up to 8 features, and the linear map for more.
+            `"amplitude"`. `"auto"` takes angles up to 8 features, which it scales from 200 rows on,
+            and the linear map for more features, many classes or members.
         input_scale: A factor on the scaled features. A larger one lets class boundaries bend more.
-            By default it is 1, and more for the linear map above 10 classes. Amplitudes take none.
+            By default it suits the encoding and the depth. Amplitudes take none.
         angle_range: What each feature's range is mapped to. `None` leaves features as they are.
         feature_range: That range as (low, high), each a number or one number per column.
             `"minmax"` takes the first fit's extremes, and the default leaves its far outliers out.
@@ -75,12 +76,12 @@ class QuantumClassifier(RemembersGiven, ClassifierMixin, BaseEstimator):
             where values are exact, and SPSA with shots.
         optimizer: It is `"adam"`, a qiskit-machine-learning optimizer, or a function like SciPy's
             `minimize`. The last two take all rows at once and ignore the next three settings.
-        learning_rate: The size of Adam's step. By default it is 0.01, and 0.001 where a warm start
-            takes shots to fine-tune a model that was trained in another way.
+        learning_rate: The size of Adam's step. By default it is 0.01 to 0.03, and 0.001 where a
+            warm start takes shots to fine-tune a model that was trained in another way.
         average: Make the model a running average of Adam's later steps. By default it is one if
             the learning rate is automatic.
         epochs: The passes over the rows in one `fit`. By default there are 200, or as many as make
-            30,000 steps if those are fewer.
+            30,000 steps if those are fewer. Deep models and members take half as many.
         batch_size: The rows in one step. `None` takes all rows.
         initial_weights: The circuit's weights to start from. `"small"` draws them near zero, and
             `None` uniformly from [0, 2 pi). A model that trains more than its circuit takes a dict

@@ -32,6 +32,14 @@ class Examples(NamedTuple):
     columns: Columns
     identity: str
 
+    def n_weighted_rows(self, class_weight: Any) -> int:
+        """How many rows these count as. Only whole weights stand for repeated rows."""
+        weight = self.weight
+        if isinstance(class_weight, dict) and self.classes is not None:
+            y = self.class_indices(self.classes)
+            weight = weight * class_weights(class_weight, self.classes, y, weight, partial=False)
+        return len(weight) if (weight % 1).any() else int(weight.sum())
+
     def class_indices(self, known: Array) -> Array:
         """Find each row's place in `known`, the classes of the model that is trained."""
         seen = {*self.y.tolist(), *([] if self.classes is None else self.classes.tolist())}

@@ -81,8 +81,9 @@ def resolved(
             raise ValueError(
                 f"A classifier needs two classes or more, got one class: {examples.classes}."
             )
+        n_seen = examples.n_weighted_rows(settings["class_weight"])
         settings = automatic.for_model(
-            settings, data_kind, n_rows, n_features, len(examples.classes)
+            settings, data_kind, n_seen, n_features, len(examples.classes)
         )
         return automatic.for_training(settings, n_rows)
     record = previous.model.recipe

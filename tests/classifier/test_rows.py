@@ -151,7 +151,7 @@ def test_rows_without_weight_teach_nothing(table):
 
 def test_a_rare_category_keeps_its_whole_range():
     X = pd.DataFrame({"kind": ["a"] * 150 + ["b"] * 49 + ["c"], "size": np.arange(200.0)})
-    inputs = classifier(epochs=1).fit(X, np.arange(200) % 2).encode(X)
+    inputs = classifier(epochs=1, encoding="angle").fit(X, np.arange(200) % 2).encode(X)
     np.testing.assert_allclose(inputs[-1, :3], [0, 0, np.pi / 2])
 
 

@@ -99,7 +99,7 @@ def test_a_checkpoint_keeps_the_length_that_it_was_begun_with(monkeypatch):
     shutil.copy(DATA / "format_1_checkpoint.qmc", "old.qmc")
     with pytest.raises(KeyboardInterrupt):
         native(**ring, checkpoint="old.qmc", callback=interrupt).fit(X, Y)
-    resumed, whole = native(**ring, checkpoint="old.qmc"), native(**ring, epochs=200)
+    resumed, whole = native(**ring, checkpoint="old.qmc"), native(**ring, epochs=200, average=False)
     assert_allclose(resumed.fit(X, Y).weights_, whole.fit(X, Y).weights_, atol=1e-6)
     for _ in range(2):
         assert len(native(**ring, checkpoint="new.qmc").fit(X, Y).history_) == 8

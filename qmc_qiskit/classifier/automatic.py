@@ -23,6 +23,7 @@ DEEP_LAYERS = 10
 SCALED_SUM = 15.0
 DEEP_LINEAR_SCALE = 1.5
 # Members share the work, so each is shallow, and their linear maps spread out to differ.
+# Trained observables make up for a layer where the rows are too few for depth.
 MEMBER_LAYERS, MEMBER_SCALE = 2, 2.0
 # A fit takes `EPOCHS`, unless fewer make `STEPS` steps. A smaller batch counts as `STEP_ROWS` rows.
 # Deep models and members learn faster, and take half as many.
@@ -55,7 +56,9 @@ def for_model(
         is_deep = n_rows >= ROWS_FOR_DEPTH.get(encoding, math.inf)
         layers = max(DEEP_LAYERS if is_deep else LAYERS, math.ceil(math.sqrt(n_classes)))
         if encoding == "linear":
-            layers = MEMBER_LAYERS if has_members else layers
+            if has_members:
+                is_shallow = settings.equals("observables", "trained") and not is_deep
+                layers = 1 if is_shallow else MEMBER_LAYERS
             scale = MEMBER_SCALE if has_members else max(crowding, DEEP_LINEAR_SCALE * is_deep)
         elif encoding == "scaled" and is_deep:
             depth = layers if settings.is_auto("n_layers") else settings["n_layers"]

@@ -84,6 +84,8 @@ def default_candidates(
         except (ValueError, BackendError):
             return None
         settings = plan_fit(clone(base).set_params(**shape), None, *rows).settings
+        if shape:  # The factors make members shallow where that is wanted.
+            settings |= {"n_layers": max(settings["n_layers"], automatic.MEMBER_LAYERS)}
         return {name: settings[name] for name in sorted(free)}
 
     points: list[Point] = []

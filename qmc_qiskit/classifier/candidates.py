@@ -1,5 +1,6 @@
 """The settings that a search tries, unless the user gives a grid."""
 
+import contextlib
 import functools
 from typing import Any, NamedTuple
 
@@ -50,6 +51,19 @@ SAMPLED = (
     Candidate(WHOLE_CHIP, temperature=5),
     Candidate(WHOLE_CHIP, temperature=10),
 )
+# One layer with a qubit for each feature adds up a wave in each, as round boundaries need. It has
+# few parameters, and takes a high rate to keep up in the first round.
+ADDITIVE = {
+    "observables": "trained",
+    "encoding": "scaled",
+    "entanglement": "none",
+    "n_layers": 1,
+    "input_scale": 3.0,
+    "learning_rate": 0.05,
+    "average": True,
+}
+ADDITIVE_FEATURES = 12
+ONLY_ADDITIVE = {"entanglement", "learning_rate", "average"}
 
 
 def probe_of(base: QuantumClassifier, point: Point, rows: Rows) -> QuantumClassifier:
@@ -86,13 +100,19 @@ def default_candidates(
         settings = plan_fit(clone(base).set_params(**shape), None, *rows).settings
         if shape:  # The factors make members shallow where that is wanted.
             settings |= {"n_layers": max(settings["n_layers"], automatic.MEMBER_LAYERS)}
-        return {name: settings[name] for name in sorted(free)}
+        return {name: settings[name] for name in sorted(free - ONLY_ADDITIVE)}
 
     points: list[Point] = []
     for candidate in EXACT if score.shots is None else SAMPLED:
         start = usual(candidate.n_members)
         if start is not None and (point := _scaled(start, candidate)) not in points:
             points.append(point)
+    is_narrow = probe.fitted_model_.encoder.n_features <= ADDITIVE_FEATURES
+    is_long = len(rows[1]) >= automatic.ROWS_FOR_DEPTH["scaled"]
+    if is_narrow and is_long and score.backend.name == "native" and free >= ADDITIVE.keys():
+        with contextlib.suppress(ValueError):
+            probe_of(base, ADDITIVE, rows)
+            points.append(points[0] | ADDITIVE)
     return points
 
 
@@ -108,6 +128,9 @@ def _free_settings(base: QuantumClassifier, probe: QuantumClassifier) -> set[str
         "temperature": is_softmax,
         "input_scale": probe.encoding_ != "amplitude",
         "epochs": True,
+        "entanglement": True,
+        "learning_rate": True,
+        "average": True,
     }
     return {name for name in applies if applies[name]} - asked.given
 

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
-from sklearn.datasets import load_iris
+from sklearn.datasets import load_iris, make_gaussian_quantiles
 from sklearn.exceptions import FitFailedWarning
 from sklearn.metrics import accuracy_score
 from sklearn.model_selection import KFold, LeaveOneGroupOut, StratifiedKFold, cross_val_score
@@ -25,7 +25,7 @@ def test_a_winding_boundary_gets_a_larger_scale_and_an_ordinary_classifier(tmp_p
     x = np.random.default_rng(0).uniform(0, 1, (400, 1))
     y = np.sin(40 * x[:, 0]) > 0
     found = search(QuantumClassifier(epochs=60), verbose=True).fit(x[:300], y[:300])
-    assert "10/10" in capsys.readouterr().err
+    assert "11/11" in capsys.readouterr().err
     assert found.best_params_["input_scale"] > 1
     assert found.score(x[300:], y[300:]) > 0.85 > found.cv_results_["mean_test_score"][0]
     found.best_estimator_.save(tmp_path / "model.qmc")
@@ -189,3 +189,10 @@ def test_the_winner_can_run_as_it_was_scored():
     price = found.best_estimator_.set_params(**found.best_execution_).estimate(X)
     assert (price.backend, price.executions) == ("fake_toronto", 2 * 150)
     assert price.copies * found.best_params_["n_members"] > 1
+
+
+def test_nested_shells_get_a_wave_in_each_feature():
+    x, y = make_gaussian_quantiles(n_samples=500, n_features=10, n_classes=2, random_state=7)
+    found = search(QuantumClassifier(n_members=1)).fit(x[:400], y[:400])
+    assert found.best_params_["encoding"] == "scaled"
+    assert found.score(x[400:], y[400:]) > 0.85

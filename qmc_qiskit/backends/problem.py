@@ -1,7 +1,7 @@
 """What a backend is asked to do: the problem, and requests for blocks of its rows."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -78,18 +78,22 @@ class Problem:
         circuit: The lowered circuit. `circuit.to_qiskit()` takes one row of gate angles.
         observables: The terms that are measured after it.
         mitigation: How readout errors are undone, if at all.
+        holds_weights: Whether the weights get no gradient, so that no circuit is shifted for them.
     """
 
     circuit: LoweredCircuit
     observables: Terms
     mitigation: ReadoutMitigation | None = None
+    holds_weights: bool = False
 
     @cached_property
     def member(self) -> "Problem":
         """The problem of one member, which is this one unless it has several."""
         if self.circuit.members is None or not isinstance(self.observables, MemberTerms):
             return self
-        return Problem(self.circuit.members.circuit, self.observables.member, self.mitigation)
+        return replace(
+            self, circuit=self.circuit.members.circuit, observables=self.observables.member
+        )
 
     @cached_property
     def live(self) -> Array:
@@ -98,7 +102,8 @@ class Problem:
 
     def wanted_slots(self, inputs: bool) -> Array:
         """Whether each angle's gradient is needed."""
-        return self.circuit.angles.weighted | inputs
+        angles = self.circuit.angles
+        return angles.fed & inputs if self.holds_weights else angles.weighted | inputs
 
     def shifted_gates(self, inputs: bool) -> Array:
         """The gates whose derivative must be measured."""

@@ -49,20 +49,6 @@ class Gradients(NamedTuple):
     values: Array
 
 
-class _HeldWeights(Problem):
-    """A problem whose weights get no gradient, so that no circuit is shifted for them."""
-
-    @cached_property
-    def member(self) -> Problem:
-        member = super().member
-        if member is self:
-            return self
-        return _HeldWeights(member.circuit, member.observables, member.mitigation)
-
-    def wanted_slots(self, inputs: bool) -> Array:
-        return self.circuit.angles.fed & inputs
-
-
 class Evaluator:
     """Runs checked arrays block by block. Its backend and shots never change.
 
@@ -93,8 +79,7 @@ class Evaluator:
         self._runs_as: tuple[Any, ...] = self.backend, bool(shots), execution.mitigation
         if earlier is None or earlier._runs_as != self._runs_as:
             mitigation = resolve_mitigation(execution.mitigation)
-            kind = _HeldWeights if holds_weights else Problem
-            problem = kind(circuit.lowered, observables.terms, mitigation)
+            problem = Problem(circuit.lowered, observables.terms, mitigation, holds_weights)
             self.runner = self.backend.runner(problem, sampled=bool(shots))
         else:
             self.runner = earlier.runner

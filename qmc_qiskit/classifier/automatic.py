@@ -8,6 +8,7 @@ from qmc_qiskit.circuits.amplitude import amplitude_qubits
 from qmc_qiskit.classifier.data_kind import Tables
 from qmc_qiskit.classifier.settings import Settings
 from qmc_qiskit.encoding import AmplitudeEncoder
+from qmc_qiskit.losses import CrossEntropy
 from qmc_qiskit.observables import circuit_width
 
 # The temperature and the layers below suit up to `FEW_CLASSES` classes.
@@ -49,7 +50,7 @@ def for_model(
     if encoding_is_free(settings, data_kind) and (has_members or settings.is_auto("input_scale")):
         if has_members or crowding > 1:
             encoding = "linear"
-        elif encoding == "angle" and n_rows >= ROWS_FOR_DEPTH["scaled"]:
+        elif encoding == "angle" and n_rows >= ROWS_FOR_DEPTH["scaled"] and _is_softmax(settings):
             encoding = "scaled"
     layers, scale = LAYERS, 1.0
     if depth_is_free(settings):
@@ -120,6 +121,12 @@ def _width(settings: Settings, data_kind: Tables, n_features: int, n_classes: in
     if kind is AmplitudeEncoder:
         preferred = amplitude_qubits(n_features)
     return circuit_width(settings["observables"], n_classes, preferred)
+
+
+def _is_softmax(settings: Settings) -> bool:
+    """Tell whether the loss is the one for which scaled angles were chosen."""
+    loss = settings["loss"]
+    return isinstance(loss, CrossEntropy) or settings.equals("loss", "cross_entropy")
 
 
 def _has_network(settings: Settings) -> bool:

@@ -149,6 +149,8 @@ def _placed(
         if wanted.repeat != "new":
             with record.journal.transaction() as db:
                 earlier_releases.check_no_lookalike(db, cost)
+                n_bases = len(runner.bases)
+                earlier_releases.check_no_longer_curve(db, policy.backend, wanted.call, n_bases)
         record.start(site.placement, policy.account.name, cost, waits=wanted.waits)
     return site, tracker
 

@@ -8,12 +8,13 @@ import json
 import math
 import sqlite3
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, TypeVar
 
 from qmc_qiskit.backends import BackendError, Call, Estimate
 from qmc_qiskit.backends.sampling.jobs import Job
 from qmc_qiskit.migrations import keys
-from qmc_qiskit.records import Recipe
+
+Meaning = TypeVar("Meaning")
 
 _PAID = "jobs.state IN ('submitting', 'submitted', 'done') AND kind != 'session'"
 _ADDED_COLUMNS = {
@@ -54,13 +55,13 @@ def upgrade(db: sqlite3.Connection, version: int) -> None:
 
 
 def calls_with(
-    db: sqlite3.Connection, candidates: Iterable[tuple[str, Recipe]]
-) -> Iterator[tuple[sqlite3.Row, Recipe]]:
+    db: sqlite3.Connection, candidates: Iterable[tuple[str, Meaning]]
+) -> Iterator[tuple[sqlite3.Row, Meaning]]:
     """The calls without a recipe that have one of the keys. Without any, no key is computed."""
     query = "SELECT * FROM calls WHERE recipe IS NULL AND state != 'forgotten'"
     if rows := db.execute(query).fetchall():
-        recipes = dict(reversed(list(candidates)))
-        yield from ((row, recipes[row["key"]]) for row in rows if row["key"] in recipes)
+        meanings = dict(reversed(list(candidates)))
+        yield from ((row, meanings[row["key"]]) for row in rows if row["key"] in meanings)
 
 
 def prediction_keys(backend: Any, call: Call) -> Iterator[str]:
@@ -77,6 +78,20 @@ def prediction_keys(backend: Any, call: Call) -> Iterator[str]:
         yield keys.call_key(
             backend, given["circuit"], given["observables"], given["mitigation"], work
         )
+
+
+def check_no_longer_curve(db: sqlite3.Connection, backend: Any, call: Call, n_bases: int) -> None:
+    """Refuse a new curve if 0.1.0 left it unfinished, at the 3,072 shots that were its default."""
+    if call.given.get("confidence") or not any(work.request.outcomes for work in call.workload):
+        return
+    request = call.given["request"]._replace(shots=3072 // n_bases)
+    longer = prediction_keys(backend, call._replace(given={**call.given, "request": request}))
+    for row, _ in calls_with(db, ((key, None) for key in longer)):
+        if row["state"] == "unfinished" and (paid := _paid_jobs(db, row["id"])):
+            raise BackendError(
+                f"An earlier release left a curve of these rows unfinished. {_way_out(paid)} "
+                "To go on with it, end total_shots at 3072."
+            )
 
 
 def check_no_lookalike(db: sqlite3.Connection, cost: Estimate) -> None:

@@ -11,11 +11,13 @@ import sqlite3
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from released_calls import CALLS, DATA
+from released_calls import CALLS, DATA, X, device
 from stand_in import COMPLETED, Submitted
 from support import cli
 
-from qmc_qiskit import BackendError, Journal
+from qmc_qiskit import BackendError, Journal, QuantumClassifier
+from qmc_qiskit.migrations import keys
+from qmc_qiskit.shots import shot_curves
 
 UNFINISHED = json.loads(gzip.decompress((DATA / "format_1_unfinished.json.gz").read_bytes()))
 MITIGATED = [name for name in CALLS if "mitigated" in name]
@@ -47,6 +49,19 @@ def test_a_mitigated_call_stops_and_names_jobs_that_can_be_fetched(ibm, name):
     cli("jobs", "--fetch", job)
     assert np.load(f"{job}.npz")["bits0"].size
     assert len(ibm.jobs) == len(UNFINISHED["jobs"])
+
+
+def test_a_default_curve_stops_for_the_longer_one_that_was_left_unfinished(ibm):
+    clf = QuantumClassifier.load(DATA / "format_1_ring.qmc").set_params(backend=device(), shots=96)
+    model = clf.model_
+    work = clf.encode(X), clf.weights_, 3072 // len(model.circuits(logical=True))
+    key = keys.call_key(clf.backend, model.circuit, model.observables, None, work)
+    with contextlib.closing(sqlite3.connect(os.environ["QMC_QISKIT_JOURNAL"])) as db, db:
+        db.execute("UPDATE calls SET key = ? WHERE id = 1", (key,))
+    with pytest.raises(BackendError, match=r"a curve of these rows.*job-0.*3072"):
+        shot_curves(clf, X)
+    assert len(ibm.jobs) == len(UNFINISHED["jobs"])
+    assert len(shot_curves(clf, X[:3]))
 
 
 @pytest.mark.parametrize("name", ["format_1_journal.sqlite", "format_1_unfinished.sqlite"])

@@ -28,6 +28,7 @@ from qmc_qiskit.losses import Loss
 from qmc_qiskit.model import Execution, FittedModel, Measurement, QuantumModel, predicting
 from qmc_qiskit.model.calibration import calibrated
 from qmc_qiskit.model.execution import storable
+from qmc_qiskit.model.ownership import check_model
 from qmc_qiskit.model.quantum_model import model_of
 from qmc_qiskit.model.reach import Reach
 from qmc_qiskit.observables import Observables
@@ -221,7 +222,7 @@ class QuantumClassifier(RemembersGiven, ClassifierMixin, BaseEstimator):
         """
         return self._run(plan_fit(self, self._result, X, y, sample_weight, classes, partial=True))
 
-    def calibrate(self, X: ArrayLike, y: ArrayLike) -> Self:
+    def calibrate(self, X: ArrayLike | Measurement, y: ArrayLike) -> Self:
         """Refit an offset per class and the temperature, from one measurement on this backend.
 
         It costs what `predict(X)` does. The result replaces any earlier one, takes the place of
@@ -231,7 +232,8 @@ class QuantumClassifier(RemembersGiven, ClassifierMixin, BaseEstimator):
 
         Args:
             X: Features, shape (N, m). The rows should be new to the model, and have the classes in
-                the shares that later rows will.
+                the shares that later rows will. Or it is a `Measurement` of such rows by this
+                model, which costs nothing more. The result then applies where that was taken.
             y: Labels, shape (N,).
 
         Returns:
@@ -239,10 +241,15 @@ class QuantumClassifier(RemembersGiven, ClassifierMixin, BaseEstimator):
 
         Raises:
             ValueError: If a label is unknown or a class has no row. Nothing is measured then.
+                Also if the measurement is another model's, or was taken with `confidence`.
         """
-        n_rows = len(rows.codes(self, self.fitted_model_, X))
-        indices = calibration_indices(self.classes_, y, n_rows)
-        rule = calibrated(self._warned(self.measure(X)), indices, self.execution)
+        if isinstance(X, Measurement):
+            check_model(X, self.fitted_model_)
+            rule = calibrated(X, calibration_indices(self.classes_, y, len(X.values)))
+        else:
+            n_rows = len(rows.codes(self, self.fitted_model_, X))
+            indices = calibration_indices(self.classes_, y, n_rows)
+            rule = calibrated(self._warned(self.measure(X)), indices)
         self._result = replace(self._fitted, model=replace(self._fitted.model, rule=rule))
         return self
 

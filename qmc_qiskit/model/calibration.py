@@ -12,6 +12,7 @@ from qmc_qiskit.checks import Array
 from qmc_qiskit.model.decision import DecisionRule
 from qmc_qiskit.model.execution import Execution
 from qmc_qiskit.model.measurement import Measurement
+from qmc_qiskit.model.ownership import check_fixed_shots
 
 # The prior's standard deviation for an offset over the temperature. It steadies small classes.
 OFFSET_PRIOR = 2.0
@@ -21,10 +22,16 @@ LEAST_SHARPNESS = 1e-3
 TEMPERATURE_SLACK = 0.3
 
 
-def calibrated(result: Measurement, y: Array, execution: Execution) -> DecisionRule:
+def calibrated(result: Measurement, y: Array) -> DecisionRule:
     """The rule that suits a measurement's (N,) class indices, with where it holds."""
-    rule = replace(calibrated_rule(result.values, y), noise=execution.noise)
-    if not (shots := _shots(execution)):
+    check_fixed_shots(result)
+    if result.origin is None:
+        raise ValueError(
+            "This measurement does not say under which noise it was taken, so nothing tells where "
+            "its calibration would hold. Use calibrate(X, y)."
+        )
+    rule = replace(calibrated_rule(result.values, y), noise=result.origin.noise)
+    if not (shots := result.shots):
         return rule
     # Normal noise in a difference of two values adds pi / 8 of its variance to the temperature's
     # square, and that variance falls with the shots.

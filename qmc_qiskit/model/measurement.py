@@ -15,6 +15,7 @@ from qmc_qiskit.encoding.repairs import Cells, Repairs, by_row
 from qmc_qiskit.model.copies import Copy
 from qmc_qiskit.model.decision import DecisionRule
 from qmc_qiskit.model.labels import StoredLabels
+from qmc_qiskit.model.origin import Origin
 from qmc_qiskit.observables import ObservableSet, set_from_json
 from qmc_qiskit.observables.members import MemberTerms
 
@@ -22,7 +23,10 @@ if TYPE_CHECKING:
     import pandas as pd
 
 FORMAT = 2
-_ARRAYS = ("indices", "values", "standard_errors", "total_shots", "decided", "calibration_errors")
+_ARRAYS = (
+    *("indices", "values", "standard_errors", "total_shots", "decided", "calibration_errors"),
+    *("row_marks", "inverse_readout"),
+)
 _ENTRIES = ("rows", "bits", "weights")
 
 
@@ -43,6 +47,7 @@ class _Fields(storage.Header):
     provenance: dict[str, Any] | None = None
     offsets: tuple[FiniteFloat, ...] | None = None
     repairs: tuple[Cells, Cells] = ((), ())
+    origin: Origin | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -74,6 +79,10 @@ class Measurement:
         repairs: The cells that `filled` and `unseen` report, sorted by column.
         calibration_errors: Under mitigation with shots, the part of `standard_errors` that comes
             from the readout calibration, shape (N, K). Rows share it, so it does not average out.
+        origin: What tells its model and its noise from others.
+        row_marks: What tells each row from others, shape (N,).
+        inverse_readout: With `counts` under mitigation, the matrices that correct them, shape
+            (bits, 2, 2). The bits of one basis follow those of another.
     """
 
     classes: Array
@@ -96,6 +105,9 @@ class Measurement:
     offsets: tuple[float, ...] | None = None
     repairs: Repairs = field(default_factory=Repairs)
     calibration_errors: Array | None = None
+    origin: Origin | None = None
+    row_marks: Array | None = None
+    inverse_readout: Array | None = None
 
     @property
     def rule(self) -> DecisionRule:
@@ -107,6 +119,12 @@ class Measurement:
         """How many members ran side by side. `layout` and each copy list their qubits in turn."""
         terms = self.observables.terms
         return terms.n_members if isinstance(terms, MemberTerms) else 1
+
+    @property
+    def shots(self) -> int | None:
+        """The shots per basis, or `None` if the values are exact or were taken in rounds."""
+        is_fixed = self.decided is None and self.total_shots.any()
+        return int(self.total_shots[0]) // len(self.bases) if is_fixed else None
 
     @property
     def labels(self) -> Array:

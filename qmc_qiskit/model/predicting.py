@@ -15,6 +15,7 @@ from qmc_qiskit.model.evaluator import Evaluator
 from qmc_qiskit.model.execution import Execution
 from qmc_qiskit.model.fitted import FittedModel
 from qmc_qiskit.model.measurement import Measurement
+from qmc_qiskit.model.origin import Origin, marks
 from qmc_qiskit.model.quantum_model import QuantumModel
 from qmc_qiskit.model.randomness import stream
 from qmc_qiskit.observables import Basis
@@ -46,7 +47,9 @@ def measure(
                 evaluator, model.rule, inputs, weights, work, confidence, rng
             )
         # A call that goes on may run elsewhere than a new one would.
-        form = blank(model, evaluator, opened, len(inputs), request)
+        form = replace(
+            blank(model, evaluator, opened, len(inputs), request), row_marks=marks(inputs)
+        )
     return labelled(form, result, opened.seed, opened.receipt, counts, **rounds)
 
 
@@ -56,6 +59,7 @@ def blank(
     """Fill in all of a measurement but its values. The evaluator's call must still be open."""
     nothing = np.empty((0, len(model.classes)))
     bases = evaluator.bases if request.shots or request.outcomes else ()
+    paid_for = getattr(opened, "call", None)
     return Measurement(
         classes=model.classes.copy(),
         indices=np.empty(0, int),
@@ -72,6 +76,8 @@ def blank(
         bases=[{"classes": _served(model, b), "qubits": list(b.qubits)} for b in bases],
         copies=tuple(Copy(*region, nothing, False) for region in evaluator.regions),
         provenance=provenance_of(opened.setup, opened.receipt),
+        origin=Origin.of(model, evaluator),
+        row_marks=paid_for and marks(paid_for.inputs),
     )
 
 
@@ -84,6 +90,7 @@ def labelled(
         np.zeros(result.values.shape) if result.standard_errors is None else result.standard_errors
     )
     ties = stream(seed, "ties") if form.total_shots.any() else None
+    inverses = result.inverse_readout if counts else None
     assert form.provenance is not None
     return replace(
         form,
@@ -93,6 +100,7 @@ def labelled(
         calibration_errors=result.calibration_errors,
         job_ids=result.job_ids,
         counts=result.outcomes if counts and result.outcomes else None,
+        inverse_readout=np.concatenate(inverses) if inverses else None,
         simulator=result.simulator,
         copies=copies,
         provenance=replace(

@@ -16,6 +16,7 @@ from qmc_qiskit.plots.charts import (
 )
 from qmc_qiskit.plots.chips import chip
 from qmc_qiskit.plots.circuits import circuit
+from qmc_qiskit.plots.runs import comparison
 
 __all__ = [
     "COLOURS",
@@ -26,6 +27,7 @@ __all__ = [
     "centroid_overlaps",
     "chip",
     "circuit",
+    "comparison",
     "confusion_matrix",
     "decision_regions",
     "literal",

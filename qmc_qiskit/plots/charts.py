@@ -297,6 +297,8 @@ def shot_curves(curves: pd.DataFrame, metric: str = "agreement", ax: Axes | None
     ax = bands(curves, "total_shots", metric, lines=lines, ax=ax, legend=bool(apart), settings=())
     ax.set_xscale("log")
     ax.set_xlabel("Shots per row, over all bases")
+    if metric == "agreement" and "reference" in curves:
+        ax.set_ylabel("Agreement with the run's own label")
     return ax
 
 

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from qmc_qiskit import checks
 from qmc_qiskit.checks import Array
 from qmc_qiskit.classifier import QuantumClassifier
-from qmc_qiskit.model import Execution, FittedModel
+from qmc_qiskit.model import Execution, FittedModel, Measurement
 from qmc_qiskit.shots.resampling import NoReferenceError, Resampler, exact_winners
 from qmc_qiskit.training.intervals import macro_f1_score, share_score
 
@@ -23,8 +23,8 @@ TOTAL_SHOTS = tuple(6 << i for i in range(10))
 
 
 def shot_curves(
-    classifiers: QuantumClassifier | Mapping[str, QuantumClassifier],
-    X: ArrayLike,
+    classifiers: QuantumClassifier | Measurement | Mapping[str, QuantumClassifier | Measurement],
+    X: ArrayLike | None = None,
     y: ArrayLike | None = None,
     *,
     total_shots: Sequence[int] | None = None,
@@ -38,9 +38,13 @@ def shot_curves(
     backend that has no exact values, is measured once at the largest count, and the smaller
     counts are drawn from those shots; the repeats then share them.
 
+    `shot_curves(measurement, y)` draws from the counts of a run that has been paid for, and runs
+    nothing. Its curve ends at that run's shots, and its `agreement` is with that run's own labels.
+
     Args:
-        classifiers: One fitted classifier, or several by name.
-        X: The rows to predict.
+        classifiers: One fitted classifier, or several by name. Or else measurements, which were
+            taken with `counts=True`.
+        X: The rows to predict. Measurements take none.
         y: Their labels, which are needed for `accuracy` and `macro_f1`.
         total_shots: The shots per row to try. The bases share them evenly, rounded down, and
             copies round each share up to a multiple of their number. By default they double from 6
@@ -54,9 +58,11 @@ def shot_curves(
         `total_shots`, `shots` per basis, and the mean `agreement` with the noiseless prediction,
         `accuracy` and `macro_f1`. Each has `_low` and `_high`, the ends of a 95% interval that
         counts the finite number of rows as well as the shots. `plots.shot_curves` draws it.
+        Measurements have `reference` in place of `noise_scale`.
 
     Raises:
-        ValueError: If `y` holds an unknown label, or no count gives each basis a shot.
+        ValueError: If `y` holds an unknown label, no count gives each basis a shot, or a
+            measurement has no counts.
 
     Examples:
         >>> from qmc_qiskit import QuantumClassifier
@@ -73,35 +79,86 @@ def shot_curves(
     checks.count("repeats", repeats, 1, 100_000)
     named = classifiers if isinstance(classifiers, Mapping) else {"model": classifiers}
     rng, rows = np.random.default_rng(seed), []
-    for name, clf in named.items():
-        model, execution, inputs = clf.fitted_model_, clf.execution, clf.encode(X)
-        truth = None if y is None else checks.label_indices(y, len(inputs), model.classes)
-        n_bases = len(model.evaluator(execution).bases)
-        counts = sorted({total // n_bases for total in totals} - {0})
-        if not counts:
-            raise ValueError(
-                f"{name} is measured in {n_bases} bases, so total_shots needs a count of at least "
-                f"{n_bases}."
-            )
-        if total_shots is None:
-            counts = _within_price(counts, model, execution)
-        resampler, reference = _resampler(model, execution, inputs, counts[-1], rng), None
-        try:
-            reference = exact_winners(model, inputs)
-        except NoReferenceError as error:
-            checks.warn(f"The agreement of {name} is left empty. {error}", UserWarning)
-        place = {
-            "model": name,
-            "backend": resampler.backend,
-            "noise_scale": getattr(model.evaluator(execution).backend, "noise_scale", 1.0),
-            "mitigation": execution.mitigation,
-            "simulator": resampler.simulator,
-        }
-        for shots in sorted(set(map(resampler.taken, counts))):
+    if any(isinstance(source, Measurement) for source in named.values()):
+        y = _labels(X, y, named)
+    for name, source in named.items():
+        if isinstance(source, Measurement):
+            curve = _of_measurement(name, source, y, totals)
+        elif X is None:
+            raise TypeError("shot_curves needs the rows X that the classifier is to predict.")
+        else:
+            curve = _of_classifier(name, source, X, y, totals, rng, is_default=total_shots is None)
+        resampler = curve.resampler
+        place = {"model": name, "backend": resampler.backend, **curve.settings}
+        place["simulator"] = resampler.simulator
+        for shots in sorted(set(map(resampler.taken, curve.counts))):
             predicted = resampler.winners(shots, repeats, rng)
-            figures = _figures(predicted, reference, truth, len(model.classes))
-            rows.append(place | {"total_shots": shots * n_bases, "shots": shots} | figures)
+            figures = _figures(predicted, curve.reference, curve.truth, resampler.values.shape[1])
+            rows.append(place | {"total_shots": shots * curve.n_bases, "shots": shots} | figures)
     return pd.DataFrame(rows)
+
+
+class _Curve(NamedTuple):
+    """What draws runs at these `counts` per basis, and the class indices that score them."""
+
+    resampler: Resampler
+    counts: list[int]
+    n_bases: int
+    reference: Array | None
+    truth: Array | None
+    settings: dict[str, Any]
+
+
+def _of_classifier(
+    name: str,
+    clf: QuantumClassifier,
+    X: ArrayLike,
+    y: ArrayLike | None,
+    totals: list[int],
+    rng: np.random.Generator,
+    *,
+    is_default: bool,
+) -> _Curve:
+    model, execution, inputs = clf.fitted_model_, clf.execution, clf.encode(X)
+    truth = None if y is None else checks.label_indices(y, len(inputs), model.classes)
+    n_bases = len(model.evaluator(execution).bases)
+    counts = _per_basis(name, totals, n_bases)
+    if is_default:
+        counts = _within_price(counts, model, execution)
+    resampler, reference = _resampler(model, execution, inputs, counts[-1], rng), None
+    try:
+        reference = exact_winners(model, inputs)
+    except NoReferenceError as error:
+        checks.warn(f"The agreement of {name} is left empty. {error}", UserWarning)
+    scale = getattr(model.evaluator(execution).backend, "noise_scale", 1.0)
+    settings = {"noise_scale": scale, "mitigation": execution.mitigation}
+    return _Curve(resampler, counts, n_bases, reference, truth, settings)
+
+
+def _of_measurement(name: str, run: Measurement, y: ArrayLike | None, totals: list[int]) -> _Curve:
+    truth = None if y is None else checks.label_indices(y, len(run.values), run.classes)
+    resampler, n_bases = Resampler.recorded(run), len(run.bases)
+    settings = {"mitigation": run.mitigation, "reference": "all shots"}
+    counts = _per_basis(name, totals, n_bases)
+    return _Curve(resampler, counts, n_bases, run.indices, truth, settings)
+
+
+def _labels(X: ArrayLike | None, y: ArrayLike | None, named: Mapping[str, Any]) -> ArrayLike | None:
+    """Measurements need no rows, so their labels come second."""
+    if not all(isinstance(source, Measurement) for source in named.values()):
+        raise TypeError("shot_curves takes classifiers or measurements, but not both at once.")
+    if X is not None and y is not None:
+        raise TypeError("A measurement needs no rows: call shot_curves(measurement, y).")
+    return y if X is None else X
+
+
+def _per_basis(name: str, totals: list[int], n_bases: int) -> list[int]:
+    if not (counts := sorted({total // n_bases for total in totals} - {0})):
+        raise ValueError(
+            f"{name} is measured in {n_bases} bases, so total_shots needs a count of at least "
+            f"{n_bases}."
+        )
+    return counts
 
 
 def _within_price(counts: list[int], model: FittedModel, execution: Execution) -> list[int]:

@@ -10,10 +10,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from qmc_qiskit import checks
-from qmc_qiskit.backends import Estimate, Work
+from qmc_qiskit.backends import Device, Estimate, Work, resolve_backend
+from qmc_qiskit.backends.device import chip_name
 from qmc_qiskit.checks import Array
 from qmc_qiskit.classifier import QuantumClassifier
-from qmc_qiskit.model import Evaluator
+from qmc_qiskit.ibm import IBMRuntime
+from qmc_qiskit.ibm.scales import assumed_scale
+from qmc_qiskit.model import Evaluator, Execution
 from qmc_qiskit.shots.resampling import Resampler, exact_winners
 
 # Simulated predictions per candidate, which puts the agreement within about 0.002.
@@ -38,6 +41,8 @@ class Plan:
         best_agreement: The share of the rows that noise does not flip.
         simulator: Which simulator computed the outcomes under that noise.
         estimate: The whole cost of one prediction at `shots`, with its copies.
+        noise_scale: The factor on that backend's calibrated errors.
+        scale_from: For an IBM device, where that factor comes from.
     """
 
     noise_from: str
@@ -50,9 +55,15 @@ class Plan:
     best_agreement: float
     simulator: str | None
     estimate: Estimate | None = None
+    noise_scale: float = 1.0
+    scale_from: str | None = None
 
     def __repr__(self) -> str:
-        lines = {"noise from": self.noise_from, "simulated by": self.simulator}
+        lines: dict[str, str | None] = {"noise from": self.noise_from}
+        if self.scale_from or self.noise_scale != 1:
+            source = f", {self.scale_from}" if self.scale_from else ""
+            lines["noise scale"] = f"{self.noise_scale:.3g}{source}"
+        lines["simulated by"] = self.simulator
         if self.shots is None:
             lines["shots"] = f"no count reaches an agreement of {self.wanted:.1%}"
         else:
@@ -80,8 +91,9 @@ def plan_shots(
     """The fewest shots at which, on average, a share of rows keeps its noiseless label.
 
     Nothing is submitted: an IBM device is simulated from its calibration or, without an account,
-    from Qiskit's snapshot of it. Where there are too many outcomes to list, shot noise is taken as
-    normal around the exact values, with the covariances of jointly drawn shots.
+    from Qiskit's snapshot of it. Real jobs have more noise than that, so it is scaled by what
+    `compare` last found for the device, or else by 2. Where there are too many outcomes to list,
+    shot noise is taken as normal around the exact values, with the covariances of joint shots.
 
     Args:
         clf: A fitted classifier. Its `mitigation` is taken into account.
@@ -110,7 +122,8 @@ def plan_shots(
         clf = copy.copy(clf).set_params(backend=backend)
     model, execution, inputs = clf.fitted_model_, clf.execution, clf.encode(X)
     reference = exact_winners(model, inputs)
-    resampler = Resampler.exact(model, execution, inputs, np.random.default_rng([seed, 1]))
+    assumed, noise = _assumed(execution)
+    resampler = Resampler.exact(model, assumed, inputs, np.random.default_rng([seed, 1]))
     flipped = np.flatnonzero(model.rule.winners(resampler.values) != reference)
 
     @functools.cache
@@ -124,10 +137,22 @@ def plan_shots(
         (1 << i for i in range(21) if expected(resampler.taken(1 << i)) >= agreement), None
     )
     if enough is None:
-        return Plan(resampler.backend, agreement, None, None, None, None, *limits)
+        return Plan(resampler.backend, agreement, None, None, None, None, *limits, None, *noise)
     between = [resampler.taken(count) for count in CANDIDATES if enough // 2 < count <= enough]
     shots = between[bisect.bisect_left(between, agreement, key=expected)]
     planned = Evaluator(model.circuit, model.observables, replace(execution, shots=shots))
     cost = planned.estimate([Work(len(inputs), planned.request())])
     figures = planned.total_shots(1, planned.request()), expected(shots), cost.device_seconds
-    return Plan(resampler.backend, agreement, shots, *figures, *limits, cost)
+    return Plan(resampler.backend, agreement, shots, *figures, *limits, cost, *noise)
+
+
+def _assumed(execution: Execution) -> tuple[Execution, tuple[float, str | None]]:
+    """What a plan simulates, with its noise scale and where that comes from."""
+    backend = resolve_backend(execution.backend)
+    if not isinstance(backend, IBMRuntime):
+        return execution, (getattr(backend, "noise_scale", 1.0), None)
+    device = backend.without_shot_noise()
+    assert isinstance(device, Device)
+    # Only the simulation's name says which device is the least busy.
+    scale, source = assumed_scale(backend.journal, chip_name(device.name).split()[0])
+    return replace(execution, backend=replace(device, noise_scale=scale)), (scale, source)

@@ -8,8 +8,9 @@ import numpy as np
 
 from qmc_qiskit.backends import BackendError, Evaluation, Work, resolve_backend
 from qmc_qiskit.checks import Array
-from qmc_qiskit.model import Evaluator, Execution, FittedModel, predicting
+from qmc_qiskit.model import Evaluator, Execution, FittedModel, Measurement, ownership, predicting
 from qmc_qiskit.model.copies import screened
+from qmc_qiskit.model.decision import DecisionRule
 from qmc_qiskit.model.randomness import next_seed
 from qmc_qiskit.observables.bases import by_member
 from qmc_qiskit.shots.draws import Draws, FromCounts, FromProbabilities, Normal, OverMembers
@@ -39,7 +40,7 @@ class Resampler:
     """Simulates predictions, in which observables read from the same shots stay correlated.
 
     Args:
-        model: Its rule names the winners.
+        rule: It names the winners.
         backend: The name of what gave the result.
         result: The classes' values there.
         draws: What simulates the runs.
@@ -48,14 +49,14 @@ class Resampler:
 
     def __init__(
         self,
-        model: FittedModel,
+        rule: DecisionRule,
         backend: str,
         result: Evaluation,
         draws: Draws,
         most: int | None = None,
     ):
         self.backend, self.values, self.simulator = backend, result.values, result.simulator
-        self._rule, self._draws = model.rule, draws
+        self._rule, self._draws = rule, draws
         self._most = most
         self._copies = 1 if result.copy_values is None else result.copy_values.shape[1]
 
@@ -68,7 +69,34 @@ class Resampler:
         result = _evaluated(evaluator, model, inputs, rng, outcomes=True)
         result = screened(result, evaluator.regions, model.observables)[0]
         draws = FromCounts(model.observables, evaluator.bases, result)
-        return cls(model, evaluator.name, result, draws, int(result.outcomes[0].totals.min()))
+        return cls(model.rule, evaluator.name, result, draws, int(result.outcomes[0].totals.min()))
+
+    @classmethod
+    def recorded(cls, run: Measurement) -> Self:
+        """From the counts of a measurement that has been taken.
+
+        Raises:
+            ValueError: If it lacks what smaller runs are drawn from.
+        """
+        ownership.check_fixed_shots(run)
+        if not run.shots or run.counts is None:
+            raise ValueError(
+                "Smaller runs are drawn from a measurement's counts, and this one has none. Take "
+                "it with shots and counts=True."
+            )
+        if run.mitigation not in (None, "readout"):
+            raise ValueError(f"Smaller runs cannot be drawn under mitigation={run.mitigation!r}.")
+        if run.origin is None:
+            raise ValueError("This measurement does not say which bases its counts are of.")
+        bases = run.observables.terms.bases(run.origin.n_qubits, qubit_wise=run.origin.qubit_wise)
+        result = Evaluation(run.values, outcomes=run.counts, simulator=run.simulator)
+        if run.inverse_readout is not None:
+            ends = np.cumsum([len(basis.qubits) for basis in bases])
+            result.inverse_readout = np.split(run.inverse_readout, ends[:-1])
+        if len(run.copies) > 1:
+            result.copy_values = np.stack([copy.values for copy in run.copies], axis=1)
+        draws = FromCounts(run.observables, bases, result)
+        return cls(run.rule, run.backend, result, draws, int(run.counts[0].totals.min()))
 
     @classmethod
     def exact(
@@ -85,7 +113,7 @@ class Resampler:
                     result = _evaluated(exact, model, inputs, None, outcomes=True)
                     draws = OverMembers if result.member_outcomes else FromProbabilities
                     listed = draws(model.observables, exact.bases, result)
-                    return cls(model, exact.name, result, listed)
+                    return cls(model.rule, exact.name, result, listed)
             result = _evaluated(exact, model, inputs, None, outcomes=False)
             shots = min(max(COVARIANCE_SHOTS // len(inputs), FEWEST_PER_ROW), MOST_PER_ROW)
             sampled = Evaluator(model.circuit, model.observables, replace(execution, shots=shots))
@@ -93,7 +121,7 @@ class Resampler:
         except (MemoryError, BackendError) as error:
             raise NoReferenceError(f"No exact reference can be computed. {error}") from None
         normal = Normal(result.values, FromCounts(model.observables, sampled.bases, sample))
-        return cls(model, exact.name, result, normal)
+        return cls(model.rule, exact.name, result, normal)
 
     def taken(self, shots: int) -> int:
         """The shots that count when so many are asked for: each copy takes an equal share."""

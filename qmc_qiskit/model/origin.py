@@ -1,0 +1,54 @@
+"""What a measurement was taken of and how, so that it can be set beside its model later."""
+
+from typing import Self
+
+import numpy as np
+from pydantic import FiniteFloat
+
+from qmc_qiskit.checks import Array
+from qmc_qiskit.model.evaluator import Evaluator
+from qmc_qiskit.model.fitted import FittedModel
+from qmc_qiskit.storage import Header
+
+# Marks this close are equal. Inputs are computed, some in single precision.
+TOLERANCE = 1e-4
+
+
+class Origin(Header):
+    """The model and the settings behind a measurement.
+
+    Attributes:
+        weights: The mark of the model's parameters.
+        n_qubits: The width of its circuit, with all members.
+        noise: What `Execution.noise` was.
+        optimization_level: That of the transpiler.
+        qubit_wise: Whether Pauli strings were grouped qubit-wise.
+    """
+
+    weights: FiniteFloat
+    n_qubits: int
+    noise: str | None
+    optimization_level: int
+    qubit_wise: bool
+
+    @classmethod
+    def of(cls, model: FittedModel, evaluator: Evaluator) -> Self:
+        return cls(
+            weights=float(marks(model.parameters.to_vector())),
+            n_qubits=model.circuit.n_qubits,
+            noise=evaluator.execution.noise,
+            optimization_level=getattr(evaluator.backend, "optimization_level", 2),
+            qubit_wise=getattr(evaluator.backend, "qubit_wise", False),
+        )
+
+    def has_weights_of(self, model: FittedModel) -> bool:
+        return not differ(self.weights, marks(model.parameters.to_vector()))
+
+
+def marks(numbers: Array) -> Array:
+    """One number for each row, which tells it from other rows and cannot be turned back into it."""
+    return numbers @ np.sin(np.arange(1, numbers.shape[-1] + 1) ** 2.0)
+
+
+def differ(first: Array | float, second: Array | float) -> Array:
+    return ~np.isclose(first, second, rtol=TOLERANCE, atol=TOLERANCE)

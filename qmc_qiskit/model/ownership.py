@@ -1,0 +1,49 @@
+"""Refusing a measurement that is not what it is taken for."""
+
+import numpy as np
+
+from qmc_qiskit.checks import Array
+from qmc_qiskit.model.fitted import FittedModel
+from qmc_qiskit.model.measurement import Measurement
+from qmc_qiskit.model.origin import differ, marks
+
+
+def check_model(result: Measurement, model: FittedModel) -> None:
+    """Refuse the measurement of another model."""
+    own, theirs, origin = model.observables, result.observables, result.origin
+    if result.classes.tolist() != model.classes.tolist():
+        what = "classes"
+    elif origin and (origin.n_qubits != model.circuit.n_qubits or not origin.has_weights_of(model)):
+        what = "weights"
+    elif own.terms != theirs.terms or not np.allclose(own.coefficients, theirs.coefficients):
+        what = "observables"
+    else:
+        return
+    raise ValueError(
+        f"The measurement is of another model: its {what} differ. Use the classifier that took "
+        "it, with no training since."
+    )
+
+
+def check_rows(result: Measurement, inputs: Array) -> None:
+    """Refuse encoded rows that are not the measurement's, in its order."""
+    if len(inputs) != len(result.values):
+        raise ValueError(f"X has {len(inputs):,} rows, and the measurement {len(result.values):,}.")
+    if result.row_marks is None or not (other := differ(result.row_marks, marks(inputs))).any():
+        return
+    reordered = not differ(np.sort(result.row_marks), np.sort(marks(inputs))).any()
+    raise ValueError(
+        "X holds the measurement's rows in another order."
+        if reordered
+        else f"X does not hold the rows that were measured: {other.sum():,} of {len(other):,} "
+        f"differ, of which the first is row {other.argmax()}."
+    )
+
+
+def check_fixed_shots(result: Measurement) -> None:
+    """Refuse a sequential measurement."""
+    if result.decided is not None:
+        raise ValueError(
+            "This measurement stopped each row once it was settled, which biases its values. Use "
+            "one that was taken without confidence."
+        )

@@ -7,7 +7,7 @@ from qmc_qiskit.backends.aer_running import AerShots, ideal_sampler
 from qmc_qiskit.backends.base import Backend, Runner
 from qmc_qiskit.backends.matrix_product import too_wide_to_list
 from qmc_qiskit.backends.noise.modelled import ModelledNoise
-from qmc_qiskit.backends.noise.runner import ExactNoiseRunner
+from qmc_qiskit.backends.noise.runner import noisy_runner
 from qmc_qiskit.backends.noise.simulation import NoisySimulation
 from qmc_qiskit.backends.problem import Problem
 from qmc_qiskit.backends.sampling.runner import SamplingRunner
@@ -54,7 +54,7 @@ class Aer(Backend):
         options = noise.translation(problem.circuit)
         if not sampled:
             simulation = NoisySimulation(noise, "aer")
-            return ExactNoiseRunner(self.name, problem, options, None, simulation)
+            return noisy_runner(self.name, problem, options, None, simulation, sampled=False)
         simulator = AerSimulator(noise_model=self.noise_model, max_parallel_experiments=0)
         shots = AerShots(simulator, apart=problem.member is not problem)
         return SamplingRunner.simulating(self.name, problem, options, None, shots)

@@ -50,8 +50,14 @@ class ReadoutCalibration:
 
 
 @dataclass(frozen=True)
-class ReadoutMitigation:
-    """Undoes readout errors, on the assumption that qubits misread independently."""
+class Mitigation:
+    """Undoes readout errors, on the assumption that qubits misread independently.
+
+    Attributes:
+        extrapolates: Whether the errors of two-qubit gates are undone too, as `folding` does it.
+    """
+
+    extrapolates: bool = False
 
     def calibration(
         self, experiments: list[Experiment], target: Target | None
@@ -76,9 +82,10 @@ class ReadoutMitigation:
         return ReadoutCalibration(circuits, qubits, bits, shots)
 
 
-def resolve_mitigation(name: str | None) -> ReadoutMitigation | None:
+def resolve_mitigation(name: str | None) -> Mitigation | None:
     """The object that the setting `mitigation` stands for."""
-    return ReadoutMitigation() if checks.choice("mitigation", name, [None, "readout"]) else None
+    checks.choice("mitigation", name, [None, "readout", "zne"])
+    return None if name is None else Mitigation(extrapolates=name == "zne")
 
 
 def assignment_matrices(zeros: Array, ones: Array) -> Array:

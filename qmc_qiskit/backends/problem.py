@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from qmc_qiskit.backends import gradients
-from qmc_qiskit.backends.mitigation import ReadoutMitigation
+from qmc_qiskit.backends.mitigation import Mitigation
 from qmc_qiskit.checks import Array
 from qmc_qiskit.circuits import LoweredCircuit
 from qmc_qiskit.circuits.light_cone import live_gates
@@ -77,13 +77,13 @@ class Problem:
     Attributes:
         circuit: The lowered circuit. `circuit.to_qiskit()` takes one row of gate angles.
         observables: The terms that are measured after it.
-        mitigation: How readout errors are undone, if at all.
+        mitigation: How a device's errors are undone, if at all.
         holds_weights: Whether the weights get no gradient, so that no circuit is shifted for them.
     """
 
     circuit: LoweredCircuit
     observables: Terms
-    mitigation: ReadoutMitigation | None = None
+    mitigation: Mitigation | None = None
     holds_weights: bool = False
 
     @cached_property
@@ -94,6 +94,11 @@ class Problem:
         return replace(
             self, circuit=self.circuit.members.circuit, observables=self.observables.member
         )
+
+    @property
+    def extrapolates(self) -> bool:
+        """Whether noisy values are extrapolated to zero noise."""
+        return self.mitigation is not None and self.mitigation.extrapolates
 
     @cached_property
     def live(self) -> Array:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
+from qmc_qiskit.backends import folding
 from qmc_qiskit.checks import Array
 from qmc_qiskit.circuits import Angles
 from qmc_qiskit.observables import Basis, ObservableSet
@@ -84,6 +85,13 @@ class Outcomes:
         placed = [(at[row], bits, n) for at, (row, bits, n) in zip(rows, entries, strict=True)]
         all_rows, all_bits, all_weights = map(np.concatenate, zip(*placed, strict=True))
         return cls.of_entries(all_rows, all_bits, all_weights, n_rows)
+
+    @classmethod
+    def extrapolated(cls, levels: Sequence["Outcomes"]) -> "Outcomes":
+        """Weights, some of them negative, whose means are those at zero noise."""
+        pairs = zip(folding.WEIGHTS, levels, strict=True)
+        parts = [cls(one.bits, one.weights.multiply(share / one.totals)) for share, one in pairs]
+        return cls.total(parts, [np.arange(len(levels[0]))] * len(parts), len(levels[0]))
 
     def entries(self) -> tuple[Array, Array, Array]:
         """The inverse of `of_entries`."""
@@ -168,6 +176,8 @@ class Evaluation:
         calibration_errors: Shape (N, K). The part of `standard_errors` that those cause.
         member_outcomes: With several members, one for each of `by_member(bases)`. The errors of
             sums come from these. Exact members have no joint `outcomes`.
+        levels: Under extrapolation, the evaluation at each level of noise, with errors from its own
+            shots alone. Only these hold counts: the outcomes here are extrapolated too.
     """
 
     values: Array
@@ -184,6 +194,7 @@ class Evaluation:
     readout_errors: Sequence[Array] | None = None
     calibration_errors: Array | None = None
     member_outcomes: tuple[Outcomes, ...] = ()
+    levels: tuple["Evaluation", ...] = ()
 
     @classmethod
     def of_outcomes(
@@ -223,6 +234,24 @@ class Evaluation:
         result = cls(values, errors if sampled else None, inverse_readout=inverse_readout)
         return result.with_outcomes(outcomes, bases)
 
+    @classmethod
+    def extrapolated(cls, levels: Sequence["Evaluation"]) -> "Evaluation":
+        """At zero noise, from the same rows at each level of noise. A single level is kept."""
+        if len(levels) == 1:
+            return levels[0]
+        by_copy = [level.copy_values for level in levels if level.copy_values is not None]
+        by_basis = zip(*(level.outcomes for level in levels), strict=True)
+        by_member = zip(*(level.member_outcomes for level in levels), strict=True)
+        return replace(
+            levels[0],
+            values=folding.to_zero([level.values for level in levels]),
+            standard_errors=_error_at_zero(levels),
+            copy_values=folding.to_zero(by_copy) if by_copy else None,
+            outcomes=tuple(map(Outcomes.extrapolated, by_basis)),
+            member_outcomes=tuple(map(Outcomes.extrapolated, by_member)),
+            levels=tuple(levels),
+        )
+
     def with_outcomes(self, outcomes: Sequence[Outcomes], bases: Sequence[Basis]) -> "Evaluation":
         """With the outcomes of each of `by_member(bases)`."""
         if len(outcomes) > len(bases):
@@ -256,7 +285,8 @@ class Evaluation:
             return self
         coefficients, by_terms, of_copies = observables.coefficients, self.pull_back, self.of_copies
         apart, parts = self.apart(bases)
-        errors, shared = apart._errors_of_sums(coefficients, parts), None
+        levels, shared = tuple(level.scored(observables, bases) for level in self.levels), None
+        errors = _error_at_zero(levels) if levels else apart._errors_of_sums(coefficients, parts)
         if errors is not None and self.calibration_errors is not None:
             shared = apart._calibration_errors(coefficients, parts)
             errors = np.hypot(errors, shared)
@@ -266,6 +296,7 @@ class Evaluation:
             copy_values=None if self.copy_values is None else observables.values(self.copy_values),
             standard_errors=errors,
             calibration_errors=shared,
+            levels=levels,
             pull_back=by_terms and (lambda cotangent: by_terms(cotangent @ coefficients)),
             of_copies=of_copies and (lambda kept: of_copies(kept).scored(observables, bases)),
         )
@@ -284,6 +315,7 @@ class Evaluation:
             inverse_readout=own.inverse_readout,
             readout_errors=own.readout_errors,
             calibration_errors=own.calibration_errors,
+            levels=own.levels,
         )
 
     def _errors_of_sums(self, coefficients: Array, bases: Sequence[Basis]) -> Array | None:
@@ -344,8 +376,10 @@ class Evaluation:
         def of_copies(kept: Array) -> Evaluation:
             return cls.stack([decode(kept) for decode in decoders], outcomes=outcomes)
 
+        by_level = zip(*(part.levels for part in parts), strict=True)
+        levels = tuple(cls.stack(blocks, outcomes=outcomes) for blocks in by_level)
         if len(parts) == 1:
-            only = parts[0] if outcomes else replace(parts[0], outcomes=())
+            only = parts[0] if outcomes else replace(parts[0], outcomes=(), levels=levels)
             return replace(only, of_copies=of_copies) if decoders else only
         values = np.concatenate([part.values for part in parts])
         errors = [part.standard_errors for part in parts if part.standard_errors is not None]
@@ -369,7 +403,13 @@ class Evaluation:
             readout_errors=[np.mean(by_job, axis=0) for by_job in doubts] or None,
             calibration_errors=np.concatenate(shared) if shared else None,
             member_outcomes=tuple(Outcomes.total(blocks, rows, len(values)) for blocks in members),
+            levels=levels,
         )
+
+
+def _error_at_zero(levels: Sequence[Evaluation]) -> Array | None:
+    errors = [level.standard_errors for level in levels if level.standard_errors is not None]
+    return folding.error_at_zero(errors) if errors else None
 
 
 def range_of_sums(basis: Basis, inverse: Array | None, coefficients: Array) -> tuple[Array, Array]:

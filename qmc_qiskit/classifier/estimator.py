@@ -72,7 +72,7 @@ class QuantumClassifier(RemembersGiven, ClassifierMixin, BaseEstimator):
             `BackendV2`.
         shots: The shots per measurement basis. A list is a schedule: a fit shares its epochs evenly
             among the entries, and predictions use the last.
-        mitigation: `"readout"` corrects readout errors, and `None` corrects nothing.
+        mitigation: `"readout"` corrects readout errors, and `"zne"` those of two-qubit gates too.
         gradient: The method, which is `"shift"` or `"spsa"`. `"auto"` takes the adjoint method
             where values are exact, and SPSA with shots.
         optimizer: It is `"adam"`, a qiskit-machine-learning optimizer, or a function like SciPy's

@@ -13,7 +13,8 @@ Backend = Annotated[
 ]
 Shots = Annotated[int | None, Option(help="Shots per measurement basis.", rich_help_panel=_RUN)]
 Mitigation = Annotated[
-    str | None, Option(help="'readout' corrects readout errors.", rich_help_panel=_RUN)
+    str | None,
+    Option(help="'readout' corrects readout errors, 'zne' gate errors too.", rich_help_panel=_RUN),
 ]
 Copies = Annotated[
     str | None,

@@ -85,7 +85,8 @@ def predict(
         say(f"Submitted. For the labels: qmc-qiskit jobs --collect {pending.id}")
         return
     check_unused(save)
-    result = clf.measure(X, confidence=confidence, counts=save is not None)
+    counts = save is not None and clf.mitigation != "zne"
+    result = clf.measure(X, confidence=confidence, counts=counts)
     if save is not None:
         result.save(save)
     output.write(result)

@@ -79,9 +79,9 @@ class RuntimeOptions:
         """Raise a `ValueError` if work of this kind would drop an option."""
         if kind == "sampler" and (dropped := self.resilience):
             raise ValueError(
-                "Projectors, raw counts, sequential measurement and mitigation='readout' run "
+                "Projectors, raw counts, sequential measurement and our own mitigation run "
                 f"through the Sampler, so {' and '.join(dropped)} in estimator_options would not "
-                "apply. Remove that, and use mitigation='readout' to correct readout errors."
+                "apply. Remove that, and use mitigation='readout' or 'zne' instead."
             )
 
     @property

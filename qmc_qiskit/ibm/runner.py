@@ -57,7 +57,7 @@ class Site:
         pipeline = self.pipeline
         if (kind := pipeline.kind(request)) not in self._setups:
             (job,) = pipeline.jobs(np.ones((1, len(pipeline.problem.circuit.gate_slots))), request)
-            job = job._replace(pubs=job.pubs[: len(pipeline.experiments)])
+            job = job._replace(pubs=job.pubs[: len(pipeline.measured)])
             circuits, options = self.options.as_sent(job, self.device)
             setup = Setup.of(pipeline.experiments, self.calibration, circuits)
             self._setups[kind] = setup._replace(primitive=kind, options=options)

@@ -18,6 +18,7 @@ from qmc_qiskit.backends import (
     resolve_backend,
 )
 from qmc_qiskit.backends.experiments import Region
+from qmc_qiskit.backends.folding import noise_levels
 from qmc_qiskit.backends.mitigation import resolve_mitigation
 from qmc_qiskit.checks import Array
 from qmc_qiskit.circuits import Angles, ModelCircuit
@@ -79,6 +80,8 @@ class Evaluator:
         self._runs_as: tuple[Any, ...] = self.backend, bool(shots), execution.mitigation
         if earlier is None or earlier._runs_as != self._runs_as:
             mitigation = resolve_mitigation(execution.mitigation)
+            if execution.mitigation == "zne" and self.backend.noise_identity is None:
+                mitigation = None  # Without noise, folds would only widen the errors.
             problem = Problem(circuit.lowered, observables.terms, mitigation, holds_weights)
             self.runner = self.backend.runner(problem, sampled=bool(shots))
         else:
@@ -96,6 +99,13 @@ class Evaluator:
     @property
     def bases(self) -> tuple[Basis, ...]:
         return self.runner.bases
+
+    @property
+    def circuits_per_row(self) -> int:
+        """How many circuits each take `shots`: one per basis and level of noise."""
+        if not self.runner.problem.extrapolates:
+            return len(self.bases)
+        return sum(map(len, noise_levels(self.runner.experiments)))
 
     @property
     def layout(self) -> tuple[int | None, ...] | None:
@@ -128,6 +138,11 @@ class Evaluator:
         self, *, gradient: bool = False, inputs: bool = False, outcomes: bool = False
     ) -> Request:
         """What to ask of the runner, with the shots and the gradient method filled in."""
+        if outcomes and self.execution.mitigation == "zne":
+            raise ValueError(
+                "Extrapolated values come from several circuits, so mitigation='zne' has no raw "
+                "counts to give. For counts, use mitigation='readout'."
+            )
         method = self.execution.gradient if gradient else None
         if method == "auto":
             method = "adjoint" if self.runner.adjoint and not self.shots else "shift"

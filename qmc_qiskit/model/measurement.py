@@ -63,7 +63,7 @@ class Measurement:
         total_shots: Each row's shots over all bases, shape (N,). Those of all copies count.
         temperature: The temperature of the softmax that gives the `probabilities`.
         observables: The observables that were measured.
-        mitigation: `"readout"` if readout errors were corrected, and else `None`.
+        mitigation: `"readout"` or `"zne"` if errors were corrected, and else `None`.
         backend: Where the circuits ran.
         job_ids: The jobs that ran them.
         layout: The physical qubit on which each logical one started, on a device. It is that of

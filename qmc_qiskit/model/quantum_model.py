@@ -32,7 +32,7 @@ class QuantumModel:
         observables: A set of K observables, or a list of signed Pauli strings and `SparsePauliOp`s.
         backend: A name, a description such as `Native(...)`, or a Qiskit `BackendV2`.
         shots: The shots per measurement basis. `None` is exact on simulators and 1,024 on devices.
-        mitigation: `"readout"` corrects readout errors, and `None` corrects nothing.
+        mitigation: `"readout"` corrects readout errors, and `"zne"` those of two-qubit gates too.
         gradient: The method, which is `"shift"` or `"spsa"`. `"auto"` takes the adjoint method
             where values are exact, and parameter shift elsewhere.
         seed: The seed of the shots. Each call gets fresh ones, and the whole sequence replays.

@@ -20,14 +20,14 @@ MAX_OVERHEAD = 1.25
 
 def rounds(evaluator: Evaluator, n_rows: int) -> list[Work]:
     """Plan rounds that double up to the cap, or fewer where a device's overhead per job is high."""
+    if evaluator.execution.mitigation is not None:
+        raise ValueError("A sequential measurement tests raw counts, so it refuses mitigation.")
     request = evaluator.request(outcomes=True)
     if request.shots is None:
         raise ValueError(
             "A sequential measurement needs shots: they are its cap. "
             "Set shots, or leave out confidence."
         )
-    if evaluator.execution.mitigation is not None:
-        raise ValueError("A sequential measurement tests raw counts, so it refuses mitigation.")
     cap, first = request.shots, -(-FIRST_ROUND // evaluator.bases[0].n_members)
     doublings = max(0, math.ceil(math.log2(cap / first)))
 

@@ -1,11 +1,11 @@
 """Ways to draw the classes' values that a run with shots would give."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Protocol
 
 import numpy as np
 
-from qmc_qiskit.backends import Evaluation
+from qmc_qiskit.backends import Evaluation, folding
 from qmc_qiskit.backends.results import Outcomes
 from qmc_qiskit.checks import Array
 from qmc_qiskit.observables import Basis, ObservableSet
@@ -118,6 +118,29 @@ class OverMembers:
     def values(self, shots: int, repeats: int, rng: np.random.Generator) -> Array:
         draws = self._normal if shots * self._n_members >= NORMAL_SHOTS else self._outcomes
         return draws.values(shots, repeats, rng)
+
+
+class Extrapolated:
+    """Draws each level of noise by itself, and extrapolates."""
+
+    def __init__(self, levels: Sequence[Any]):
+        self._levels, self.size = levels, sum(level.size for level in levels)
+
+    def covariances(self) -> Array:
+        """Shape (N, K, K). The covariance of the classes at one shot per circuit."""
+        return np.tensordot(folding.WEIGHTS**2, [one.covariances() for one in self._levels], 1)
+
+    def values(self, shots: int, repeats: int, rng: np.random.Generator) -> Array:
+        return folding.to_zero([level.values(shots, repeats, rng) for level in self._levels])
+
+
+def over_levels(
+    kind: Callable[..., Any], observables: ObservableSet, bases: Sequence[Basis], result: Evaluation
+) -> Any:
+    """Draws of a kind from a result, which may be extrapolated."""
+    if not result.levels:
+        return kind(observables, bases, result)
+    return Extrapolated([kind(observables, bases, level) for level in result.levels])
 
 
 def _by_basis(

@@ -13,7 +13,14 @@ from qmc_qiskit.model.copies import screened
 from qmc_qiskit.model.decision import DecisionRule
 from qmc_qiskit.model.randomness import next_seed
 from qmc_qiskit.observables.bases import by_member
-from qmc_qiskit.shots.draws import Draws, FromCounts, FromProbabilities, Normal, OverMembers
+from qmc_qiskit.shots.draws import (
+    Draws,
+    FromCounts,
+    FromProbabilities,
+    Normal,
+    OverMembers,
+    over_levels,
+)
 
 # Numbers drawn at once.
 MAX_ENTRIES = 2**22
@@ -68,8 +75,9 @@ class Resampler:
         evaluator = Evaluator(model.circuit, model.observables, execution)
         result = _evaluated(evaluator, model, inputs, rng, outcomes=True)
         result = screened(result, evaluator.regions, model.observables)[0]
-        draws = FromCounts(model.observables, evaluator.bases, result)
-        return cls(model.rule, evaluator.name, result, draws, int(result.outcomes[0].totals.min()))
+        draws = over_levels(FromCounts, model.observables, evaluator.bases, result)
+        counted = result.levels[0] if result.levels else result
+        return cls(model.rule, evaluator.name, result, draws, int(counted.outcomes[0].totals.min()))
 
     @classmethod
     def recorded(cls, run: Measurement) -> Self:
@@ -79,13 +87,13 @@ class Resampler:
             ValueError: If it lacks what smaller runs are drawn from.
         """
         ownership.check_fixed_shots(run)
+        if run.mitigation not in (None, "readout"):
+            raise ValueError(f"Smaller runs cannot be drawn under mitigation={run.mitigation!r}.")
         if not run.shots or run.counts is None:
             raise ValueError(
                 "Smaller runs are drawn from a measurement's counts, and this one has none. Take "
                 "it with shots and counts=True."
             )
-        if run.mitigation not in (None, "readout"):
-            raise ValueError(f"Smaller runs cannot be drawn under mitigation={run.mitigation!r}.")
         if run.origin is None:
             raise ValueError("This measurement does not say which bases its counts are of.")
         bases = run.observables.terms.bases(run.origin.n_qubits, qubit_wise=run.origin.qubit_wise)
@@ -112,7 +120,7 @@ class Resampler:
                 with contextlib.suppress(MemoryError):
                     result = _evaluated(exact, model, inputs, None, outcomes=True)
                     draws = OverMembers if result.member_outcomes else FromProbabilities
-                    listed = draws(model.observables, exact.bases, result)
+                    listed = over_levels(draws, model.observables, exact.bases, result)
                     return cls(model.rule, exact.name, result, listed)
             result = _evaluated(exact, model, inputs, None, outcomes=False)
             shots = min(max(COVARIANCE_SHOTS // len(inputs), FEWEST_PER_ROW), MOST_PER_ROW)
@@ -120,7 +128,8 @@ class Resampler:
             sample = _evaluated(sampled, model, inputs, rng, outcomes=True)
         except (MemoryError, BackendError) as error:
             raise NoReferenceError(f"No exact reference can be computed. {error}") from None
-        normal = Normal(result.values, FromCounts(model.observables, sampled.bases, sample))
+        spread = over_levels(FromCounts, model.observables, sampled.bases, sample)
+        normal = Normal(result.values, spread)
         return cls(model.rule, exact.name, result, normal)
 
     def taken(self, shots: int) -> int:
@@ -146,7 +155,8 @@ def _evaluated(
     *,
     outcomes: bool,
 ) -> Evaluation:
-    request, weights = evaluator.request(outcomes=outcomes), model.parameters.circuit
+    request, weights = evaluator.request(), model.parameters.circuit
+    request = request._replace(outcomes=request.outcomes or outcomes)
     work = [Work(len(inputs), request)]
     call = evaluator.call_on(inputs, weights, work, next_seed(rng), model.recipe)
     with evaluator.call(call) as opened:

@@ -12,6 +12,7 @@ from qiskit.transpiler import Target
 from qmc_qiskit.backends import gradients, mitigation
 from qmc_qiskit.backends.base import Runner
 from qmc_qiskit.backends.experiments import Experiment
+from qmc_qiskit.backends.noise.extrapolating import ExtrapolatingRunner
 from qmc_qiskit.backends.noise.on_native import NativeEngine
 from qmc_qiskit.backends.noise.simulation import MAX_EXACT_WIDTH, NoisySimulation
 from qmc_qiskit.backends.placing import TranspilerOptions, is_device, place
@@ -40,7 +41,8 @@ def noisy_runner(
     """The runner that samples a noisy simulation, or the one that gives its exact values."""
     if sampled:
         return SamplingRunner.simulating(name, problem, options, target, simulation)
-    return ExactNoiseRunner(name, problem, options, target, simulation)
+    plain = ExactNoiseRunner(name, problem, options, target, simulation)
+    return ExtrapolatingRunner(plain, plain.running) if problem.extrapolates else plain
 
 
 class _Marginal(NamedTuple):
@@ -88,6 +90,13 @@ class ExactNoiseRunner(Runner):
     @cached_property
     def experiments(self) -> list[Experiment]:
         return place(self.problem.circuit, self.bases, self._target, self._options)
+
+    def running(self, experiments: list[Experiment]) -> "ExactNoiseRunner":
+        """The same runner for other circuits that measure the same bits."""
+        where = self._options, self._target, self._simulation
+        runner = ExactNoiseRunner(self.name, self.problem, *where)
+        runner.experiments = experiments
+        return runner
 
     def block_rows(self, request: Request) -> int:
         return min(super().block_rows(request), BLOCK_ROWS)

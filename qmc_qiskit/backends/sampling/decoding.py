@@ -22,17 +22,19 @@ class Decoder:
     """Reads the results of jobs that were built for one set of experiments.
 
     Attributes:
-        bases: The basis of each PUB.
+        bases: The basis of each PUB at one level of noise.
         calibration_bits: Per basis, its bits in the calibration PUBs, if the jobs carry any.
         estimator_mitigates: Whether the Estimator does more than average its shots. Its own
             errors are then taken where they are larger than those of shot noise.
         copies: How many copies each PUB holds.
+        n_levels: At how many levels of noise the bases run, one level after another.
     """
 
     bases: tuple[Basis, ...]
     calibration_bits: list[list[int]] | None = None
     estimator_mitigates: bool = False
     copies: int = 1
+    n_levels: int = 1
 
     def __call__(
         self, result: Finished, n_bindings: int, shots: int | None, *, joint: bool = True
@@ -99,27 +101,37 @@ class Decoder:
     def _counted(
         self, arrays: dict[str, Array], n_bindings: int, shots: int, joint: bool, kept: Array
     ) -> Evaluation:
-        by_basis = []
-        for index, basis in enumerate(self.bases):
+        by_pub = []
+        for index, basis in enumerate(self.bases * self.n_levels):
             n_bits = len(basis.qubits)
             bits = unpacked(arrays[f"bits{index}"], self.copies * n_bits)
-            by_basis.append(bits.reshape(n_bindings, -1, self.copies, n_bits))
-            if (taken := by_basis[-1].shape[1]) < shots:
+            by_pub.append(bits.reshape(n_bindings, -1, self.copies, n_bits))
+            if (taken := by_pub[-1].shape[1]) < shots:
                 raise BackendError(f"The sampler took {taken} shots where {shots} were asked.")
         matrices, readable = self._matrices_by_copy(arrays)
         inverses = [mitigation.inverted(own) for own in matrices] or None
-        kept = kept & readable
+        kept, n_bases = kept & readable, len(self.bases)
+        levels = [by_pub[at : at + n_bases] for at in range(0, len(by_pub), n_bases)]
+        result = Evaluation.extrapolated([self._pooled(by, inverses, joint, kept) for by in levels])
+        if matrices:
+            taken = math.prod(arrays[f"bits{len(by_pub)}"].shape[:-1])
+            variances = [mitigation.chance_variances(own[kept], taken) for own in matrices]
+            errors = [np.sqrt(own.sum(axis=0)) / len(own) for own in variances]
+            result = result.calibrated(self.bases, errors)
+        result.unreadable = frozenset(np.flatnonzero(~readable).tolist())
+        return result
+
+    def _pooled(
+        self, by_basis: list[Array], inverses: list[Array] | None, joint: bool, kept: Array
+    ) -> Evaluation:
+        """From each basis's shots, shape (B, shots, copies, m), over the copies that are kept."""
+        n_bindings = len(by_basis[0])
         # Pooled shots of unequal copies vary a little more than their mean does, which is safe.
         pooled = self._of_shots(
             [bits.compress(kept, 2).reshape(n_bindings, -1, bits.shape[3]) for bits in by_basis],
             inverses and [inverse[kept].mean(axis=0) for inverse in inverses],
             joint,
         )
-        if matrices:
-            taken = math.prod(arrays[f"bits{len(self.bases)}"].shape[:-1])
-            variances = [mitigation.chance_variances(own[kept], taken) for own in matrices]
-            errors = [np.sqrt(own.sum(axis=0)) / len(own) for own in variances]
-            pooled = pooled.calibrated(self.bases, errors)
         if self.copies > 1:
             pooled.copy_values = np.empty((n_bindings, self.copies, pooled.values.shape[1]))
             for copy in range(self.copies):
@@ -130,7 +142,6 @@ class Decoder:
                     mean, _ = Outcomes.of_shots(own[index]).moments(basis, inverse)
                     pooled.copy_values[:, copy, basis.terms] = mean
             pooled.values = pooled.copy_values[:, kept].mean(axis=1)
-            pooled.unreadable = frozenset(np.flatnonzero(~readable).tolist())
         return pooled
 
     def _of_shots(self, bits: list[Array], inverses: list[Array] | None, joint: bool) -> Evaluation:
@@ -146,7 +157,8 @@ class Decoder:
         if self.calibration_bits is None:
             return None
         n_bits = 1 + max(map(max, self.calibration_bits))
-        zeros, ones = (unpacked(arrays[f"bits{len(self.bases) + i}"], n_bits) for i in (0, 1))
+        first = len(self.bases) * self.n_levels
+        zeros, ones = (unpacked(arrays[f"bits{first + i}"], n_bits) for i in (0, 1))
         return mitigation.assignment_matrices(zeros, ones)
 
     def _matrices_by_copy(self, arrays: dict[str, Array]) -> tuple[list[Array], Array]:

@@ -11,7 +11,7 @@ from qmc_qiskit.checks import Array
 
 
 class Job(NamedTuple):
-    """One submission: a PUB per basis, and then any PUBs of the readout calibration.
+    """One submission: a PUB per basis and level of noise, and then any of the calibration.
 
     Attributes:
         kind: `"estimator"` or `"sampler"`.

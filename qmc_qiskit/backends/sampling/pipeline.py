@@ -7,6 +7,7 @@ from functools import cached_property
 from qiskit.transpiler import Target
 
 from qmc_qiskit.backends.experiments import Experiment
+from qmc_qiskit.backends.folding import noise_levels
 from qmc_qiskit.backends.mitigation import ReadoutCalibration
 from qmc_qiskit.backends.placing import is_device
 from qmc_qiskit.backends.pricing import Estimate, JobSize, Pricing, Tariff, Terms
@@ -74,11 +75,18 @@ class Pipeline:
     def pricing(self, heading: Estimate) -> Pricing:
         """Prices of exactly the jobs that `evaluate` would submit."""
         depth, two_qubit_gates = self._circuit_figures
-        first, n_bases = self.experiments[0], len(self.experiments)
+        first, n_bases = self.experiments[0], len(self.measured)
         heading = replace(
             heading, depth=depth, two_qubit_gates=two_qubit_gates, copies=first.copies
         )
         return Pricing(heading, self.problem, n_bases, self._job_size, self._tariff, first.room)
+
+    @cached_property
+    def measured(self) -> list[Experiment]:
+        """All that run for each binding: the experiments, and then any with folded gates."""
+        if not self.problem.extrapolates:
+            return self.experiments
+        return [one for level in noise_levels(self.experiments) for one in level]
 
     @cached_property
     def calibration(self) -> ReadoutCalibration | None:
@@ -89,14 +97,14 @@ class Pipeline:
     def decoder(self) -> Decoder:
         bases = tuple(experiment.basis for experiment in self.experiments)
         bits = None if self.calibration is None else self.calibration.bits
-        copies = self.experiments[0].copies
-        return Decoder(bases, bits, self.traits.estimator_mitigates, copies)
+        copies, n_levels = self.experiments[0].copies, len(self.measured) // len(bases)
+        return Decoder(bases, bits, self.traits.estimator_mitigates, copies, n_levels)
 
     @cached_property
     def _builder(self) -> JobBuilder:
         traits, target = self.traits, self.target
         return JobBuilder(
-            self.experiments,
+            self.measured,
             len(self.problem.circuit.gate_slots),
             self.calibration,
             traits.terms.limits,
@@ -107,13 +115,13 @@ class Pipeline:
 
     @cached_property
     def _tariff(self) -> Tariff:
-        return self.traits.terms.tariff([one.circuit for one in self.experiments], self.target)
+        return self.traits.terms.tariff([one.circuit for one in self.measured], self.target)
 
     @cached_property
     def _circuit_figures(self) -> tuple[int, int]:
         return (
-            max(experiment.circuit.depth() for experiment in self.experiments),
-            max(one.unmeasured.num_nonlocal_gates() // one.copies for one in self.experiments),
+            max(experiment.circuit.depth() for experiment in self.measured),
+            max(one.unmeasured.num_nonlocal_gates() // one.copies for one in self.measured),
         )
 
     def _job_size(self, request: Request) -> JobSize:

@@ -128,14 +128,15 @@ class Device(TranspilerOptions, Backend):
 
     def _runner(self, device: Any, problem: Problem, *, sampled: bool) -> Runner:
         setting: tuple[str, Problem, TranspilerOptions, Target | None]
-        setting = self.name, problem, self, device.target
         noise = self._noise(device)
+        target = noise.calibration.target if isinstance(noise, CalibratedNoise) else device.target
+        setting = self.name, problem, self, target
         if noise is None:
             if not sampled or self.simulator != "auto":
                 raise BackendError(f"{self.name} has no noise model, so it cannot be simulated.")
             return SamplingRunner(*setting, functools.partial(_primitive, device))
         if isinstance(noise, ModelledNoise) and not noise.model.is_ideal():
-            setting = self.name, problem, *self._fitting(problem, noise, device.target)
+            setting = self.name, problem, *self._fitting(problem, noise, target)
         if sampled and isinstance(noise, ModelledNoise) and self.simulator != "native":
             # The user's own AerSimulator, with its method and all its other options.
             shots = AerShots(device, apart=problem.member is not problem)

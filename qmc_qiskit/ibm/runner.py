@@ -13,6 +13,7 @@ from qmc_qiskit.backends.base import Runner
 from qmc_qiskit.backends.errors import BackendError
 from qmc_qiskit.backends.experiments import Experiment
 from qmc_qiskit.backends.placing import TranspilerOptions, packed, place
+from qmc_qiskit.backends.placing.reported import reported_target
 from qmc_qiskit.backends.pricing import Estimate, Pricing
 from qmc_qiskit.backends.problem import Problem, Request
 from qmc_qiskit.backends.provenance import DeviceCalibration, Setup, calibration_of
@@ -125,9 +126,9 @@ class RuntimeRunner(Runner):
         with as_backend_error(device.service, f"read the calibration of {device.name}"):
             properties = device.properties()
         if self._site is None or known is None or known.properties() != properties:
-            placed = self._placed(device.target, self._options)
+            placed = self._placed(target := reported_target(device), self._options)
             site = self._site_on(device, placed, self._traits(device))
-            self._site = replace(site, calibration=calibration_of(placed, device.target))
+            self._site = replace(site, calibration=calibration_of(placed, target))
         self.name = device.name
         return self._site
 
@@ -159,7 +160,7 @@ class RuntimeRunner(Runner):
                 self.fresh_site()
             except NoAccountError:
                 device = snapshot(self._device_name or "")
-                placed = self._placed(getattr(device, "target", None), self._options)
+                placed = self._placed(device and reported_target(device), self._options)
                 self._site = self._site_on(device, placed, self._traits(device), connected=False)
         assert self._site is not None
         return self._site

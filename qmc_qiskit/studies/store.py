@@ -20,7 +20,7 @@ from qmc_qiskit.studies.tasks import TableRow
 FORMAT = 3
 # Raise these when a release changes what cells compute, so that no table mixes the two. The second
 # is for curves and for fake devices.
-NUMERICS, NOISY_NUMERICS = 1, 3
+NUMERICS, NOISY_NUMERICS = 1, 4
 # These follow the data and each other, so they pass only to a cell that agrees in all of them.
 _SHAPING = ("observables", "encoding", "n_qubits")
 

@@ -12,7 +12,8 @@ import numpy as np
 from qiskit.circuit.library import IGate
 from qiskit.transpiler import Target
 
-from qmc_qiskit.backends.placing.targets import coherence_times, duration_of, error_of
+from qmc_qiskit.backends.placing.reported import reported_target
+from qmc_qiskit.backends.placing.targets import coherence_times, duration_of, error_of, more_of
 from qmc_qiskit.backends.steps import Step, Steps
 from qmc_qiskit.checks import Array
 from qmc_qiskit.simulators.noisy import Channel
@@ -26,6 +27,7 @@ class Calibration:
 
     Attributes:
         target: Its instructions with their errors and durations, and its qubits' T1 and T2.
+            Two-qubit gates have their errors in layers, where the device reports those.
         misreads: By qubit, the chance of reading 1 for 0 and that of reading 0 for 1.
     """
 
@@ -36,14 +38,10 @@ class Calibration:
     @classmethod
     def of(cls, device: Any, name: str | None = None) -> Self:
         """Read a `BackendV2`. Only IBM's `properties` tell the two readout errors apart."""
-        target, misreads = device.target, {}
-        properties = device.properties() if hasattr(device, "properties") else None
+        target, misreads = reported_target(device), {}
         for qubit in range(target.num_qubits):
-            reported = properties.qubit_property(qubit) if properties else {}
-            either = (error_of(target, "measure", (qubit,)),)
-            up, down = (
-                reported.get(f"prob_meas{way}", either)[0] for way in ("1_prep0", "0_prep1")
-            )
+            either = error_of(target, "measure", (qubit,))
+            up, down = more_of(target, "measure", (qubit,)).get("misreads", (either, either))
             misreads[qubit] = up, down
         return cls(name or device.name, target, misreads)
 

@@ -12,13 +12,17 @@ from qmc_qiskit.backends.experiments import Experiment, Region, compile_experime
 from qmc_qiskit.backends.placing.options import TranspilerOptions
 from qmc_qiskit.backends.placing.packing import fused_runs, moved, packed
 from qmc_qiskit.backends.placing.regions import Costs, good_regions, ranked_regions
-from qmc_qiskit.backends.placing.targets import is_device, working_part
+from qmc_qiskit.backends.placing.targets import is_device, without_outlying_zz, working_part
 from qmc_qiskit.backends.placing.transpiling import broken_parts, transpiled
 from qmc_qiskit.backends.steps import Steps
 from qmc_qiskit.circuits import LoweredCircuit
 from qmc_qiskit.observables import Basis
 
 Layout = Sequence[int | None]
+
+
+class _TooManyCopiesError(BackendError):
+    """The device has room for the circuit, but not so many times."""
 
 
 def place(
@@ -30,7 +34,8 @@ def place(
     """One experiment per basis, ready to run, all on one layout.
 
     On a device they hold only what can reach a measured bit, and lie on its best regions. A
-    member is transpiled once, and each takes a region.
+    member is transpiled once, and each takes a region. Couplers with an outlying ZZ are left out,
+    unless the user's layout or the first copy needs them.
 
     Raises:
         BackendError: They do not fit, the user's layout or pass manager needs a broken part, or
@@ -42,6 +47,19 @@ def place(
         logical = compile_experiments(circuit, bases, prune=target is not None)
         whole = transpiled(logical, target, options)
         return whole if target is None else _checked(whole, target, options)
+    if (quiet := without_outlying_zz(target, options.layout or ())) is not target:
+        try:
+            return _checked(_on_regions(circuit, bases, quiet, options), quiet, options)
+        except _TooManyCopiesError:
+            raise
+        except BackendError:
+            pass
+    return _on_regions(circuit, bases, target, options)
+
+
+def _on_regions(
+    circuit: LoweredCircuit, bases: tuple[Basis, ...], target: Target, options: TranspilerOptions
+) -> list[Experiment]:
     members, n_members, member_bases = circuit.members, bases[0].n_members, bases
     if members is not None and n_members > 1:
         circuit = members.circuit
@@ -114,7 +132,7 @@ def _copies(regions: list[Region], n_members: int, wanted: int | str) -> list[Re
     n_copies = room if wanted == "auto" else int(wanted)
     if n_copies > room:
         what = "this circuit" if n_members == 1 else f"these {n_members} members"
-        raise BackendError(
+        raise _TooManyCopiesError(
             f"The device has good regions for {room} copies of {what}, not for {n_copies}. "
             "copies='auto' takes them all."
         )

@@ -1,11 +1,18 @@
 """What a device's target says about its parts."""
 
+import copy
 import math
+import statistics
+from collections import Counter
+from collections.abc import Collection
+from typing import Any
 
-from qiskit.transpiler import Target
+from qiskit.transpiler import InstructionProperties, Target
 
 # A gate or a readout with this error carries no information. IBM marks dead couplers with 1.
 BROKEN_ERROR = 0.5
+# A coupler's static ZZ is outlying above this many times the chip's median, and above these hertz.
+OUTLYING_ZZ, HARMLESS_ZZ = 5, 20e3
 
 
 def is_device(target: Target | None) -> bool:
@@ -17,6 +24,11 @@ def error_of(target: Target, name: str, qubits: tuple[int, ...]) -> float:
     """The calibrated error of one instruction, or 0 where there is none."""
     properties = target[name].get(qubits) if name in target else None
     return getattr(properties, "error", None) or 0.0
+
+
+def more_of(target: Target, name: str, qubits: tuple[int, ...]) -> dict[str, Any]:
+    """The figures of one instruction beside its error and duration. See `with_properties`."""
+    return getattr(target[name].get(qubits) if name in target else None, "more", {})
 
 
 def is_broken(target: Target, name: str, qubits: tuple[int, ...]) -> bool:
@@ -36,6 +48,35 @@ def coherence_times(target: Target, qubit: int) -> tuple[float, float]:
     properties = target.qubit_properties and target.qubit_properties[qubit]
     t1, t2 = (getattr(properties, name, None) or math.inf for name in ("t1", "t2"))
     return t1, min(t2, 2 * t1)
+
+
+def without_outlying_zz(target: Target, wanted: Collection[int | None] = ()) -> Target:
+    """The target with one qubit of each coupler of outlying ZZ marked as broken, if it has any.
+
+    Static ZZ acts whenever both qubits are in use, with or without a gate between them. The one
+    that goes is not among the `wanted`, and has the fewer couplers or else the worse readout.
+    """
+    zz = {
+        frozenset(qubits): hertz
+        for name in target
+        for qubits in target[name]
+        if qubits and len(qubits) == 2 and (hertz := more_of(target, name, qubits).get("zz"))
+    }
+    most = max(OUTLYING_ZZ * statistics.median(zz.values() or [0]), HARMLESS_ZZ)
+    if not (outlying := [pair for pair, hertz in zz.items() if hertz > most]):
+        return target
+    couplers = set(map(frozenset, target.build_coupling_map().get_edges()))
+    degree, shunned = Counter(qubit for pair in couplers for qubit in pair), set[int]()
+    for pair in outlying:
+        if shunned.isdisjoint(pair) and (ends := sorted(pair.difference(wanted))):
+            shunned.add(min(ends, key=lambda q: (degree[q], -error_of(target, "measure", (q,)))))
+    marked = copy.deepcopy(target)
+    for name in target:
+        for qubits in filter(None, target[name]):
+            if not shunned.isdisjoint(qubits):
+                broken = InstructionProperties(duration_of(target, name, qubits), 1.0)
+                marked.update_instruction_properties(name, qubits, broken)
+    return marked
 
 
 def working_part(target: Target) -> Target:

@@ -137,6 +137,7 @@ class StandIn:
         dead_couplers: The pairs of qubits whose gates have the error 1, on every device.
         faulty_qubits: The qubits that are marked as not operational, on every device.
         shot_loop: The most circuits in one shot loop. IBM does not publish its own limit.
+        history: Makes the reply about a past calibration from today's.
         clock: The time in seconds, which passes only when a test moves it.
     """
 
@@ -165,6 +166,8 @@ class StandIn:
     dead_couplers: tuple = ()
     faulty_qubits: tuple = ()
     shot_loop: float = math.inf
+    history: object = lambda properties: properties
+    history_asked: list = field(default_factory=list)
 
     def __enter__(self):
         self.server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
@@ -204,7 +207,7 @@ class StandIn:
             "POST /v3/resources/search": self._instances,
             "GET /catalog/(.*)": self._plan,
             "GET /backends": lambda: self._devices(instance),
-            r"GET /backends/(\w+)/(\w+)": self._device,
+            r"GET /backends/(\w+)/(\w+)": functools.partial(self._device, query),
             "GET /instances/usage": lambda: self._usage(instance),
             "POST /jobs": lambda: self._submit(json.loads(body), instance),
             "GET /jobs": lambda: self._search(query, instance),
@@ -254,7 +257,9 @@ class StandIn:
         ]
         return {"devices": devices}
 
-    def _device(self, name, part):
+    def _device(self, query, name, part):
+        if "updated_before" in query:
+            return self._history(name, datetime.fromisoformat(query["updated_before"][0]))
         if part == "status":
             status = "maintenance" if name in self.paused else "active"
             return {"state": True, "status": status, "length_queue": self.queues[name]}
@@ -265,6 +270,10 @@ class StandIn:
         if part == "properties" and (self.dead_couplers or self.faulty_qubits):
             reply = self._damaged(copy.deepcopy(reply))
         return reply
+
+    def _history(self, name, when):
+        self.history_asked.append(when)
+        return self.history(copy.deepcopy(self._device({}, name, "properties")))
 
     def _damaged(self, properties):
         for gate in properties["gates"]:

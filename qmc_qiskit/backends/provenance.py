@@ -3,7 +3,7 @@
 import functools
 import importlib.metadata
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple, Self
@@ -13,20 +13,25 @@ from qiskit import QuantumCircuit, qpy
 from qiskit.transpiler import Target
 
 from qmc_qiskit.backends.experiments import Experiment
+from qmc_qiskit.backends.placing.targets import more_of
 from qmc_qiskit.backends.placing.transpiling import instructions
 from qmc_qiskit.checks import Array
 from qmc_qiskit.storage import Header
 
 _PACKAGES = ("qmc_qiskit", "qiskit", "qiskit-aer", "qiskit-ibm-runtime")
 
-DeviceCalibration = dict[str, list[dict[str, Any]]]
+DeviceCalibration = dict[str, Any]
 
 
 class Receipt(NamedTuple):
-    """When a call ran, and its QPU seconds, which are `None` until IBM has counted them."""
+    """When a call ran, and its QPU seconds, which are `None` until IBM has counted them.
+
+    `calibration` is the device's at that time, if IBM has given it.
+    """
 
     time: datetime
     charge: float | None
+    calibration: DeviceCalibration | None = None
 
 
 class Setup(NamedTuple):
@@ -71,9 +76,12 @@ class Provenance:
         charge: The QPU seconds of all its jobs, failed ones included. It is 0 on a simulator, and
             `None` until IBM has counted them.
         versions: The versions of this package, Qiskit, Aer and Runtime.
-        calibration: On a device, what it reported when the circuits were placed. `"qubits"` has
-            `t1` and `t2` of each qubit in use, and `"instructions"` has the `error` and `duration`
-            of each gate, coupler and readout in use. Times are in seconds.
+        calibration: On a device, what it reported. It has `"as_of_run": True` if IBM gave it for
+            `time`, and otherwise dates from when the circuits were placed. `"qubits"` has `t1` and
+            `t2` of each qubit in use, and `"instructions"` has the `error` and `duration` of each
+            gate, coupler and readout in use. Times are in seconds. On IBM's devices and their
+            snapshots, a coupler's `error` is that in layers, beside its `isolated_error` and its
+            static `zz` in hertz, and a readout has its `misreads` of a 0 and of a 1.
         measured_qubits: On a device, the physical qubits that the values come from, ascending.
         readout_matrices: Under mitigation with shots, one array per job, of shape (qubits, 2, 2).
             It holds P(read | prepared) of each measured qubit.
@@ -106,7 +114,8 @@ class Provenance:
 
 def provenance_of(setup: Setup, receipt: Receipt) -> Provenance:
     """The record of a call whose readout has not been calibrated yet."""
-    return Provenance(*receipt, dict(_versions()), readout_matrices=(), **setup._asdict())
+    when = receipt.time, receipt.charge
+    return Provenance(*when, dict(_versions()), readout_matrices=(), **setup._asdict())
 
 
 def to_stored(record: Provenance) -> tuple[dict[str, Any], dict[str, Array]]:
@@ -128,12 +137,21 @@ def from_stored(fields: Mapping[str, Any], arrays: Mapping[str, Array]) -> Prove
 
 def calibration_of(experiments: Sequence[Experiment], target: Target) -> DeviceCalibration:
     """What a device reports about the qubits and instructions that experiments use."""
+    return _about({step for one in experiments for step in instructions(one.circuit)}, target)
 
+
+def as_of_run(placed: DeviceCalibration, target: Target) -> DeviceCalibration:
+    """The parts that a calibration describes, with the figures of the time at which they ran."""
+    used = [(entry["name"], tuple(entry["qubits"])) for entry in placed["instructions"]]
+    return _about(used, target) | {"as_of_run": True}
+
+
+def _about(steps: Iterable[tuple[str, tuple[int, ...]]], target: Target) -> DeviceCalibration:
     def figures(source: Any, *names: str) -> dict[str, float | None]:
         values = {name: getattr(source, name, None) for name in names}
         return {name: None if value is None else float(value) for name, value in values.items()}
 
-    used = sorted({step for one in experiments for step in instructions(one.circuit)})
+    used = sorted(steps)
     by_qubit = target.qubit_properties or [None] * target.num_qubits
     return {
         "qubits": [
@@ -143,6 +161,7 @@ def calibration_of(experiments: Sequence[Experiment], target: Target) -> DeviceC
         "instructions": [
             {"name": name, "qubits": list(qubits)}
             | figures(target[name].get(qubits), "error", "duration")
+            | more_of(target, name, qubits)
             for name, qubits in used
         ],
     }

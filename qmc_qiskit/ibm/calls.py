@@ -19,6 +19,7 @@ from qmc_qiskit.backends.provenance import DeviceCalibration, Receipt
 from qmc_qiskit.backends.sampling.jobs import Job
 from qmc_qiskit.checks import Array
 from qmc_qiskit.ibm import owners
+from qmc_qiskit.ibm.drift import recorded
 from qmc_qiskit.ibm.journal import (
     CallState,
     JobState,
@@ -208,7 +209,9 @@ def receipt(journal: Journal, call: int) -> Receipt:
         if job["state"] == JobState.DONE and job["kind"] != "session"
     ]
     charges = [job["charged"] for job in jobs]
-    return Receipt(min(times, default=datetime.now(UTC)), None if None in charges else sum(charges))
+    charge, known = None if None in charges else sum(charges), recorded(journal, call)
+    as_run = known if known and known.get("as_of_run") else None
+    return Receipt(min(times, default=datetime.now(UTC)), charge, as_run)
 
 
 def _take(db: sqlite3.Connection, call: int) -> None:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from qmc_qiskit.backends import Call, Opened
 from qmc_qiskit.backends.provenance import Receipt, Setup
 from qmc_qiskit.ibm.calls import CallRecord, receipt
+from qmc_qiskit.ibm.drift import record_as_of_run
 from qmc_qiskit.ibm.journal import PAID, Journal
 from qmc_qiskit.ibm.matching import Wanted, earlier_call, recipe_in
 from qmc_qiskit.ibm.modes import BatchMode, JobMode, Mode, SessionMode
@@ -102,6 +103,8 @@ def paid_call(
         submitter = Submitter(policy, record, tracker, mode, site.pricing.tariff, first)
         with contextlib.closing(mode), runner.running_on(site, submitter):
             yield PaidCall(record.seed, runner, record, site, submitter, call)
+        if waits and not call.trains:
+            record_as_of_run(journal, record.id, lambda job: site.device)
         on_failure.pop_all()
     if waits or record.reused:
         on_delivery(record.end)

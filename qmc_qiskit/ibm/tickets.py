@@ -18,6 +18,7 @@ from qmc_qiskit.backends.sampling.jobs import Finished, Job
 from qmc_qiskit.checks import Array
 from qmc_qiskit.ibm.account import connect
 from qmc_qiskit.ibm.calls import finish, receipt
+from qmc_qiskit.ibm.drift import record_as_of_run
 from qmc_qiskit.ibm.journal import (
     CallState,
     JobState,
@@ -103,6 +104,11 @@ class Ticket:
         with contextlib.suppress(BackendError):
             for job in self.journal.select("call = ? AND charged IS NULL", self._call):
                 self._tracker.refresh(job)
+        record_as_of_run(
+            self.journal,
+            self._call,
+            lambda job: self._tracker.service.backend(job["device"], job["instance"]),
+        )
         return receipt(self.journal, self._call)
 
     def mark_collected(self) -> None:

@@ -107,6 +107,7 @@ def labelled(
             form.provenance,
             time=receipt.time,
             charge=receipt.charge,
+            calibration=receipt.calibration or form.provenance.calibration,
             readout_matrices=result.readout_matrices,
         ),
         **rounds,

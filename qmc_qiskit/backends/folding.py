@@ -32,15 +32,19 @@ def error_at_zero(by_level: Sequence[Array]) -> Array:
     return np.sqrt(np.tensordot(WEIGHTS**2, np.square(by_level), axes=1))
 
 
+def noise_factors(experiments: list[Experiment]) -> tuple[int, ...]:
+    """Those that placed experiments run at: just one if they have nothing to fold."""
+    has_gates = any(one.unmeasured.num_nonlocal_gates() for one in experiments)
+    return NOISE_FACTORS if has_gates else (1,)
+
+
 def noise_levels(experiments: list[Experiment]) -> list[list[Experiment]]:
-    """Placed experiments at each level of noise, or at just one if they have nothing to fold.
+    """Placed experiments at each level of noise.
 
     Raises:
         BackendError: A two-qubit gate is not its own inverse.
     """
-    if not any(one.unmeasured.num_nonlocal_gates() for one in experiments):
-        return [experiments]
-    return [[_folded(one, factor) for one in experiments] for factor in NOISE_FACTORS]
+    return [[_folded(one, factor) for one in experiments] for factor in noise_factors(experiments)]
 
 
 def _folded(experiment: Experiment, factor: int) -> Experiment:
@@ -58,8 +62,7 @@ def _folded(experiment: Experiment, factor: int) -> Experiment:
                 f"and cx, but the transpiled circuit holds {step.name!r}. Transpile to one of "
                 "those, or use mitigation='readout'."
             )
-        for added in [CircuitInstruction(Barrier(len(step.qubits)), step.qubits), step] * (
-            factor - 1
-        ):
+        barrier = CircuitInstruction(Barrier(len(step.qubits)), step.qubits)
+        for added in [barrier, step] * (factor - 1):
             circuit.append(added, copy=False)
     return replace(experiment, circuit=circuit)

@@ -18,7 +18,7 @@ from qmc_qiskit.backends import (
     resolve_backend,
 )
 from qmc_qiskit.backends.experiments import Region
-from qmc_qiskit.backends.folding import noise_levels
+from qmc_qiskit.backends.folding import noise_factors
 from qmc_qiskit.backends.mitigation import resolve_mitigation
 from qmc_qiskit.checks import Array
 from qmc_qiskit.circuits import Angles, ModelCircuit
@@ -101,11 +101,10 @@ class Evaluator:
         return self.runner.bases
 
     @property
-    def circuits_per_row(self) -> int:
-        """How many circuits each take `shots`: one per basis and level of noise."""
-        if not self.runner.problem.extrapolates:
-            return len(self.bases)
-        return sum(map(len, noise_levels(self.runner.experiments)))
+    def n_levels(self) -> int:
+        """At how many levels of noise each basis takes its shots."""
+        extrapolates = self.runner.problem.extrapolates
+        return len(noise_factors(self.runner.experiments)) if extrapolates else 1
 
     @property
     def layout(self) -> tuple[int | None, ...] | None:

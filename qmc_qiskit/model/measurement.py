@@ -124,7 +124,8 @@ class Measurement:
     def shots(self) -> int | None:
         """The shots per basis, or `None` if the values are exact or were taken in rounds."""
         is_fixed = self.decided is None and self.total_shots.any()
-        return int(self.total_shots[0]) // len(self.bases) if is_fixed else None
+        n_circuits = len(self.bases) * (self.origin.n_levels if self.origin else 1)
+        return int(self.total_shots[0]) // n_circuits if is_fixed else None
 
     @property
     def labels(self) -> Array:

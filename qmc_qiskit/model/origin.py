@@ -3,7 +3,7 @@
 from typing import Self
 
 import numpy as np
-from pydantic import FiniteFloat
+from pydantic import FiniteFloat, PositiveInt
 
 from qmc_qiskit.checks import Array
 from qmc_qiskit.model.evaluator import Evaluator
@@ -23,6 +23,7 @@ class Origin(Header):
         noise: What `Execution.noise` was.
         optimization_level: That of the transpiler.
         qubit_wise: Whether Pauli strings were grouped qubit-wise.
+        n_levels: At how many levels of noise each basis took its shots.
     """
 
     weights: FiniteFloat
@@ -30,6 +31,7 @@ class Origin(Header):
     noise: str | None
     optimization_level: int
     qubit_wise: bool
+    n_levels: PositiveInt = 1
 
     @classmethod
     def of(cls, model: FittedModel, evaluator: Evaluator) -> Self:
@@ -39,6 +41,7 @@ class Origin(Header):
             noise=evaluator.execution.noise,
             optimization_level=getattr(evaluator.backend, "optimization_level", 2),
             qubit_wise=getattr(evaluator.backend, "qubit_wise", False),
+            n_levels=evaluator.n_levels,
         )
 
     def has_weights_of(self, model: FittedModel) -> bool:

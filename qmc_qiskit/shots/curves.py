@@ -121,7 +121,8 @@ def _of_classifier(
 ) -> _Curve:
     model, execution, inputs = clf.fitted_model_, clf.execution, clf.encode(X)
     truth = None if y is None else checks.label_indices(y, len(inputs), model.classes)
-    n_bases = model.evaluator(execution).circuits_per_row
+    evaluator = model.evaluator(execution)
+    n_bases = len(evaluator.bases) * evaluator.n_levels
     counts = _per_basis(name, totals, n_bases)
     if is_default:
         counts = _within_price(counts, model, execution)

@@ -28,7 +28,7 @@ from qmc_qiskit.backends.experiments import Experiment
 from qmc_qiskit.backends.folding import noise_levels
 from qmc_qiskit.model import Evaluator, Execution
 from qmc_qiskit.observables import PauliSums
-from qmc_qiskit.shots import plan_shots, shot_curves
+from qmc_qiskit.shots import compare, plan_shots, shot_curves
 from qmc_qiskit.shots.resampling import Resampler
 
 SMALL = reuploading_circuit(2, 2)
@@ -174,6 +174,15 @@ def test_plans_and_curves_count_both_levels():
     assert shot_curves(clf, ROWS, total_shots=[64], repeats=2)["shots"].tolist() == [32]
     plan = plan_shots(clf, ROWS, agreement=0.6)
     assert plan.total_shots == 2 * plan.shots
+
+
+def test_a_run_is_compared_and_calibrated_at_the_shots_that_were_set():
+    clf = fitted(Device("fake_manila", noise_scale=3), "pauli", mitigation="zne", shots=4096)
+    rows = np.tile(ROWS, (5, 1))
+    result = clf.measure(rows)
+    assert result.shots == 4096
+    assert not compare(clf, rows, result).beyond_shot_noise
+    assert clf.calibrate(result, LABELS * 5).measure(ROWS).offsets is not None
 
 
 def test_nothing_is_folded_without_noise_or_without_two_qubit_gates():

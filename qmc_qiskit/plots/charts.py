@@ -41,6 +41,8 @@ _LABELS = {
     "imbalance": "Minority / majority class size",
     "loss_variance": "Variance of the loss",
     "agreement": "Agreement with the exact label",
+    "value_error": "RMS error of the values",
+    "qpu_seconds": "QPU seconds",
 }
 
 

@@ -36,6 +36,7 @@ def draw(table: pd.DataFrame, study: StudyConfig, folder: Path) -> Iterator[Path
 def _apart(table: pd.DataFrame, spec: FigureConfig, axes: list[str]) -> FigureConfig:
     """Give lines or panels to each setting that varies and that a figure does not name."""
     within_cells = ["noise", "total_shots"] if "noise" in table else []
+    within_cells += ["qpu_seconds"] if "value_error" in table else []
     settings = [name for name in (*axes, *within_cells, "locality") if name in table]
     # Where x is measured, as the shots of a fit are, a setting may vary along it.
     named = [spec.lines, *spec.panels, None if spec.x in settings else spec.x]

@@ -51,10 +51,13 @@ class PlateauConfig(Section):
 
 
 class CurvesConfig(Section):
-    """`[curves]`: arguments of `shot_curves`. Those left out keep its defaults."""
+    """`[curves]`: arguments of `shot_curves`, or the `qpu_seconds` to measure for instead."""
 
     total_shots: list[pydantic.PositiveInt] | None = pydantic.Field(default=None, min_length=1)
     repeats: pydantic.PositiveInt | None = None
+    qpu_seconds: list[pydantic.PositiveFloat] | None = pydantic.Field(
+        default=None, min_length=1, exclude_if=lambda given: given is None
+    )
 
 
 class CellConfig(Section):

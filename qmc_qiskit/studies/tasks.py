@@ -1,7 +1,9 @@
 """What a cell does. A task turns config, data and a seed into rows of figures."""
 
+import bisect
 import copy
 import functools
+import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -9,6 +11,7 @@ import numpy as np
 from sklearn.metrics import f1_score
 
 from qmc_qiskit import checks
+from qmc_qiskit.backends import Device
 from qmc_qiskit.checks import Array
 from qmc_qiskit.classifier import QuantumClassifier
 from qmc_qiskit.config.baselines import baseline_labels, fit_forest
@@ -86,10 +89,11 @@ def _fits(cell: Cell, data: Data) -> Fits:
 
 
 def _curves(cell: Cell, data: Data) -> list[TableRow]:
+    of_one = _at_prices if cell.config.curves.qpu_seconds else _curves_of
     return [
         ({"fold": number} if cell.config.data.folds else {}) | row
         for number, (clf, split) in enumerate(_fits(cell, data), 1)
-        for row in _curves_of(cell, clf, split.test)
+        for row in of_one(cell, clf, split.test)
     ]
 
 
@@ -106,6 +110,37 @@ def _curves_of(cell: Cell, clf: QuantumClassifier, test: Data) -> list[TableRow]
             table["qpu_seconds"] = [one.estimate(test.X).device_seconds for one in at_each]
         table = table.drop(columns=["model", "backend", "noise_scale", "mitigation", "shots"])
         rows += [{"noise": noise} | row for row in table.to_dict("records")]
+    return rows
+
+
+def _at_prices(cell: Cell, clf: QuantumClassifier, test: Data) -> list[TableRow]:
+    """Predictions on `device` with the most shots that each price buys, against exact ones."""
+    exact = copy.copy(clf).set_params(backend="native", shots=None, mitigation=None).measure(test.X)
+    clf.set_params(backend=described_backend(cell.config.device, "device"))
+    curves, rows = cell.config.curves, []
+
+    def price(shots: int) -> float:
+        return clf.set_params(shots=shots).estimate(test.X).device_seconds
+
+    for seconds in curves.qpu_seconds or ():
+        # The first count that costs too much. A price that buys no shot gets no row.
+        too_many = next(1 << n for n in itertools.count() if price(1 << n) > seconds)
+        if shots := bisect.bisect_right(range(1, too_many), seconds, key=price):
+            clf.set_params(shots=shots)
+            seeds = np.random.SeedSequence(cell.seed).generate_state(curves.repeats or 1)
+            runs = [clf.set_params(random_state=int(seed)).measure(test.X) for seed in seeds]
+            squares = [(run.values - exact.values) ** 2 for run in runs]
+            rows.append(
+                {
+                    "qpu_seconds": seconds,
+                    "total_shots": int(runs[0].total_shots[0]),
+                    "agreement": np.mean([run.indices == exact.indices for run in runs]),
+                    "accuracy": np.mean([run.labels == test.y for run in runs]),
+                    "value_error": np.sqrt(np.mean(squares)),
+                }
+            )
+    if not rows:
+        raise ValueError(f"qpu_seconds buys no shot: one per row takes {price(1):.1f} seconds.")
     return rows
 
 
@@ -191,6 +226,10 @@ def check_task(config: CellConfig) -> None:
     if task == "plateau":
         unused += sorted(set(config.model.model_dump(exclude_none=True)) - _PLATEAU_KEYS)
         unused += ["folds"] if config.data.folds else []
+    if task == "curves" and config.curves.qpu_seconds:
+        device = None if config.device is None else config.backends()[-1]
+        if config.curves.total_shots or not (isinstance(device, Device) and device.default_shots):
+            raise ValueError("qpu_seconds needs a fake `device` that samples, and no total_shots.")
     if unused:
         raise ValueError(f"The task {task!r} does not use {', '.join(unused)}.")
 

@@ -86,3 +86,14 @@ def test_what_needs_images_says_so():
     assert "needs images" in study("task = 'linear_head'\n" + CONFIG).failures[0][1]
     with pytest.raises(ValueError, match=r"model\.augment applies only to images"):
         study(CONFIG.replace("epochs = 3", "augment = ['shift']"))
+
+
+def test_qpu_seconds_buy_the_most_shots_that_each_mitigation_can_have():
+    head = "task = 'curves'\ndevice = 'fake_manila'\n[curves]\nqpu_seconds = [0.1, 8]\n"
+    table = study(head + CONFIG + "[grid]\nmitigation = ['readout', 'zne']").table
+    assert table["qpu_seconds"].tolist() == [8, 8]
+    readout, zne = table["total_shots"]
+    assert zne == pytest.approx(readout, rel=0.1)
+    assert table["value_error"].between(0.01, 0.5).all()
+    with pytest.raises(ValueError, match="needs a fake `device`"):
+        study(head.replace("fake_", "ibm_") + CONFIG)

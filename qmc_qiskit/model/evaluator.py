@@ -92,6 +92,11 @@ class Evaluator:
         """Where the circuits run. For IBM's least busy device it is known once they have."""
         return self.runner.name
 
+    @cached_property
+    def noise(self) -> str | None:
+        """`Execution.noise`, which takes long to find for a large noise model."""
+        return self.execution.noise
+
     @property
     def on_device(self) -> bool:
         return self.runner.on_device

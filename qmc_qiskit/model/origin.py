@@ -38,7 +38,7 @@ class Origin(Header):
         return cls(
             weights=float(marks(model.parameters.to_vector())),
             n_qubits=model.circuit.n_qubits,
-            noise=evaluator.execution.noise,
+            noise=evaluator.noise,
             optimization_level=getattr(evaluator.backend, "optimization_level", 2),
             qubit_wise=getattr(evaluator.backend, "qubit_wise", False),
             n_levels=evaluator.n_levels,

@@ -38,8 +38,8 @@ class Comparison:
         noise_scale: The factor on the calibration's errors that fits the values best. It is `None`
             if the backend had no calibration.
         noise_scale_interval: The ends of its 95% interval.
-        device: A backend that rehearses at that scale. It has the qubits that the run used, with
-            the run's calibration, layout and copies.
+        device: A backend that rehearses at that scale. It has the run's calibration, layout and
+            copies. Of a real device, it has only the qubits that the run used.
         remembered: Whether plans for that IBM device now rest on this scale.
     """
 
@@ -73,8 +73,8 @@ class Comparison:
         if self.noise_scale_interval is not None:
             low, high = self.noise_scale_interval
             lines["noise scale"] = f"{self.noise_scale:.2f} (95% interval {low:.2f} to {high:.2f})"
-        verdict = "more than chance" if self.beyond_shot_noise else "as chance"
-        lines["residuals"] = f"{self.residual:.2f} times shot noise, {verdict} explains"
+        verdict = "beyond" if self.beyond_shot_noise else "within"
+        lines["residuals"] = f"{self.residual:.2f} times shot noise, {verdict} chance"
         if not run.total_shots.any():
             lines["residuals"] = f"at most {np.abs(run.values - self.rehearsed).max():.1e}"
         if self.device is not None and _is_real(run):
@@ -134,7 +134,7 @@ def compare(
         _slopes(run.values, exact),
         np.array([_slopes(one.values, exact) for one in run.copies or [run]]),
     )
-    if (device := recorded_device(run, backend)) is None:
+    if (device := recorded_device(model, inputs, run, backend)) is None:
         return Comparison(run, exact, exact, agreement, *slopes, *noise.judge(run.values - exact))
     kept = copies.kept(np.array([copy.disagrees for copy in run.copies] or [False]))
     try:

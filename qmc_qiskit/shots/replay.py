@@ -9,41 +9,47 @@ from qiskit.circuit.library import get_standard_gate_name_mapping
 from qiskit.providers import QubitProperties
 from qiskit.transpiler import InstructionProperties, Target
 
-from qmc_qiskit.backends import Device
+from qmc_qiskit.backends import BackendError, Device
 from qmc_qiskit.backends.device import chip_name, fake_device
-from qmc_qiskit.backends.noise.calibrated import Calibration
 from qmc_qiskit.backends.placing.targets import error_of
 from qmc_qiskit.backends.pricing import Terms
 from qmc_qiskit.backends.provenance import DeviceCalibration
 from qmc_qiskit.checks import Array
 from qmc_qiskit.ibm.account import snapshot
 from qmc_qiskit.ibm.runtime import PricedCalibration
-from qmc_qiskit.model import Evaluator, Execution, FittedModel, Measurement
+from qmc_qiskit.model import Evaluator, Execution, FittedModel, Measurement, predicting
+from qmc_qiskit.model.evaluator import EvaluatorCache
+from qmc_qiskit.records import identity
 
 
-def recorded_device(result: Measurement, backend: Any) -> Device | None:
-    """The qubits and couplers of a run as it found them, or `None` if it had no calibration.
+def recorded_device(
+    model: FittedModel, inputs: Array, result: Measurement, backend: Any
+) -> Device | None:
+    """What rehearses a run under its own calibration, or `None` if it had none.
+
+    It is the whole chip if a snapshot of it has the run's very figures, and else the parts that the
+    run used. The transpiler may route a little differently on those alone.
 
     Args:
+        model: The model that ran.
+        inputs: The rows that it ran on.
         result: The measurement.
-        backend: The classifier's, which may know the device's prices. It is never contacted.
+        backend: The classifier's, which may be that snapshot. It is never contacted.
     """
     record = result.provenance and result.provenance.calibration
     if not record or not any(step["error"] for step in record["instructions"]):
         return None
-    target, known = _target(record), _known_device(result.backend, backend)
-    calibration = PricedCalibration(
-        f"simulated {result.backend.removeprefix('simulated ')}",
-        target,
-        _misreads(record, target, known),
-        terms=Terms.of(known),
-    )
-    options = result.origin and {
-        "optimization_level": result.origin.optimization_level,
-        "qubit_wise": result.origin.qubit_wise,
-    }
-    copies = len(result.copies) or 1
-    return Device(calibration, layout=result.layout, copies=copies, **options or {})
+    options: dict[str, Any] = {"copies": len(result.copies) or 1}
+    if result.origin is not None:
+        options |= result.origin.model_dump(include={"optimization_level", "qubit_wise"})
+    known = _known_device(result.backend, backend)
+    if known is not None and result.simulator is not None:
+        for layout in (None, result.layout):
+            if _runs_alike(model, inputs, result, whole := Device(known, layout=layout, **options)):
+                return whole
+    name, target = f"simulated {result.backend.removeprefix('simulated ')}", _target(record)
+    parts = PricedCalibration(name, target, _misreads(record, target), terms=Terms.of(known))
+    return Device(parts, layout=result.layout, **options)
 
 
 def rehearsed(
@@ -73,7 +79,9 @@ def _target(record: DeviceCalibration) -> Target:
     for step in record["instructions"]:
         figures = InstructionProperties(step["duration"], step["error"])
         by_name[step["name"]][tuple(step["qubits"])] = figures
-    if "rz" in by_name or "sx" in by_name:
+    if "sx" in by_name:
+        # The transpiler chooses its gates by what the device offers, used or not.
+        by_name.setdefault("x", by_name["sx"])
         by_name.setdefault("rz", {(min(times),): InstructionProperties(0.0, 0.0)})
     target, gates = (
         Target(num_qubits=len(by_qubit), qubit_properties=by_qubit),
@@ -96,16 +104,28 @@ def _known_device(name: str, backend: Any) -> Any:
     return snapshot(f"ibm_{chip_name(name)}")
 
 
-def _misreads(record: DeviceCalibration, target: Target, known: Any) -> dict[int, Any]:
-    """A readout's two errors: as recorded, or as a device with the very same mean has them."""
+def _runs_alike(model: FittedModel, inputs: Array, result: Measurement, device: Device) -> bool:
+    """Whether a device puts the model where the run had it, and reports the same figures there."""
+
+    def site(run: Measurement) -> str:
+        assert run.provenance is not None
+        regions = [copy.qubits for copy in run.copies]
+        return identity(run.layout, regions, run.provenance.calibration)
+
+    execution = Execution(replace(device, exact=True, noise_scale=0))
+    # The classifier keeps its own transpiled circuits.
+    model = replace(model, _cache=EvaluatorCache())
+    try:
+        trial = predicting.measure(model, execution, inputs[:1], 0, None, False)
+    except (BackendError, ValueError):  # It has no room, or is no snapshot.
+        return False
+    return site(trial) == site(result)
+
+
+def _misreads(record: DeviceCalibration, target: Target) -> dict[int, Any]:
+    """Each readout's two errors. They are alike where the record has only their mean."""
     errors = {qubit: error_of(target, "measure", (qubit,)) for qubit in range(target.num_qubits)}
-    misreads = {qubit: (error, error) for qubit, error in errors.items()}
-    if known is not None:
-        own = known if isinstance(known, Calibration) else Calibration.of(known)
-        misreads |= {
-            qubit: own.misreads[qubit]
-            for qubit, error in errors.items()
-            if error and error == error_of(own.target, "measure", (qubit,))
-        }
-    readouts = [step for step in record["instructions"] if "misreads" in step]
-    return misreads | {step["qubits"][0]: tuple(step["misreads"]) for step in readouts}
+    apart = [step for step in record["instructions"] if "misreads" in step]
+    return {qubit: (error, error) for qubit, error in errors.items()} | {
+        step["qubits"][0]: tuple(step["misreads"]) for step in apart
+    }

@@ -120,3 +120,16 @@ def test_a_calibration_at_few_shots_applies_only_near_them(trained):
         assert model.set_params(shots=4).offsets_.any()
         assert not model.set_params(shots=1024).offsets_.any()
         assert_allclose(model.set_params(shots=None).predict_proba(X), plain)
+
+
+def test_a_measurement_calibrates_for_where_it_was_taken(iris, trained):
+    (X, y), there = iris, {"backend": Device("fake_manila", noise_scale=3), "shots": 256}
+    run, direct = trained(**there).measure(X), trained(**there).calibrate(X, y)
+    clf = trained().calibrate(run, y)
+    assert not clf.offsets_.any()
+    assert clf.set_params(**there).offsets_.tolist() == direct.offsets_.tolist() != [0, 0, 0]
+    assert clf.temperature_ == direct.temperature_
+    with pytest.raises(ValueError, match="another model"):
+        trained("projector").calibrate(run, y)
+    with pytest.raises(ValueError, match="150 rows"):
+        clf.calibrate(run, y[:-1])

@@ -8,6 +8,7 @@ from support import quick
 
 from qmc_qiskit import (
     IBMRuntime,
+    Measurement,
     ModelCircuit,
     PauliSet,
 )
@@ -66,3 +67,25 @@ def test_a_curve_that_was_begun_goes_on_from_its_job(ibm):
     ibm.jobs[0].state = COMPLETED
     curves = shot_curves(clf, ROWS, total_shots=[6, 3072], repeats=2)
     assert (curves["shots"].max(), len(ibm.jobs)) == (3072, 1)
+
+
+@pytest.mark.parametrize(
+    ("observables", "mitigation"), [("projector", None), ("noncommuting", "readout")]
+)
+def test_a_paid_run_gives_the_curve_of_its_device(iris, trained, tmp_path, observables, mitigation):
+    X, y = iris
+    clf = trained(observables, backend="fake_manila", shots=1024, mitigation=mitigation)
+    clf.measure(X, counts=True).save(tmp_path / "run.qmc")
+    run = Measurement.load(tmp_path / "run.qmc")
+    drawn = shot_curves(run, y, total_shots=[6, 48, 10**6], repeats=50)
+    assert drawn["shots"].iloc[-1] == 1024
+    assert drawn["agreement"].iloc[-1] == pytest.approx(1, abs=0.01)
+    assert drawn["accuracy"].iloc[-1] == pytest.approx(np.mean(run.labels == y), abs=0.01)
+    simulated = shot_curves(clf, X, y, total_shots=[6, 48], repeats=50)
+    assert drawn["accuracy"][:2].tolist() == pytest.approx(
+        simulated["accuracy"].tolist(), abs=0.025
+    )
+    with pytest.raises(ValueError, match="counts=True"):
+        shot_curves(clf.measure(X[:2]), y[:2])
+    with pytest.raises(ValueError, match="150"):
+        shot_curves(run, y[:2])

@@ -43,14 +43,17 @@ QUEUED = {"status": "Queued"}
 EXPIRED_CANCELLED = {"status": "Cancelled"}
 EXPIRED_FAILED = {"status": "Failed", "reason": "session closed"}
 # Every other device is a copy of the 5-qubit Manila.
-SNAPSHOTS = {"ibm_heron": FakeFez}
+SNAPSHOTS = {"ibm_heron": FakeFez, "mock_heron": FakeFez}
 OPEN_PLAN_BATCH_SECONDS = 600
 UNITS_PER_SECOND = 0.016667
 
 
 @dataclass
 class Instance:
-    """An instance beside the usual one, which is "test", on the Open plan, and has every device."""
+    """An instance beside the usual one, which is "test", on the Open plan, and has every device.
+
+    A device named "mock_..." serves dry runs.
+    """
 
     plan: str
     devices: tuple
@@ -77,7 +80,8 @@ class Submitted:
     def charge(self):
         if self.state in (OVERLONG, RAN_TOO_LONG, RAN_TOO_LONG_STATUS):
             return self.request["cost"]
-        used = math.floor(2 + 0.00035 * self.executions)
+        # What Herons charge, by public bills.
+        used = round(2.2 + 0.00027 * self.executions)
         return used if self.state is COMPLETED else int(self.state is FAILED)
 
     @property
@@ -96,7 +100,7 @@ class Submitted:
             "backend": self.request["backend"],
             "program": {"id": self.request["program_id"]},
             "created": "2026-01-01T00:00:00Z",
-            "tags": self.request["tags"],
+            "tags": self.request.get("tags", []),
             "session_id": self.request.get("session_id"),
             "state": self.state,
         }
@@ -195,7 +199,7 @@ class StandIn:
 
     @property
     def charged(self):
-        return sum(job.charge for job in self.jobs)
+        return sum(job.charge for job in self.jobs if job.request["backend"].startswith("ibm_"))
 
     def sleep(self, seconds):
         self.clock += seconds
@@ -206,7 +210,7 @@ class StandIn:
             "POST /identity/token": self._token,
             "POST /v3/resources/search": self._instances,
             "GET /catalog/(.*)": self._plan,
-            "GET /backends": lambda: self._devices(instance),
+            "GET /backends": lambda: self._devices(instance, "include_mocks" in query),
             r"GET /backends/(\w+)/(\w+)": functools.partial(self._device, query),
             "GET /instances/usage": lambda: self._usage(instance),
             "POST /jobs": lambda: self._submit(json.loads(body), instance),
@@ -244,7 +248,7 @@ class StandIn:
             "metadata": {"pricing": {"type": PRICING_TYPES[plan]}},
         }
 
-    def _devices(self, instance):
+    def _devices(self, instance, with_mocks):
         devices = [
             {
                 "name": name,
@@ -255,6 +259,9 @@ class StandIn:
             for name, length in self.queues.items()
             if name in self._instance(instance).devices
         ]
+        mocks = [name for name in self._instance(instance).devices if name.startswith("mock_")]
+        if with_mocks:
+            devices += [devices[0] | {"name": name, "class": "mock"} for name in mocks]
         return {"devices": devices}
 
     def _device(self, query, name, part):
@@ -262,7 +269,7 @@ class StandIn:
             return self._history(name, datetime.fromisoformat(query["updated_before"][0]))
         if part == "status":
             status = "maintenance" if name in self.paused else "active"
-            return {"state": True, "status": status, "length_queue": self.queues[name]}
+            return {"state": True, "status": status, "length_queue": self.queues.get(name, 0)}
         reply = _snapshot(name, part) | {"backend_name": name}
         if part == "configuration" and name in self.rep_delays:
             delay = self.rep_delays[name]
@@ -327,7 +334,7 @@ class StandIn:
             self.blind_searches -= 1
             return {"jobs": [], "count": 0}
         own = [job for job in self.jobs if job.instance == instance]
-        tagged = [j.summary() for j in own if set(query["tags"]) <= set(j.request["tags"])]
+        tagged = [j.summary() for j in own if set(query["tags"]) <= set(j.summary()["tags"])]
         return {"jobs": tagged[int(query.get("offset", [0])[0]) :], "count": len(tagged)}
 
     def _job(self, instance, index, part):

@@ -1,5 +1,7 @@
 """What work costs in jobs, executions and QPU seconds. Nothing here runs a circuit."""
 
+import math
+import statistics
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
@@ -10,9 +12,18 @@ from qiskit.transpiler import Target
 
 from qmc_qiskit.backends.problem import Problem, Request, Work
 
-# The most that one IBM job may execute.
+# The most that one IBM job may execute, and the longest that it may take.
 MAX_EXECUTIONS = 10_000_000
-USUAL_REP_DELAY = 250e-6
+MAX_JOB_SECONDS = 3 * 3600
+# For a device that does not state its delay, and for a circuit that it cannot time.
+USUAL_REP_DELAY, USUAL_DURATION = 250e-6, 5e-6
+# From public bills of Heron and Nighthawk devices: starting a job, Runtime's resilience in a job,
+# and what an execution takes beyond its circuit and the delay.
+JOB_SECONDS, RESILIENCE_SECONDS, EXECUTION_SECONDS = 2.0, 2.7, 10e-6
+# Those bills cannot tell what it costs to load a set of angles, only that it is no more than this.
+MOST_SET_SECONDS = 0.008
+# An estimate shows a range where those sets could add this share to it, and more than a second.
+NOTABLE_SHARE = 0.1
 # A session is billed between its jobs too. This is the allowance for each gap.
 SESSION_GAP_SECONDS = 5.0
 
@@ -36,6 +47,10 @@ class Estimate:
         with_copies: Where one copy leaves room for more, the cost under `copies="auto"`.
         instance: The name of the IBM instance that would be billed.
         plan: That instance's plan, such as `"open"`.
+        most_seconds: `device_seconds` if each set of angles takes as long to load as known bills
+            allow. It is far higher where a set gets few shots, as with copies and members.
+        history: How the journal's charges on this device compared with their estimates.
+        resource_units: What IBM would charge in its own units, if it has quoted them.
     """
 
     backend: str
@@ -51,6 +66,9 @@ class Estimate:
     with_copies: "Estimate | None" = None
     instance: str | None = None
     plan: str | None = None
+    most_seconds: float = 0.0
+    history: str | None = None
+    resource_units: float | None = None
 
     @property
     def qpu_seconds(self) -> float:
@@ -58,10 +76,19 @@ class Estimate:
         return self.device_seconds if self.billed else 0.0
 
     def __add__(self, other: "Estimate") -> "Estimate":
-        totals = ("circuits", "executions", "jobs", "device_seconds")
+        totals = ("circuits", "executions", "jobs", "device_seconds", "most_seconds")
         sums = {key: getattr(self, key) + getattr(other, key) for key in totals}
         packed = self.with_copies and self.with_copies + (other.with_copies or other)
-        return replace(self, with_copies=packed, **sums)
+        units = self.resource_units and other.resource_units
+        units = units and (self.resource_units or 0) + units
+        return replace(self, with_copies=packed, resource_units=units, **sums)
+
+    @property
+    def seconds_text(self) -> str:
+        """The seconds on a device, as a range if the unknown cost of loading angles matters."""
+        least, most = self.device_seconds, self.most_seconds
+        matters = most - least > max(NOTABLE_SHARE * least, 1)
+        return f"{least:,.0f} to {most:,.0f}" if matters else f"{least:,.0f}"
 
     @property
     def copies_advice(self) -> str | None:
@@ -69,18 +96,21 @@ class Estimate:
         packed = self.with_copies
         if packed is None or packed.device_seconds >= self.device_seconds:
             return None
-        seconds = f"{packed.device_seconds:,.1f} QPU seconds"
-        return f"about {seconds} with copies='auto' ({packed.copies} copies)"
+        return (
+            f"about {packed.seconds_text} QPU seconds with copies='auto' ({packed.copies} copies)"
+        )
 
     def __repr__(self) -> str:
-        free = f" (simulated; {self.device_seconds:,.1f} on a device)" * bool(self.executions)
+        free = f" (simulated; {self.seconds_text} on a device)" * bool(self.executions)
         lines = {
             "backend": self.backend,
             "instance": self.instance and f"{self.instance} ({self.plan} plan)",
             "circuits": f"{self.circuits:,}",
             "executions": f"{self.executions:,}",
             "jobs": f"{self.jobs:,}",
-            "QPU seconds": f"{self.qpu_seconds:,.1f}" if self.billed else f"0{free}",
+            "QPU seconds": self.seconds_text if self.billed else f"0{free}",
+            "resource units": self.resource_units and f"{self.resource_units:,.4g}",
+            "charged so far": self.history,
             "copies": self.copies if self.copies > 1 else None,
             "cheaper": self.copies_advice,
             "depth": self.depth,
@@ -91,13 +121,14 @@ class Estimate:
 
 
 class Tariff(NamedTuple):
-    """The QPU seconds of starting a job and of one execution. The defaults are IBM's rule."""
+    """The QPU seconds of starting a job and of one execution. The defaults are a usual Heron's."""
 
-    job: float = 2.0
-    execution: float = 0.00035
+    job: float = JOB_SECONDS
+    execution: float = USUAL_REP_DELAY + USUAL_DURATION + EXECUTION_SECONDS
 
-    def seconds(self, jobs: int, executions: int) -> float:
-        return jobs * self.job + executions * self.execution
+    def seconds(self, executions: int, sets: int = 0) -> float:
+        """The whole seconds of one job. With its `sets` of angles, the most that it should take."""
+        return float(math.ceil(self.job + executions * self.execution + sets * MOST_SET_SECONDS))
 
 
 class JobSize(NamedTuple):
@@ -166,12 +197,16 @@ class Terms(NamedTuple):
     Attributes:
         rep_delay: The seconds that the device waits between two shots.
         in_session: Whether the time between jobs is billed too.
-        limits: What one job may hold.
+        max_executions: The most that the user lets one job hold.
+        resilient: Whether Runtime's Estimator mitigates errors.
+        stretch: How many times as long its folding makes a circuit, on average.
     """
 
     rep_delay: float = USUAL_REP_DELAY
     in_session: bool = False
-    limits: JobLimits = JobLimits()
+    max_executions: int = MAX_EXECUTIONS
+    resilient: bool = False
+    stretch: float = 1.0
 
     @classmethod
     def of(cls, device: Any) -> Self:
@@ -181,20 +216,26 @@ class Terms(NamedTuple):
         configuration = device.configuration() if hasattr(device, "configuration") else None
         return cls(getattr(configuration, "default_rep_delay", None) or USUAL_REP_DELAY)
 
+    @property
+    def limits(self) -> JobLimits:
+        """What one job may hold. On a slow device, it must end well within IBM's time limit."""
+        in_time = int(0.8 * MAX_JOB_SECONDS / (self.rep_delay + EXECUTION_SECONDS))
+        return JobLimits(min(self.max_executions, in_time))
+
     def tariff(self, circuits: Sequence[QuantumCircuit], target: Target | None) -> Tariff:
-        """IBM's rule of thumb, or more for a circuit that is deep or waits longer between shots."""
-        job, execution = Tariff()
-        duration = max(_duration(circuit, target) for circuit in circuits)
-        gap = SESSION_GAP_SECONDS if self.in_session else 0.0
-        return Tariff(job + gap, max(execution, self.rep_delay + duration))
+        """The prices of jobs that run all these circuits equally often, each for its own time."""
+        duration = self.stretch * statistics.fmean(_duration(one, target) for one in circuits)
+        job = JOB_SECONDS + self.resilient * RESILIENCE_SECONDS
+        job += self.in_session * SESSION_GAP_SECONDS
+        return Tariff(job, self.rep_delay + duration + EXECUTION_SECONDS)
 
 
 def _duration(circuit: QuantumCircuit, target: Target | None) -> float:
-    """A circuit's seconds, or 0 if the target does not time all of its instructions."""
+    """A circuit's seconds, or the usual ones if the target does not time all its instructions."""
     try:
-        return 0.0 if target is None else circuit.estimate_duration(target)
+        return USUAL_DURATION if target is None else circuit.estimate_duration(target)
     except QiskitError:
-        return 0.0
+        return USUAL_DURATION
 
 
 @dataclass(frozen=True, eq=False)
@@ -244,7 +285,17 @@ class Pricing:
         if not request.shots:
             return Estimate("", circuits=n_bindings * times)
         size = self.job_size(request)
-        jobs = -(-n_bindings // size.capacity) * times
-        executions = size.executions(n_bindings) * times
-        seconds = self.tariff.seconds(jobs, executions)
-        return Estimate("", n_bindings * times * self.n_bases, executions, jobs, seconds)
+        full, rest = divmod(n_bindings, size.capacity)
+        jobs = self._jobs(size, size.capacity, full * times)
+        return jobs + self._jobs(size, rest, times) if rest else jobs
+
+    def _jobs(self, size: JobSize, n_bindings: int, n_jobs: int) -> Estimate:
+        executions, sets = size.executions(n_bindings), n_bindings * self.n_bases
+        return Estimate(
+            "",
+            circuits=n_jobs * sets,
+            executions=n_jobs * executions,
+            jobs=n_jobs,
+            device_seconds=n_jobs * self.tariff.seconds(executions),
+            most_seconds=n_jobs * self.tariff.seconds(executions, sets),
+        )

@@ -24,6 +24,7 @@ from qmc_qiskit.classifier.progress import Progress
 from qmc_qiskit.classifier.result import FitResult, load_result, save_result
 from qmc_qiskit.classifier.settings import Auto, RemembersGiven, Settings
 from qmc_qiskit.ibm.pending import Pending, submit
+from qmc_qiskit.ibm.quotes import quote
 from qmc_qiskit.losses import Loss
 from qmc_qiskit.model import Execution, FittedModel, Measurement, QuantumModel, predicting
 from qmc_qiskit.model.calibration import calibrated
@@ -391,6 +392,24 @@ class QuantumClassifier(RemembersGiven, ClassifierMixin, BaseEstimator):
             return plan_fit(self, self._warm_start, X, y).estimate(then_predict, confidence)
         n_rows = len(rows.encoded(self, self.fitted_model_, X)[0])
         return predicting.estimate(self.fitted_model_, self.execution, n_rows, confidence)
+
+    def quote(self, X: ArrayLike, *, counts: bool = False) -> Estimate:
+        """Send the jobs of `measure(X)` as IBM's dry run, which is free and gives no result.
+
+        Args:
+            X: Features, shape (N, m).
+            counts: Quote the jobs that keep raw counts.
+
+        Returns:
+            The usage that IBM reports for the jobs, once it has validated them all.
+
+        Raises:
+            ValueError: If the backend is no IBM device.
+            BackendError: If the plan has no dry runs, in which case nothing is sent, or if IBM
+                rejects a job.
+        """
+        model = self.fitted_model_
+        return quote(model, self.execution, rows.encoded(self, model, X)[0], counts)
 
     def save(self, path: PathLike, *, target: str | None = None) -> None:
         """Write the model to `path` as JSON and arrays, without backend or account.

@@ -71,7 +71,10 @@ def jobs(
         with replacing(path := Path(f"{fetch}.npz").name) as partial:
             np.savez_compressed(partial, **arrays)
         say(f"Wrote {path}.")
-    _list([job for job in journal.jobs() if job["budget"] == name])
+    _list(listed := [job for job in journal.jobs() if job["budget"] == name])
+    for device in sorted({job["device"] for job in listed}):
+        if history := journal.history(device):
+            print(f"Charged so far: {history}.")
     for ticket in waiting(journal, name):
         progress = f"{ticket['done']} of {ticket['jobs']} jobs done on {ticket['device']}"
         print(
@@ -117,7 +120,7 @@ def _list(records: list[dict[str, Any]]) -> None:
             "kind": job["kind"],
             "state": job["state"].value,
             "executions": f"{job['executions']:,}",
-            "estimate": f"{job['estimate']:,.1f}",
+            "estimate": f"{job['estimate']:,.0f}",
             "QPU seconds": f"{job['reserved']:g} held"
             if job["charged"] is None
             else job["charged"],

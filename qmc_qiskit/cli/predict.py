@@ -30,6 +30,9 @@ def predict(
     no_wait: Annotated[
         bool, Option("--no-wait", help="Submit the jobs, and print an id for jobs --collect.")
     ] = False,
+    quote: Annotated[
+        bool, Option("--quote", help="Have IBM validate and price the jobs, in a free dry run.")
+    ] = False,
     backend: options.Backend = None,
     shots: options.Shots = None,
     mitigation: options.Mitigation = None,
@@ -51,6 +54,11 @@ def predict(
     from qmc_qiskit.cli.inputs import table_inputs
     from qmc_qiskit.tables.reading import is_table, read_table
 
+    if quote and (dry_run or no_wait):
+        other = "--dry-run" if dry_run else "--no-wait"
+        raise ValueError(f"Give either --quote or {other}.")
+    if quote and confidence is not None:
+        raise ValueError("--confidence chooses its jobs from real shots, so it has no --quote.")
     if no_wait and confidence is not None:
         raise ValueError("--confidence waits for each round, so it cannot go with --no-wait.")
     if no_wait and save is not None:
@@ -78,6 +86,9 @@ def predict(
     clf.set_params(backend=options.with_repeat(placed, repeat))
     if dry_run:
         print(clf.estimate(X, confidence=confidence))
+        return
+    if quote:
+        print(clf.quote(X, counts=save is not None))
         return
     if no_wait:
         pending = submit_with_notes(clf, X, output)

@@ -3,15 +3,16 @@
 import contextlib
 import copy
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 from qmc_qiskit.backends.device import fake_device, fake_devices
 from qmc_qiskit.backends.errors import BackendError
-from qmc_qiskit.backends.pricing import USUAL_REP_DELAY, Terms
+from qmc_qiskit.backends.pricing import Terms
 
 _FREE = ("free", "trial")
+_GO_ON = "What was submitted is in the journal: run the same call again to go on."
 
 
 class NoAccountError(BackendError):
@@ -31,11 +32,16 @@ class Account:
     service: Any = field(default=None, repr=False)
 
     def find_device(
-        self, name: str | None, min_qubits: int = 1, instance: str | None = None
+        self,
+        name: str | None,
+        min_qubits: int = 1,
+        instance: str | None = None,
+        terms_of: Callable[[Any], Terms] = Terms.of,
     ) -> Any:
         """The `IBMBackend` of this name, or else the least busy of the cheapest that are running.
 
-        Each has today's calibration. `instance` is one that has been chosen already.
+        Each has today's calibration. `instance` is one that has been chosen already, and
+        `terms_of` gives what decides a device's price.
 
         Raises:
             NoAccountError: If no account is set up.
@@ -52,16 +58,18 @@ class Account:
                 running = [
                     n for n, s in statuses.items() if s.operational and s.status_msg == "active"
                 ]
-                # Every shot is billed for the repetition delay, so that outranks the queue.
+                # The rest of a price is the same on all devices, to within microseconds a shot.
                 devices = sorted(
                     (device for device in devices if device.name in running),
-                    key=lambda device: (
-                        max(Terms.of(device).rep_delay, USUAL_REP_DELAY),
-                        statuses[device.name].pending_jobs,
-                    ),
+                    key=lambda one: (terms_of(one).rep_delay, statuses[one.name].pending_jobs),
                 )
             if not devices:
                 raise BackendError(f"No device with {min_qubits} qubits or more is running now.")
+            if devices[0].is_mock:
+                raise BackendError(
+                    f"{name} serves IBM's dry runs, and its data are random. Name the real device, "
+                    "and use quote(X) or predict --quote for a dry run."
+                )
             return devices[0] if instance or _has_chosen(service) else _first_free(devices)
 
 
@@ -126,7 +134,7 @@ def connect(account: str | None, instance: str | None) -> Any:
 
 
 @contextlib.contextmanager
-def as_backend_error(service: Any, doing: str) -> Iterator[None]:
+def as_backend_error(service: Any, doing: str, advice: str = _GO_ON) -> Iterator[None]:
     """Turn what goes wrong in the client into a `BackendError` that does not quote the API key."""
     from qiskit.exceptions import QiskitError
 
@@ -138,7 +146,4 @@ def as_backend_error(service: Any, doing: str) -> Iterator[None]:
         text = text.replace(service.active_account()["token"], "***")
         # Of a refused submission's HTTP status, the client keeps only this text.
         kind = RateLimitError if "429 Client Error" in text else BackendError
-        raise kind(
-            f"Could not {doing}. {text}\nWhat was submitted is in the journal: run the same call "
-            "again to go on."
-        ) from None
+        raise kind(f"Could not {doing}. {text}\n{advice}") from None

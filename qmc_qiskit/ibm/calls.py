@@ -30,6 +30,7 @@ from qmc_qiskit.ibm.journal import (
     packed,
     unpacked,
 )
+from qmc_qiskit.ibm.limits import least_for_call
 from qmc_qiskit.ibm.matching import Wanted, check_no_orphan, earlier_call, refuse_repeat
 
 
@@ -106,7 +107,10 @@ class CallRecord:
         qpy.dump(placement.circuits, circuits := io.BytesIO())
         with self.journal.transaction() as db:
             if waits:
-                self.journal.hold(db, self.budget, self.id, seconds, seconds, cost.copies_advice)
+                least = least_for_call(cost)
+                self.journal.hold(
+                    db, self.budget, self.id, least, least, cost.copies_advice, cost.seconds_text
+                )
             # A ticket of which IBM has no job describes a placement that is replaced here.
             db.execute("DELETE FROM tickets WHERE call = ?", (self.id,))
             db.execute(
@@ -160,7 +164,9 @@ class CallRecord:
         limit of 0, as inside a session, nothing is held.
         """
         with self.journal.transaction() as db:
-            held = limit and self.journal.hold(db, self.budget, self.id, least, math.ceil(limit))
+            held = limit and self.journal.hold(
+                db, self.budget, self.id, least, math.ceil(limit), priced=f"{seconds:,.0f}"
+            )
             # An attempt that seemed not to arrive keeps its tag, so that it is found if it did.
             query = "SELECT id, tag FROM jobs WHERE call = ? AND number = ? AND state = ?"
             unsent = db.execute(query, (self.id, number, JobState.UNSENT)).fetchone()

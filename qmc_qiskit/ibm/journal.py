@@ -25,6 +25,8 @@ FORMAT = 4
 DEFAULT_BUDGET = 60.0
 # For this long, a submission that seemed not to arrive is looked for again.
 DOUBT_SECONDS = 3600
+# Estimates are compared with the charges of so many of a device's latest jobs.
+HISTORY_JOBS = 20
 _TABLES = (
     "budgets (name TEXT PRIMARY KEY, seconds REAL NOT NULL)",
     # key, recipe and numbers: what was asked for. run and opened: who used the call last, and when.
@@ -159,6 +161,27 @@ class Journal:
         """
         return self.select("jobs.state != ?", JobState.UNSENT)
 
+    def history(self, device: str) -> str | None:
+        """Compare what a device's latest jobs were charged with their estimates.
+
+        Args:
+            device: The device's name.
+
+        Returns:
+            A phrase, or `None` if IBM has reported the seconds of no finished job there.
+        """
+        # A job in a session holds nothing, and one whose seconds are unknown counts as its hold.
+        query = """device = ? AND jobs.state = ? AND started IS NOT NULL AND charged != reserved
+            AND recipe IS NOT NULL"""
+        if not (jobs := self.select(query, device, JobState.DONE)[-HISTORY_JOBS:]):
+            return None
+        charged, estimated = (sum(job[key] for job in jobs) for key in ("charged", "estimate"))
+        which = "the last job" if len(jobs) == 1 else f"the last {len(jobs)} jobs"
+        return (
+            f"{charged:,.0f} QPU seconds for {which} on {device}, "
+            f"{charged / estimated:.0%} of the {estimated:,.0f} estimated"
+        )
+
     def job(self, job_id: str) -> Record:
         if found := self.select("? IN (job_id, tag)", job_id):
             return found[0]
@@ -209,6 +232,10 @@ class Journal:
 
     # The methods below serve the rest of this package.
 
+    @staticmethod
+    def exists(path: PathLike | None) -> bool:
+        return _located(path).is_file()
+
     def locked(self) -> contextlib.AbstractContextManager[Any]:
         """Keep other threads and processes from opening a call or submitting a job meanwhile."""
         return FileLock(f"{self.path}.lock", mode=0o600)
@@ -221,13 +248,18 @@ class Journal:
         least: float,
         most: float,
         advice: str | None = None,
+        priced: str | None = None,
     ) -> float:
-        """As much of `most` as a call may take from a budget, in whole seconds, or a refusal."""
+        """As much of `most` as a call may take from a budget, in whole seconds, or a refusal.
+
+        A refusal names the `advice` on what is cheaper, and the price that `least` has room for.
+        """
         left, total = _left(db, name, call), _budget(db, name)
         if least and math.ceil(least) > left:
             cheaper = f"It would take {advice}. Other cheaper ways" if advice else "Cheaper ways"
+            why = f" (a price of {priced}, and room so that no job is cut off)" if priced else ""
             raise BudgetError(
-                f"This needs about {least:,.1f} QPU seconds, and the budget {name!r} has "
+                f"This needs about {least:,.0f} QPU seconds{why}, and the budget {name!r} has "
                 f"{max(left, 0):,.1f} of {total:,.0f} left. {cheaper}: fewer shots or rows; "
                 "measure(confidence=0.99); training on a simulator, and fine-tuning on the device "
                 "with warm_start, few epochs and gradient='spsa'. "

@@ -1,6 +1,7 @@
 """The options that govern a paid call, and what those of Runtime's primitives do to a job."""
 
 import json
+import statistics
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 from pydantic import BaseModel
 from qiskit import QuantumCircuit
 
-from qmc_qiskit.backends.pricing import JobLimits, Terms
+from qmc_qiskit.backends.pricing import Terms
 from qmc_qiskit.backends.sampling.jobs import Job, precision
 from qmc_qiskit.ibm.account import Account
 from qmc_qiskit.storage import PathLike
@@ -16,6 +17,7 @@ from qmc_qiskit.storage import PathLike
 Options = dict[str, Any]
 # Both primitives have these sections, so one that is given for either applies to both.
 _SHARED = ("dynamical_decoupling", "twirling", "execution", "environment", "experimental")
+_USUAL_NOISE_FACTORS = 1, 3, 5
 _SHOTS, _LIMITS = "shots come from `shots`", "time limits come from the budget"
 _REFUSED = {
     "default_shots": _SHOTS,
@@ -74,6 +76,17 @@ class RuntimeOptions:
     def resilience(self) -> list[str]:
         """The options that are set and that only the Estimator can honour."""
         return [key for key in ("resilience_level", "resilience") if self.estimator.get(key)]
+
+    @property
+    def stretch(self) -> float:
+        """The mean factor by which the Estimator's extrapolation lengthens a circuit."""
+        if not self.resilience:
+            return 1.0
+        options = self.for_primitive("estimator")
+        folds, factors = options.resilience.zne_mitigation, options.resilience.zne.noise_factors
+        if not (options.resilience_level == 2 if folds is None else folds):
+            return 1.0
+        return statistics.fmean(_USUAL_NOISE_FACTORS if factors == "auto" else factors)
 
     def check_applies(self, kind: str) -> None:
         """Raise a `ValueError` if work of this kind would drop an option."""
@@ -158,7 +171,7 @@ class CallPolicy:
     budget: str
     journal: PathLike | None
     timeout: float | None
-    limits: JobLimits
+    max_executions: int
 
     @property
     def identity(self) -> Any:
@@ -166,7 +179,21 @@ class CallPolicy:
 
     def terms(self, device: Any) -> Terms:
         """What decides the price on a device under these settings."""
-        return Terms(self.options.rep_delay(device), self.mode == "session", self.limits)
+        options = self.options
+        return Terms(
+            options.rep_delay(device),
+            in_session=self.mode == "session",
+            max_executions=self.max_executions,
+            resilient=bool(options.resilience),
+            stretch=options.stretch,
+        )
+
+
+def primitive_class(kind: str) -> Any:
+    """Runtime's Sampler or Estimator."""
+    from qiskit_ibm_runtime import EstimatorV2, SamplerV2
+
+    return SamplerV2 if kind == "sampler" else EstimatorV2
 
 
 def _section(options: Options, name: str) -> Options:

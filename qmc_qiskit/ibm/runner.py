@@ -24,6 +24,7 @@ from qmc_qiskit.backends.sampling.pipeline import Pipeline, PrimitiveTraits, usu
 from qmc_qiskit.checks import Array
 from qmc_qiskit.ibm.account import NoAccountError, as_backend_error, instance_of, snapshot
 from qmc_qiskit.ibm.calls import Placement
+from qmc_qiskit.ibm.journal import Journal
 from qmc_qiskit.ibm.options import CallPolicy, RuntimeOptions
 
 
@@ -113,14 +114,19 @@ class RuntimeRunner(Runner):
 
     @property
     def pricing(self) -> Pricing:
-        return self._present_site().pricing
+        site = self._present_site()
+        if self._open or not Journal.exists(self._policy.journal):
+            return site.pricing
+        heading = site.pricing.heading
+        history = Journal(self._policy.journal).history(heading.backend)
+        return replace(site.pricing, heading=replace(heading, history=history))
 
     def fresh_site(self) -> Site:
         """On the device that was chosen first, placed anew whenever its calibration has changed."""
         account, width = self._policy.account, self.problem.circuit.n_qubits
         known = self._site.device if self._site and self._site.connected else None
         if known is None:
-            device = account.find_device(self._device_name, width)
+            device = account.find_device(self._device_name, width, terms_of=self._policy.terms)
         else:
             device = account.find_device(known.name, width, known._instance)
         with as_backend_error(device.service, f"read the calibration of {device.name}"):

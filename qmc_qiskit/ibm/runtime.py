@@ -11,7 +11,7 @@ from qmc_qiskit.backends.base import DEFAULT_SHOTS, Backend, Runner
 from qmc_qiskit.backends.device import Device, chip_name
 from qmc_qiskit.backends.noise.calibrated import Calibration
 from qmc_qiskit.backends.placing import TranspilerOptions
-from qmc_qiskit.backends.pricing import MAX_EXECUTIONS, JobLimits, Terms
+from qmc_qiskit.backends.pricing import MAX_EXECUTIONS, Terms
 from qmc_qiskit.backends.problem import Call, Problem
 from qmc_qiskit.ibm.account import Account, NoAccountError, snapshot
 from qmc_qiskit.ibm.options import CallPolicy, RuntimeOptions
@@ -148,7 +148,7 @@ class IBMRuntime(TranspilerOptions, Backend):
             budget=self.budget,
             journal=self.journal,
             timeout=self.timeout,
-            limits=JobLimits(self.max_executions),
+            max_executions=self.max_executions,
         )
 
     def rehearsal(self, **options: Any) -> Device:
@@ -182,7 +182,7 @@ class IBMRuntime(TranspilerOptions, Backend):
     def _simulated(self, options: dict[str, Any], remark: str = "") -> Device:
         policy = self.policy()
         try:
-            device = policy.account.find_device(self.device)
+            device = policy.account.find_device(self.device, terms_of=policy.terms)
             name = f"simulated {device.name}"
         except NoAccountError:
             if (device := snapshot(self.name)) is None:

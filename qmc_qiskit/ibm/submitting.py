@@ -8,30 +8,22 @@ from dataclasses import dataclass
 
 from qmc_qiskit.backends.errors import BackendError
 from qmc_qiskit.backends.placing.transpiling import broken_parts
-from qmc_qiskit.backends.pricing import Tariff
+from qmc_qiskit.backends.pricing import MAX_JOB_SECONDS, Tariff
 from qmc_qiskit.backends.sampling.jobs import Finished, Job
 from qmc_qiskit.ibm import replies
 from qmc_qiskit.ibm.account import RateLimitError, as_backend_error, quota_of
 from qmc_qiskit.ibm.calls import CallRecord, keep_angles
 from qmc_qiskit.ibm.journal import PAID, BudgetError, JobState, Record
+from qmc_qiskit.ibm.limits import time_limits
 from qmc_qiskit.ibm.matching import agree
 from qmc_qiskit.ibm.modes import BatchMode, Mode, SessionMode
-from qmc_qiskit.ibm.options import CallPolicy
+from qmc_qiskit.ibm.options import CallPolicy, primitive_class
 from qmc_qiskit.ibm.pacing import Pacer
 from qmc_qiskit.ibm.tracking import Tracker
 from qmc_qiskit.migrations.journal import adopted_job
 
-MAX_JOB_SECONDS = 3 * 3600
-# IBM publishes no price for loading a set of parameters. A job of copies takes so few shots per set
-# that this could be most of its time, so its limit allows this much for each, and is never cut.
-BINDING_SECONDS = 0.02
 # How often a batch may end without a single job being done before the call gives up.
 MAX_FRUITLESS_BATCHES = 3
-
-
-def time_limit(seconds: float) -> float:
-    """Room for the estimate to be too low. Only what is used is charged."""
-    return min(1.5 * seconds + 5, MAX_JOB_SECONDS)
 
 
 @dataclass(eq=False)
@@ -210,11 +202,8 @@ class Submitter:
 
     def _limits(self, job: Job, record: Record | None) -> tuple[float, float]:
         """The least time limit that a job may get after an earlier attempt, and its usual one."""
-        seconds = self._tariff.seconds(1, job.executions)
-        least, limit = seconds, time_limit(seconds)
-        if job.n_regions > 1:
-            allowance = BINDING_SECONDS * sum(len(pub[-1]) for pub in job.pubs)
-            least = limit = min(limit + allowance, MAX_JOB_SECONDS)
+        seconds = self._tariff.seconds(job.executions)
+        least, limit = time_limits(job, self._tariff)
         if record is not None and record["state"] == JobState.OVERLONG:
             least = limit = min(2 * max(record["reserved"] or limit, seconds), MAX_JOB_SECONDS)
         return least, limit
@@ -232,7 +221,7 @@ class Submitter:
         self, job: Job, number: int, record: Record | None, may_cut_limit: bool
     ) -> Record:
         """Submit a job, after any earlier attempt at it that has this `record`."""
-        seconds = self._tariff.seconds(1, job.executions)
+        seconds = self._tariff.seconds(job.executions)
         least, limit = self._limits(job, record)
         self._check_device(job, seconds)
         if isinstance(self._mode, SessionMode):
@@ -255,9 +244,7 @@ class Submitter:
         return record
 
     def _send(self, job: Job, record: Record, limit: int) -> None:
-        from qiskit_ibm_runtime import EstimatorV2, SamplerV2
-
-        primitive = SamplerV2 if job.kind == "sampler" else EstimatorV2
+        primitive = primitive_class(job.kind)
         options = self._policy.options.for_primitive(job.kind)
         options.max_execution_time = limit
         options.environment.job_tags = [*options.environment.job_tags, record["tag"]]
@@ -300,7 +287,7 @@ class Submitter:
             )
         if not replies.quota_allows(usage, seconds):
             raise BackendError(
-                f"The quota of this IBM instance is spent, or below the {seconds:.1f} QPU seconds "
+                f"The quota of this IBM instance is spent, or below the {seconds:,.0f} QPU seconds "
                 "of the next job. Run the same call again when it has time."
             )
 

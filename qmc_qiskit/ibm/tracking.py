@@ -37,7 +37,7 @@ class Tracker:
         rank = {"DONE": 0, "RUNNING": 1, "CANCELLED": 3, "ERROR": 3}
         with as_backend_error(self.service, "look a job up"):
             if len(found) > 1:
-                found.sort(key=lambda remote: rank.get(_status(remote)[0], 2))
+                found.sort(key=lambda remote: rank.get(status_of(remote)[0], 2))
         if found:
             self._set(job, job_id=found[0].job_id())
             self._remote[job["job_id"]] = found[0]
@@ -63,7 +63,7 @@ class Tracker:
             return job["state"]
         with as_backend_error(self.service, f"follow job {job['job_id']}"):
             remote = self._at_ibm(job)
-            status, detail = _status(remote)
+            status, detail = status_of(remote)
             if status not in remote.JOB_FINAL_STATES:
                 return status
             if job["state"] == JobState.SUBMITTED:
@@ -250,7 +250,7 @@ class Tracker:
         job.update(columns)
 
 
-def _status(remote: Any) -> tuple[str, str]:
+def status_of(remote: Any) -> tuple[str, str]:
     """A job's status and any detail. The client passes on "CANCELLED - RAN TOO LONG" unread."""
     status, _, detail = remote.status().partition(" - ")
     return status, detail

@@ -1,5 +1,7 @@
 """One rule prices real and fake devices."""
 
+import math
+
 import pytest
 from ibm_support import ROWS, fitted
 
@@ -13,7 +15,7 @@ def test_a_fake_device_is_priced_like_its_real_one(observables, copies):
     fake, real = (fitted(one, observables, shots=900).estimate(ROWS) for one in backends)
     assert fake.device_seconds == real.qpu_seconds
     # Miami waits 4 ms between two shots.
-    assert fake.device_seconds == pytest.approx(2 + 0.004 * 4 * 900 / copies, rel=0.01)
+    assert fake.device_seconds == math.ceil(2 + 0.004 * 4 * 900 / copies)
 
 
 def test_a_growing_calibration_never_takes_a_job_past_its_limit():

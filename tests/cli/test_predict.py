@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from stand_in import Instance
 from support import cli, quick
 
 from qmc_qiskit import QuantumClassifier
@@ -54,3 +55,17 @@ def test_a_model_with_a_counter_and_decomposed_labels_still_predicts():
     quick().fit(X, ["e\u0301"] * 20 + ["a\u0300"] * 20).save("m.qmc")
     expected = QuantumClassifier.load("m.qmc").predict(X).tolist()
     assert first_cells(predict(X.to_csv(index=False))) == expected
+
+
+def test_a_quote_prints_what_ibm_reports_and_no_labels(ibm):
+    ibm.instances = {"test": Instance("premium", ("ibm_calm", "mock_calm"))}
+    result = predict(f"a,b\n{LOW}{HIGH}", "--backend", "ibm_calm", "--quote")
+    assert "QPU seconds     3\n" in result.stdout and "IBM validated" in result.stdout
+    assert "low" not in result.stdout
+    assert [job.request["backend"] for job in ibm.jobs] == ["mock_calm"]
+
+
+@pytest.mark.parametrize("other", [["--dry-run"], ["--no-wait"], ["--confidence", 0.9]])
+def test_a_quote_refuses_options_that_it_could_not_honour(other):
+    result = predict(f"a,b\n{LOW}", "--backend", "ibm_calm", "--quote", *other)
+    assert result.exit_code and other[0] in result.stderr and "--quote" in result.stderr

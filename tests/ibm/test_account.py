@@ -29,7 +29,7 @@ def test_an_instance_may_be_given_by_name(ibm, device, instance):
 
 def test_the_least_busy_device_is_never_a_dearer_or_a_paused_one(ibm):
     ibm.queues |= {"ibm_slow": 0, "ibm_paused": 0, "ibm_brisk": 5}
-    ibm.rep_delays, ibm.paused = {"ibm_slow": 4000, "ibm_brisk": 100}, ("ibm_paused",)
+    ibm.rep_delays, ibm.paused = {"ibm_slow": 4000, "ibm_brisk": 250}, ("ibm_paused",)
     assert fitted("ibm_least_busy").measure(ROWS).backend == "ibm_calm"
     ibm.queues["ibm_calm"] = 7
     assert fitted("ibm_least_busy").measure(ROWS).backend == "ibm_brisk"

@@ -55,8 +55,8 @@ def test_the_budget_counts_what_a_running_fit_has_yet_to_submit(ibm):
             fitted(shots=5000).predict(ROWS)
         raise KeyboardInterrupt
 
-    # The fit is priced at 16 seconds and has used 4 by then. The prediction needs 9.
-    Journal().set_budget(20)
+    # The fit is priced at 24 seconds and has used 4 by then. The prediction needs 9.
+    Journal().set_budget(26)
     with pytest.raises(KeyboardInterrupt):
         learner(callback=meanwhile).fit(ROWS, LABELS)
-    assert Journal().left() == 16
+    assert Journal().left() == 22

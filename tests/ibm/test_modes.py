@@ -82,7 +82,7 @@ def test_a_single_job_opens_no_session(ibm):
     assert_accounts_agree(ibm)
 
 
-@pytest.mark.parametrize("budget", [40, 1000])
+@pytest.mark.parametrize("budget", [45, 1000])
 def test_the_hold_covers_a_job_that_outlives_its_session(ibm, budget):
     Journal().set_budget(budget)
     four_jobs("session").predict(ROWS)

@@ -94,8 +94,8 @@ def test_a_long_repetition_delay_is_priced(ibm, set_by):
     options = {"execution": {"rep_delay": 0.004}} if set_by == "user" else None
     ibm.rep_delays = {"ibm_calm": 4000 if set_by == "device" else 2000}
     estimate = fitted(IBMRuntime("ibm_calm", sampler_options=options), shots=1000).estimate(ROWS)
-    # The circuit itself adds a few microseconds to each of the 4,000 shots.
-    assert 2 + 4000 * 0.004 < estimate.qpu_seconds < 2 + 4000 * 0.00402
+    # The circuit itself adds a few microseconds to each of the 4,000 shots, and so begins a second.
+    assert estimate.qpu_seconds == 2 + 4000 * 0.004 + 1
 
 
 @pytest.mark.parametrize(

@@ -68,15 +68,15 @@ def test_copies_and_mitigation_are_collected_with_their_record(ibm):
 
 
 def test_a_budget_that_cannot_hold_all_limits_refuses_before_the_first_job(ibm):
-    Journal().set_budget(17)
-    with pytest.raises(BudgetError, match=r"limits of 18 QPU.*--budget 18"):
+    Journal().set_budget(19)
+    with pytest.raises(BudgetError, match=r"limits of 20 QPU.*--budget 20"):
         two_jobs().submit(ROWS)
     with pytest.raises(ValueError, match="session"):
         two_jobs(mode="session").submit(ROWS)
     assert not ibm.jobs
-    Journal().set_budget(18)
+    Journal().set_budget(20)
     two_jobs().submit(ROWS)
-    assert [job.request["cost"] for job in ibm.jobs] == [9, 9]
+    assert [job.request["cost"] for job in ibm.jobs] == [10, 10]
 
 
 def test_a_failed_job_is_the_only_one_that_is_sent_again(ibm):

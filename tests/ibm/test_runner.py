@@ -88,8 +88,10 @@ def test_jobs_are_split_in_order(ibm):
 
 
 def test_work_above_the_budget_is_refused_before_any_job(ibm):
-    clf = fitted(shots=50_000)
-    with pytest.raises(BudgetError, match=r"about 72\.0 QPU seconds.*60\.0 of 60.*fewer shots"):
+    clf = fitted(shots=60_000)
+    with pytest.raises(
+        BudgetError, match=r"about 7\d QPU seconds.*price of 6\d.*60\.0 of 60.*fewer shots"
+    ):
         clf.predict(ROWS)
     with pytest.raises(BudgetError):
         learner(epochs=100).fit(ROWS, LABELS)
@@ -122,7 +124,9 @@ def test_pending_usage_is_not_free(ibm, monkeypatch):
     fitted().predict(ROWS)
     assert Journal().left() == 60 - ibm.jobs[0].request["cost"]
     ibm.accounting_pending = False
-    assert "57.0 of 60" in cli("jobs").stdout
+    listing = cli("jobs").stdout
+    assert "57.0 of 60" in listing
+    assert "Charged so far: 3 QPU seconds for the last job on ibm_calm, 75% of the 4" in listing
 
 
 def test_a_repeated_call_gets_new_shots(ibm):
@@ -186,7 +190,7 @@ def test_timeout_and_lost_connection_reattach(ibm, capsys):
 
 
 def test_a_warm_start_near_the_budget_resumes_in_the_same_process(ibm):
-    Journal().set_budget(9)
+    Journal().set_budget(13)
     ibm.endings = {1: QUEUED}
     settings = {"warm_start": True, "shots": 32, "epochs": 4, "batch_size": None}
     clf = fitted(IBMRuntime("ibm_calm", timeout=0), **settings)
@@ -343,7 +347,7 @@ def test_a_device_object_passes_the_budget_and_stays_out_of_pickles(ibm):
 def test_without_an_account_work_is_priced_but_not_run():
     clf = fitted("ibm_fez")
     assert "snapshot fake_fez" in clf.estimate(ROWS).note
-    assert clf.estimate(ROWS).qpu_seconds == pytest.approx(2 + 0.00035 * 4096)
+    assert clf.estimate(ROWS).qpu_seconds == 4  # 2 + 0.00026 * 4,096, in whole seconds
     assert fitted("ibm_unheard_of").estimate(ROWS).depth is None
     with pytest.raises(BackendError, match="save_account"):
         clf.predict(ROWS)

@@ -24,5 +24,5 @@ def test_a_job_waits_for_earlier_ones_when_the_budget_cannot_hold_its_limit(ibm)
     Journal().set_budget(20)
     result = fitted(IBMRuntime("ibm_calm", max_executions=100), shots=100).measure(ROWS)
     assert result.job_ids == ("job-0", "job-1", "job-2", "job-3")
-    assert np.unique([job.request["cost"] for job in ibm.jobs]).tolist() == [9]
+    assert np.unique([job.request["cost"] for job in ibm.jobs]).tolist() == [10]
     assert_accounts_agree(ibm)

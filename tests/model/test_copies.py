@@ -276,8 +276,8 @@ def test_plans_and_curves_describe_the_shots_that_run(iris, trained):
 
 def test_a_refusal_says_what_copies_would_cost(ibm):
     ibm.queues["ibm_heron"] = 0
-    with pytest.raises(BudgetError, match=r"take about 3\.\d QPU seconds with copies='auto'"):
-        fitted("ibm_heron", shots=50_000).predict(ROWS)
+    with pytest.raises(BudgetError, match=r"take about [34] QPU seconds with copies='auto'"):
+        fitted("ibm_heron", shots=60_000).predict(ROWS)
 
 
 def test_a_killed_packed_fit_pays_nothing_twice(ibm, heron):

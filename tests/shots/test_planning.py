@@ -16,7 +16,12 @@ def test_a_plan_holds_under_real_sampling(iris, trained):
     clf, X = trained(entanglement="ring"), iris[0][::3]
     ideal, plan = (plan_shots(clf, X, agreement=0.93, backend=b) for b in (None, "fake_manila"))
     assert plan.shots > 3 * ideal.shots
-    assert plan.qpu_seconds == pytest.approx(2 + 0.00035 * 50 * plan.shots)
+    assert (
+        plan.qpu_seconds
+        == trained(entanglement="ring", backend="fake_manila", shots=plan.shots)
+        .estimate(X)
+        .device_seconds
+    )
     exact = clf.predict(X)
     limit = trained(entanglement="ring", backend=Device("fake_manila", exact=True)).predict(X)
     assert plan.flipped_rows.tolist() == np.flatnonzero(limit != exact).tolist()

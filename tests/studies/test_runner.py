@@ -189,6 +189,4 @@ def test_curves_under_a_devices_noise_have_its_qpu_seconds():
     text = f"task = 'curves'\ndevice = 'fake_manila'\ncurves = {{ total_shots = [6, 600] }}{STUDY}"
     table = study(text).table.groupby(["noise", "total_shots"])["qpu_seconds"].mean()
     assert table["ideal"].isna().all()
-    per_shot = (table["device noise"] - 2) / [6, 600]
-    assert per_shot[6] == pytest.approx(per_shot[600])
-    assert per_shot[6] > 0
+    assert 3 == table["device noise"][6] < table["device noise"][600]

@@ -1,0 +1,34 @@
+"""The time limits of jobs. A job that reaches its limit is paid for and gives no result."""
+
+import math
+
+from qmc_qiskit.backends.pricing import MAX_JOB_SECONDS, Estimate, Tariff
+from qmc_qiskit.backends.sampling.jobs import Job
+
+# No known bill is above its estimate by more than a second or this share of the bill.
+SHORTFALL = 0.05
+# No bill is known for the few shots per set of angles that copies and members take. Loading could
+# be most of such a job's time, so its limit allows this much for each set, and is never cut.
+WIDE_SET_SECONDS = 0.02
+
+
+def time_limits(job: Job, tariff: Tariff) -> tuple[float, float]:
+    """The least time limit that a job may get, and its usual one. Only what is used is charged."""
+    sets = sum(len(pub[-1]) for pub in job.pubs)
+    most = tariff.seconds(job.executions, sets)
+    least, usual = _enough_for(most), 1.5 * most + 5
+    if job.n_regions > 1:
+        least = usual = 1.5 * tariff.seconds(job.executions) + 5 + WIDE_SET_SECONDS * sets
+    return min(least, MAX_JOB_SECONDS), min(usual, MAX_JOB_SECONDS)
+
+
+def least_for_call(cost: Estimate) -> float:
+    """A call's price, and the room that the time limit of its last job needs, if it is typical."""
+    if not cost.jobs:
+        return 0.0
+    room = _enough_for(cost.most_seconds / cost.jobs) - cost.qpu_seconds / cost.jobs
+    return cost.qpu_seconds + math.ceil(room)
+
+
+def _enough_for(seconds: float) -> float:
+    return math.ceil(max(seconds + 1, seconds / (1 - SHORTFALL)))

@@ -1,0 +1,108 @@
+"""IBM's dry runs. They cost nothing and their data are random, so none is fetched or recorded."""
+
+import functools
+import math
+import re
+from dataclasses import replace
+from time import monotonic, sleep
+from types import SimpleNamespace
+from typing import Any
+
+from qmc_qiskit.backends import BackendError, Estimate, Work
+from qmc_qiskit.backends.sampling.jobs import Job
+from qmc_qiskit.checks import Array
+from qmc_qiskit.ibm import replies, tracking
+from qmc_qiskit.ibm.account import as_backend_error, instance_of
+from qmc_qiskit.ibm.options import RuntimeOptions, primitive_class
+from qmc_qiskit.ibm.pacing import Pacer
+from qmc_qiskit.ibm.runner import RuntimeRunner
+from qmc_qiskit.ibm.runtime import IBMRuntime
+from qmc_qiskit.model.execution import Execution
+from qmc_qiskit.model.fitted import FittedModel
+
+_PLANS_WITH_DRY_RUNS = re.compile("flex|premium|on.?prem")
+_FREE = "Nothing was charged."
+_INSTEAD = "estimate(X) or --dry-run gives a price without IBM."
+
+
+def quote(model: FittedModel, execution: Execution, inputs: Array, counts: bool) -> Estimate:
+    """Have IBM validate and price encoded rows, as `QuantumClassifier.quote` describes it."""
+    evaluator = model.evaluator(execution)
+    backend, runner = evaluator.backend, evaluator.runner
+    if not (isinstance(backend, IBMRuntime) and isinstance(runner, RuntimeRunner)):
+        raise ValueError(f"Only an IBM device can quote, and {backend.name} is not one. {_INSTEAD}")
+    site, request = runner.fresh_site(), evaluator.request(outcomes=counts)
+    mock, pacer = _mock_of(site.device), Pacer()
+    sent: list[Any] = []
+
+    def post(job: Job) -> None:
+        with as_backend_error(mock.service, "submit a dry run", _FREE):
+            sent.append(_dry_run(job, mock, site.options))
+
+    for block in evaluator.gate_angles(inputs, model.parameters.circuit, request):
+        for job in site.pipeline.jobs(block, request):
+            pacer.send(functools.partial(post, job))
+    with as_backend_error(mock.service, "follow a dry run", _FREE):
+        usages = [_usage(remote, backend.timeout) for remote in sent]
+    seconds, units = sum(one for one, _ in usages), [one for _, one in usages]
+
+    ours = site.pricing.estimate([Work(len(inputs), request)])
+    note = f"IBM validated the jobs in a dry run. The estimate was {ours.seconds_text} seconds."
+    if backend.mode == "session":
+        note += " A session is billed between its jobs too, which no dry run shows."
+    return replace(
+        ours,
+        device_seconds=seconds,
+        most_seconds=seconds,
+        resource_units=None if None in units else sum(filter(None, units)),
+        with_copies=None,
+        note=note,
+    )
+
+
+def _mock_of(device: Any) -> Any:
+    """The device's counterpart for dry runs. The client would look for it in any instance."""
+    instance = instance_of(device)
+    if not _PLANS_WITH_DRY_RUNS.search(instance["plan"]):
+        raise BackendError(
+            f"IBM has dry runs only on its Flex, Premium and On-Prem plans, and the instance "
+            f"{instance['name']!r} is on the {instance['plan']} plan. Nothing was sent. Name such "
+            f"an instance with IBMRuntime(..., instance=...) or QISKIT_IBM_INSTANCE. {_INSTEAD}"
+        )
+    name = f"mock_{device.name.partition('_')[2]}"
+    doing = f"find {name}, which serves the dry runs of {device.name}"
+    with as_backend_error(device.service, doing, f"Nothing was sent. {_INSTEAD}"):
+        return device.service.backend(name, device._instance)
+
+
+def _dry_run(job: Job, mock: Any, options: RuntimeOptions) -> Any:
+    """Send a job by itself and without a time limit, so that its whole usage shows."""
+    primitive = primitive_class(job.kind)(mock, options.for_primitive(job.kind))
+    return job.run_on(SimpleNamespace(run=functools.partial(primitive.run, dry_run=True)))
+
+
+def _usage(remote: Any, timeout: float | None) -> tuple[float, float | None]:
+    """Wait for a dry run, and read its seconds and any resource units."""
+    started, pause = monotonic(), tracking.FIRST_POLL_SECONDS
+    while (status := tracking.status_of(remote)[0]) not in remote.JOB_FINAL_STATES:
+        if timeout is not None and monotonic() - started > timeout:
+            raise BackendError(
+                f"The dry run {remote.job_id()} is still {status.lower()} after {timeout:g} s. "
+                + _FREE
+            )
+        sleep(pause)
+        pause = min(1.5 * pause, tracking.LAST_POLL_SECONDS)
+    if status != "DONE":
+        reason = " ".join((remote.error_message() or status.lower()).split())
+        raise BackendError(f"IBM did not pass the dry run {remote.job_id()}: {reason}. {_FREE}")
+    for _ in range(tracking.ACCOUNTING_POLLS):
+        metrics = remote.metrics()
+        if (seconds := replies.job_charge(metrics, math.nan)) is None:
+            sleep(tracking.ACCOUNTING_SECONDS)
+        elif math.isnan(seconds):
+            break
+        else:
+            return float(seconds), replies.resource_units(metrics)
+    raise BackendError(
+        f"IBM validated the dry run {remote.job_id()}, but has reported no seconds for it. {_FREE}"
+    )

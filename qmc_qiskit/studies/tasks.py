@@ -116,7 +116,7 @@ def _curves_of(cell: Cell, clf: QuantumClassifier, test: Data) -> list[TableRow]
 def _at_prices(cell: Cell, clf: QuantumClassifier, test: Data) -> list[TableRow]:
     """Predictions on `device` with the most shots that each price buys, against exact ones."""
     exact = copy.copy(clf).set_params(backend="native", shots=None, mitigation=None).measure(test.X)
-    clf.set_params(backend=described_backend(cell.config.device, "device"))
+    clf.set_params(backend=cell.config.backends()[-1])
     curves, rows = cell.config.curves, []
 
     def price(shots: int) -> float:

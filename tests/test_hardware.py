@@ -1,8 +1,10 @@
-"""Opt-in, and billed (about 6 QPU seconds): QMC_QISKIT_TEST_DEVICE=ibm_fez pytest -n0"""
+"""Opt-in, and billed (at most 20 QPU seconds): QMC_QISKIT_TEST_DEVICE=ibm_fez pytest -n0"""
 
 import os
+from pathlib import Path
 
 import pytest
+from hardware import COPIES, MOST_SECONDS, close_the_loop
 
 from qmc_qiskit import QuantumClassifier
 
@@ -10,14 +12,12 @@ DEVICE = os.environ.get("QMC_QISKIT_TEST_DEVICE")
 
 
 @pytest.mark.skipif(not DEVICE, reason="set QMC_QISKIT_TEST_DEVICE to spend QPU time")
-@pytest.mark.parametrize("observables", ["pauli", "projector"])
-def test_a_saved_model_on_a_real_device(iris, observables, tmp_path):
-    clf = QuantumClassifier(
-        observables=observables, entanglement="chain", backend="native", random_state=0
-    )
-    clf.fit(*iris).save(tmp_path / "iris.qmc")
-    loaded, X = QuantumClassifier.load(tmp_path / "iris.qmc"), iris[0][::25]
-    result = loaded.set_params(backend=DEVICE, shots=512).measure(X)
-    assert result.backend.startswith("ibm_")
-    assert len(result.job_ids) == 1
-    assert (result.labels == clf.predict(X)).sum() >= 5
+def test_a_saved_model_goes_from_a_plan_to_a_corrected_one_on_a_real_device(trained, tmp_path):
+    trained().save(tmp_path / "iris.qmc")
+    clf = QuantumClassifier.load(tmp_path / "iris.qmc")
+    runs = close_the_loop(clf, DEVICE, Path("hardware-report.json"))
+    assert tuple(len(run["regions"]) for run in runs) == COPIES
+    assert sum(run["charge"] for run in runs) <= MOST_SECONDS
+    for run in runs:
+        assert run["device"].startswith("ibm_")
+        assert run["agreement"] >= 0.8

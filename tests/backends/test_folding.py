@@ -155,6 +155,16 @@ def test_what_cannot_be_extrapolated_or_paid_is_refused_before_anything_is_sent(
     assert not ibm.jobs
 
 
+def test_a_folded_execution_is_priced_by_its_longer_circuit():
+    def each(mitigation):
+        model = QuantumModel(SMALL, KINDS["projectors"], backend="fake_manila", shots=40_000)
+        model.mitigation = mitigation
+        estimate = model.estimate(10_000)
+        return estimate.device_seconds / estimate.executions
+
+    assert each("zne") > each("readout") + 2e-7
+
+
 def test_a_fit_pays_what_was_estimated(ibm):
     clf = learner(mitigation="zne", epochs=1, batch_size=4)
     estimate = clf.estimate(ROWS, LABELS)

@@ -74,6 +74,13 @@ def test_a_coherent_error_shows_in_the_residuals(iris, trained):
     assert not compare(clf, X, run).beyond_shot_noise
 
 
+def test_an_extrapolated_run_is_rehearsed_with_its_folds(iris, trained):
+    X, clf = iris[0][::10], trained(backend=noisy(2, exact=True), mitigation="zne")
+    found = compare(clf, X, as_if_real(clf.measure(X)))
+    assert found.noise_scale == pytest.approx(2, rel=0.02)
+    assert not found.remembered
+
+
 def test_shots_without_a_device_have_no_scale(iris, trained):
     clf = trained(shots=512)
     found = compare(clf, iris[0], clf.measure(iris[0]))

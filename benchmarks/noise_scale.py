@@ -29,6 +29,7 @@ def trial(clf, device, scale, seed):
     """The relative error, whether the interval covers, and whether the residuals raise alarm."""
     clf.set_params(backend=Device(device, noise_scale=scale), random_state=seed)
     found = compare(clf, X, clf.measure(X))
+    assert found.noise_scale_interval is not None
     low, high = found.noise_scale_interval
     return abs(found.noise_scale / scale - 1), low <= scale <= high, found.beyond_shot_noise
 

@@ -246,11 +246,12 @@ class QuantumClassifier(RemembersGiven, ClassifierMixin, BaseEstimator):
         """
         if isinstance(X, Measurement):
             check_model(X, self.fitted_model_)
-            rule = calibrated(X, calibration_indices(self.classes_, y, len(X.values)))
+            result, indices = X, calibration_indices(self.classes_, y, len(X.values))
         else:
             n_rows = len(rows.codes(self, self.fitted_model_, X))
             indices = calibration_indices(self.classes_, y, n_rows)
-            rule = calibrated(self._warned(self.measure(X)), indices)
+            result = self._warned(self.measure(X))
+        rule = calibrated(result, indices, self.execution)
         self._result = replace(self._fitted, model=replace(self._fitted.model, rule=rule))
         return self
 

@@ -22,15 +22,10 @@ LEAST_SHARPNESS = 1e-3
 TEMPERATURE_SLACK = 0.3
 
 
-def calibrated(result: Measurement, y: Array) -> DecisionRule:
+def calibrated(result: Measurement, y: Array, execution: Execution) -> DecisionRule:
     """The rule that suits a measurement's (N,) class indices, with where it holds."""
     check_fixed_shots(result)
-    if result.origin is None:
-        raise ValueError(
-            "This measurement does not say under which noise it was taken, so nothing tells where "
-            "its calibration would hold. Use calibrate(X, y)."
-        )
-    rule = replace(calibrated_rule(result.values, y), noise=result.origin.noise)
+    rule = replace(calibrated_rule(result.values, y), noise=_noise_of(result, execution))
     if not (shots := result.shots):
         return rule
     # Normal noise in a difference of two values adds pi / 8 of its variance to the temperature's
@@ -46,6 +41,19 @@ def holds(rule: DecisionRule, execution: Execution) -> bool:
         return False
     fewest, most = rule.shots or (0, None)
     return fewest <= (_shots(execution) or math.inf) <= (most or math.inf)
+
+
+def _noise_of(result: Measurement, execution: Execution) -> str | None:
+    """The noise that a measurement names, or else that of the same backend in `execution`."""
+    if result.origin is not None:
+        return result.origin.noise
+    taken = result.backend, result.mitigation
+    if taken != (resolve_backend(execution.backend).name, execution.mitigation):
+        raise ValueError(
+            "This measurement does not say under which noise it was taken. Set the classifier's "
+            f"backend to {result.backend!r} and its mitigation to {result.mitigation!r} first."
+        )
+    return execution.noise
 
 
 def _shots(execution: Execution) -> int | None:

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
 from qmc_qiskit.plots.charts import _axes, _styles, literal
@@ -30,7 +31,7 @@ def comparison(found: "Comparison", ax: Axes | None = None) -> Axes:
     names = [str(label) for label in run.classes]
     ends = [found.exact.min(), found.exact.max()]
     (diagonal,) = ax.plot(ends, ends, "--", color="black", linewidth=0.8)
-    legend = [(diagonal, "Without noise")]
+    legend: list[tuple[Artist, str]] = [(diagonal, "Without noise")]
     for k, (name, style) in enumerate(zip(names, _styles(names), strict=True)):
         dots = ax.scatter(found.exact[:, k], run.values[:, k], 14, alpha=0.6, linewidths=0, **style)
         if len(names) <= MAX_NAMED_CLASSES:

@@ -12,6 +12,7 @@ from qmc_qiskit.model import Evaluator, Execution, FittedModel, Measurement, own
 from qmc_qiskit.model.copies import screened
 from qmc_qiskit.model.decision import DecisionRule
 from qmc_qiskit.model.randomness import next_seed
+from qmc_qiskit.observables import Basis
 from qmc_qiskit.observables.bases import by_member
 from qmc_qiskit.shots.draws import (
     Draws,
@@ -94,9 +95,9 @@ class Resampler:
                 "Smaller runs are drawn from a measurement's counts, and this one has none. Take "
                 "it with shots and counts=True."
             )
-        if run.origin is None:
-            raise ValueError("This measurement does not say which bases its counts are of.")
-        bases = run.observables.terms.bases(run.origin.n_qubits, qubit_wise=run.origin.qubit_wise)
+        if run.mitigation and run.inverse_readout is None:
+            raise ValueError("This measurement lacks the matrices that corrected its counts.")
+        bases = _bases_of(run)
         result = Evaluation(run.values, outcomes=run.counts, simulator=run.simulator)
         if run.inverse_readout is not None:
             ends = np.cumsum([len(basis.qubits) for basis in bases])
@@ -145,6 +146,16 @@ class Resampler:
             values = self._draws.values(shots, min(step, repeats - start), rng)
             blocks.append(self._rule.winners(values, rng))
         return np.concatenate(blocks)
+
+
+def _bases_of(run: Measurement) -> tuple[Basis, ...]:
+    """The bases that a measurement's counts are of."""
+    width = run.origin.n_qubits if run.origin else len(run.layout or ())
+    for qubit_wise in [run.origin.qubit_wise] if run.origin else [False, True] * bool(width):
+        bases = run.observables.terms.bases(width, qubit_wise=qubit_wise)
+        if [list(basis.qubits) for basis in bases] == [one["qubits"] for one in run.bases]:
+            return bases
+    raise ValueError("This measurement does not say which bases its counts are of.")
 
 
 def _evaluated(

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -129,6 +131,10 @@ def test_a_measurement_calibrates_for_where_it_was_taken(iris, trained):
     assert not clf.offsets_.any()
     assert clf.set_params(**there).offsets_.tolist() == direct.offsets_.tolist() != [0, 0, 0]
     assert clf.temperature_ == direct.temperature_
+    unmarked = replace(run, origin=None, row_marks=None)
+    assert trained(**there).calibrate(unmarked, y).offsets_.tolist() == direct.offsets_.tolist()
+    with pytest.raises(ValueError, match="backend to 'fake_manila'"):
+        trained().calibrate(unmarked, y)
     with pytest.raises(ValueError, match="another model"):
         trained("projector").calibrate(run, y)
     with pytest.raises(ValueError, match="150 rows"):

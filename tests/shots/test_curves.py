@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from ibm_support import ROWS, fitted
@@ -7,6 +9,7 @@ from stand_in import COMPLETED, QUEUED
 from support import quick
 
 from qmc_qiskit import (
+    Device,
     IBMRuntime,
     Measurement,
     ModelCircuit,
@@ -85,7 +88,18 @@ def test_a_paid_run_gives_the_curve_of_its_device(iris, trained, tmp_path, obser
     assert drawn["accuracy"][:2].tolist() == pytest.approx(
         simulated["accuracy"].tolist(), abs=0.025
     )
+    unmarked = shot_curves(replace(run, origin=None), y, total_shots=[6], repeats=50)
+    assert unmarked["accuracy"][0] == drawn["accuracy"][0]
     with pytest.raises(ValueError, match="counts=True"):
         shot_curves(clf.measure(X[:2]), y[:2])
     with pytest.raises(ValueError, match="150"):
         shot_curves(run, y[:2])
+
+
+def test_a_run_of_members_and_copies_ends_at_its_own_labels(iris):
+    X, y = iris[0][::5], iris[1][::5]
+    clf = quick(n_members=2, n_qubits=2, observables="trained").fit(X, y)
+    clf.set_params(backend=Device("fake_guadalupe", copies=2), shots=64)
+    drawn = shot_curves(clf.measure(X, counts=True), total_shots=[7, 10**6], repeats=5)
+    assert drawn["shots"].iloc[0] % 2 == 0
+    assert (drawn["shots"].iloc[-1], drawn["agreement"].iloc[-1]) == (64, 1)

@@ -1,6 +1,6 @@
 """QPU seconds per right label on fake_fez, with copies and without, and training by shots alone.
 
-Seconds follow IBM's rule of thumb, with each job's overhead. Nothing ran on hardware.
+The seconds are estimates, with both ends of their range. Nothing ran on hardware.
 """
 
 import warnings
@@ -14,7 +14,7 @@ from qmc_qiskit import Device, QuantumClassifier, datasets
 from qmc_qiskit.config.data import load_data
 from qmc_qiskit.config.schema import TrainConfig, classifier_parameters, read_toml, validated
 
-SEEDS, USUAL_SHOTS, PACKED_SHOTS = 5, 4096, 256
+SEEDS, SHOTS = 5, 256
 CONFIG = Path(__file__).parents[1] / "configs" / "iris_on_a_chip.toml"
 # Each table, and how many of its rows are held out.
 TABLES = {
@@ -29,15 +29,18 @@ def prediction(name, seed):
     X, X_test, y, y_test = train_test_split(X, y, test_size=held_out, stratify=y, random_state=seed)
     clf = QuantumClassifier(backend="native", random_state=seed).fit(X, y)
     figures = {"table": name, "exact": clf.score(X_test, y_test)}
-    usual = clf.set_params(backend="fake_fez", shots=USUAL_SHOTS).estimate(X_test)
-    packed = clf.set_params(backend=Device("fake_fez", copies="auto"), shots=PACKED_SHOTS)
+    one = clf.set_params(backend="fake_fez", shots=SHOTS).estimate(X_test)
+    packed = clf.set_params(backend=Device("fake_fez", copies="auto"), shots=SHOTS)
     cost = packed.estimate(X_test)
     return figures | {
         "packed": packed.score(X_test, y_test),
         "copies": cost.copies,
-        "one copy, s": usual.device_seconds,
+        "one copy, s": one.device_seconds,
+        "one copy, most s": one.most_seconds,
         "packed, s": cost.device_seconds,
-        "ratio": usual.device_seconds / cost.device_seconds,
+        "packed, most s": cost.most_seconds,
+        "saving": one.device_seconds / cost.device_seconds,
+        "least saving": one.most_seconds / cost.most_seconds,
     }
 
 
@@ -46,7 +49,8 @@ def training(seed):
     rows, held_out = load_data(config.data).split(config.data.test_size, seed)
     clf = QuantumClassifier(random_state=seed, **classifier_parameters(config.model))
     cost = clf.estimate(*rows, then_predict=len(held_out.y))
-    return {"accuracy": clf.fit(*rows).score(*held_out), "QPU s": cost.device_seconds}
+    seconds = {"QPU s": cost.device_seconds, "most s": cost.most_seconds}
+    return {"accuracy": clf.fit(*rows).score(*held_out)} | seconds
 
 
 if __name__ == "__main__":

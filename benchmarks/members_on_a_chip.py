@@ -19,8 +19,6 @@ from sklearn.model_selection import train_test_split
 from qmc_qiskit import Device, QuantumClassifier
 
 SEEDS, REGIONS, EXECUTIONS, NOISE_SCALES = 3, 24, (1, 8), (1, 2)
-# IBM publishes no price for loading a set of angles.
-LOADING_SECONDS = 0.002
 ONE_CIRCUIT = {"encoding": "linear", "n_layers": 5, "input_scale": 1.0, "learning_rate": 0.01}
 MEMBERS = {"n_members": REGIONS, "epochs": 30}
 CANDIDATES = [
@@ -65,7 +63,7 @@ def figures(clf, X, y):
         cost = on_chip(clf, executions, NOISE_SCALES[-1]).estimate(X)
         found[f"{executions}: jobs"] = cost.jobs
         found[f"{executions}: QPU s"] = cost.device_seconds
-        found[f"{executions}: with loading"] = cost.device_seconds + LOADING_SECONDS * cost.circuits
+        found[f"{executions}: most s"] = cost.most_seconds
     return found
 
 

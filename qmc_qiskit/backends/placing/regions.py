@@ -159,7 +159,7 @@ def good_regions(
     def filled(share: float, apart: bool, room_cost: float) -> list[Region]:
         most, near = -math.log(max(share * best.success, 1e-300)), beside if apart else itself
         (found, totals), regions = ranked, first.copy()
-        free: Array = ~near[list(Region.joined(first).qubits)].any(axis=0)
+        free = np.asarray(~near[list(Region.joined(first).qubits)].any(axis=0))
         complete = len(found) < BEAM
         while True:
             free &= ~near[list(regions[-1].qubits)].any(axis=0)

@@ -101,6 +101,9 @@ def paid_call(
         mode = _mode(policy, site, record, tracker, call)
         first = site.pricing.estimate(call.skipped).jobs
         submitter = Submitter(policy, record, tracker, mode, site.pricing.tariff, first)
+        jobs = journal.select("call = ?", record.id)
+        tariff = earlier_releases.tariff_of_call(jobs, site.pricing.tariff)
+        site = replace(site, pricing=replace(site.pricing, tariff=tariff))
         with contextlib.closing(mode), runner.running_on(site, submitter):
             yield PaidCall(record.seed, runner, record, site, submitter, call)
         if waits and not call.trains:

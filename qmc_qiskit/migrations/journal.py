@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, TypeVar
 
 from qmc_qiskit.backends import BackendError, Call, Estimate
+from qmc_qiskit.backends.pricing import EXECUTION_SECONDS, Tariff
 from qmc_qiskit.backends.sampling.jobs import Job
 from qmc_qiskit.migrations import keys
 
@@ -117,6 +118,20 @@ def check_no_lookalike(db: sqlite3.Connection, cost: Estimate) -> None:
                 f"cannot show whether it is this one. {_way_out(_paid_jobs(db, id))}{collect} "
                 "If this is other work, choose IBMRuntime(..., repeat='new') or --repeat new."
             )
+
+
+class _RuleOfThumb(Tariff):
+    """The price of releases 0.1.0 and 0.2.0, which was not in whole seconds."""
+
+    def seconds(self, executions: int, sets: int = 0) -> float:
+        return self.job + executions * self.execution
+
+
+def tariff_of_call(jobs: list[dict[str, Any]], tariff: Tariff) -> Tariff:
+    """The tariff by which the call with these jobs chose its sequential rounds."""
+    if not any(job.get("step") for job in jobs):
+        return tariff
+    return _RuleOfThumb(tariff.job, max(0.00035, tariff.execution - EXECUTION_SECONDS))
 
 
 def adopted_job(db: sqlite3.Connection, call: int, number: int, job: Job) -> list[int]:

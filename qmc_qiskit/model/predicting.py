@@ -43,6 +43,8 @@ def measure(
         if confidence is None:
             result = evaluator.evaluate(inputs, weights, request, rng)
         else:
+            # The rounds follow from the price, which is now that of where the call was begun.
+            work = _workload(evaluator, len(inputs), confidence, counts)
             result, rounds["total_shots"], rounds["decided"] = sequential.measure(
                 evaluator, model.rule, inputs, weights, work, confidence, rng
             )

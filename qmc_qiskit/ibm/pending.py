@@ -117,7 +117,7 @@ def submit(
     request = evaluator.request(outcomes=counts)
     call = evaluator.call_on(inputs, weights, [Work(len(inputs), request)], seed, model.recipe)
     with backend.call(evaluator.runner, call, waits=False) as paid:
-        blank = predicting.blank(model, evaluator, paid, len(inputs), request)
+        blank = predicting.blank(model, evaluator, paid, inputs, request)
         fields, arrays = to_stored(replace(blank, repairs=repairs))
         header = {"fields": fields, "notes": notes, "seed": paid.seed, "counts": counts}
         blocks = functools.partial(evaluator.gate_angles, inputs, weights, request)

@@ -49,25 +49,22 @@ def measure(
                 evaluator, model.rule, inputs, weights, work, confidence, rng
             )
         # A call that goes on may run elsewhere than a new one would.
-        form = replace(
-            blank(model, evaluator, opened, len(inputs), request), row_marks=marks(inputs)
-        )
+        form = blank(model, evaluator, opened, inputs, request)
     return labelled(form, result, opened.seed, opened.receipt, counts, **rounds)
 
 
 def blank(
-    model: FittedModel, evaluator: Evaluator, opened: Opened, n_rows: int, request: Request
+    model: FittedModel, evaluator: Evaluator, opened: Opened, inputs: Array, request: Request
 ) -> Measurement:
     """Fill in all of a measurement but its values. The evaluator's call must still be open."""
     nothing = np.empty((0, len(model.classes)))
     bases = evaluator.bases if request.shots or request.outcomes else ()
-    paid_for = getattr(opened, "call", None)
     return Measurement(
         classes=model.classes.copy(),
         indices=np.empty(0, int),
         values=nothing,
         standard_errors=nothing,
-        total_shots=np.full(n_rows, evaluator.total_shots(1, request)),
+        total_shots=np.full(len(inputs), evaluator.total_shots(1, request)),
         temperature=model.rule.temperature,
         offsets=model.rule.offsets,
         observables=model.observables,
@@ -79,7 +76,7 @@ def blank(
         copies=tuple(Copy(*region, nothing, False) for region in evaluator.regions),
         provenance=provenance_of(opened.setup, opened.receipt),
         origin=Origin.of(model, evaluator),
-        row_marks=paid_for and marks(paid_for.inputs),
+        row_marks=marks(inputs),
     )
 
 

@@ -12,6 +12,7 @@ from qmc_qiskit import checks
 from qmc_qiskit.backends import Backend, Device, Estimate, resolve_backend
 from qmc_qiskit.classifier.estimator import QuantumClassifier
 from qmc_qiskit.ibm import IBMRuntime
+from qmc_qiskit.ibm.scales import as_expected
 from qmc_qiskit.model import Execution, predicting
 
 # With shots, a fold's rows are measured again until there are so many predictions.
@@ -42,7 +43,7 @@ class Accuracy:
             return cls(resolve_backend("native"), shots)
         backend = resolve_backend(device)
         if isinstance(backend, IBMRuntime):
-            backend = backend.rehearsal(exact=shots is None)
+            backend, _ = as_expected(backend.rehearsal(exact=shots is None), backend.journal)
         elif shots is None:
             backend = backend.without_shot_noise()
         if backend.billed:

@@ -94,7 +94,7 @@ class Journal:
     """
 
     def __init__(self, path: PathLike | None = None):
-        self.path = _located(path)
+        self.path = journal_path(path)
         self.path.parent.mkdir(parents=True, exist_ok=True)
         # It holds what comes from the user's rows, and the columns that were kept for the output.
         with contextlib.suppress(OSError):  # SQLite says what is wrong with the path.
@@ -234,7 +234,7 @@ class Journal:
 
     @staticmethod
     def exists(path: PathLike | None) -> bool:
-        return _located(path).is_file()
+        return journal_path(path).is_file()
 
     def locked(self) -> contextlib.AbstractContextManager[Any]:
         """Keep other threads and processes from opening a call or submitting a job meanwhile."""
@@ -359,7 +359,7 @@ def _how_to_allow(name: str, seconds: float) -> str:
     return f"To allow it: qmc-qiskit jobs{which} --budget {math.ceil(seconds)}"
 
 
-def _located(path: PathLike | None) -> Path:
+def journal_path(path: PathLike | None) -> Path:
     default = os.environ.get("QMC_QISKIT_JOURNAL") or "~/.qmc_qiskit/journal.sqlite"
     return Path(path or default).expanduser().resolve()
 

@@ -1,5 +1,6 @@
 """By how much each real device's noise exceeded its calibration. A file beside the journal."""
 
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
@@ -7,8 +8,8 @@ import pydantic
 from filelock import FileLock
 
 from qmc_qiskit import storage
-from qmc_qiskit.backends.device import chip_name
-from qmc_qiskit.ibm.journal import _located
+from qmc_qiskit.backends.device import Device, chip_name
+from qmc_qiskit.ibm.journal import journal_path
 
 # Six public jobs on two Heron devices had about twice the error that their snapshots predict.
 MARGIN = 2.0
@@ -31,11 +32,15 @@ def keep_scale(journal: storage.PathLike | None, device: str, found: FoundScale)
             partial.write_text(scales.model_dump_json(indent=1), encoding="utf-8")
 
 
-def assumed_scale(journal: storage.PathLike | None, device: str) -> tuple[float, str]:
-    """The `noise_scale` that a plan for a real device rests on, and where that comes from."""
-    if (found := _read(_path(journal)).get(chip_name(device))) is None:
-        return MARGIN, "a margin from public jobs, until compare has seen a run on this device"
-    return found.scale, f"which compare found for the run of {found.time:%Y-%m-%d}"
+def as_expected(rehearsal: Device, journal: storage.PathLike | None) -> tuple[Device, str]:
+    """A real device's rehearsal at the noise that plans rest on, and where that comes from."""
+    # Only the rehearsal's name says which device is the least busy.
+    found = _read(_path(journal)).get(chip_name(rehearsal.name).split()[0])
+    if found is None:
+        source = "a margin from public jobs, until compare has seen a run on this device"
+        return replace(rehearsal, noise_scale=MARGIN), source
+    source = f"which compare found for the run of {found.time:%Y-%m-%d}"
+    return replace(rehearsal, noise_scale=found.scale), source
 
 
 class _Scales(pydantic.RootModel[dict[str, FoundScale]]):
@@ -43,7 +48,7 @@ class _Scales(pydantic.RootModel[dict[str, FoundScale]]):
 
 
 def _path(journal: storage.PathLike | None) -> Path:
-    return Path(f"{_located(journal)}.scales.json")
+    return Path(f"{journal_path(journal)}.scales.json")
 
 
 def _read(path: Path) -> dict[str, FoundScale]:

@@ -11,11 +11,10 @@ from numpy.typing import ArrayLike
 
 from qmc_qiskit import checks
 from qmc_qiskit.backends import Device, Estimate, Work, resolve_backend
-from qmc_qiskit.backends.device import chip_name
 from qmc_qiskit.checks import Array
 from qmc_qiskit.classifier import QuantumClassifier
 from qmc_qiskit.ibm import IBMRuntime
-from qmc_qiskit.ibm.scales import assumed_scale
+from qmc_qiskit.ibm.scales import as_expected
 from qmc_qiskit.model import Evaluator, Execution
 from qmc_qiskit.shots.resampling import Resampler, exact_winners
 
@@ -153,6 +152,5 @@ def _assumed(execution: Execution) -> tuple[Execution, tuple[float, str | None]]
         return execution, (getattr(backend, "noise_scale", 1.0), None)
     device = backend.without_shot_noise()
     assert isinstance(device, Device)
-    # Only the simulation's name says which device is the least busy.
-    scale, source = assumed_scale(backend.journal, chip_name(device.name).split()[0])
-    return replace(execution, backend=replace(device, noise_scale=scale)), (scale, source)
+    device, source = as_expected(device, backend.journal)
+    return replace(execution, backend=device), (device.noise_scale, source)

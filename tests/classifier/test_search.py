@@ -58,6 +58,7 @@ def test_nothing_is_ever_billed(ibm):
     with pytest.raises(ValueError, match=r"cannot vary .'backend'"):
         search(quick(), param_grid={"backend": ["ibm_calm"]}).fit(X, Y)
     found = search(quick(), param_grid={}, device="ibm_calm", shots=16).fit(X, Y)
+    assert found.best_execution_["backend"].noise_scale == 2
     assert found.best_score_ > 0.2
     assert not ibm.jobs
 

@@ -258,7 +258,7 @@ def test_shots_plans_and_training_count_over_all_copies(iris, trained):
     assert (result.total_shots[0], sum(result.counts[0][0].values())) == (104, 104)
     assert clf.estimate(X).executions == 15 * 13
     assert plan_shots(clf, X, agreement=0.9).estimate.copies == 8
-    assert "copies='auto'" in repr(plan_shots(clf, X, agreement=0.9, backend="fake_fez"))
+    assert "copies='auto'" in repr(plan_shots(clf, iris[0], agreement=0.95, backend="fake_fez"))
     before = clf.history_["total_shots"].iloc[-1]
     clf.set_params(warm_start=True, epochs=2).fit(*iris)
     assert clf.history_["total_shots"].iloc[-1] - before == 2 * 150 * 3 * 104

@@ -150,7 +150,7 @@ def test_structural_changes_need_a_new_fit(iris, trained):
         {"shots": 0},
         {"shots": []},
         {"backend": "natve"},
-        {"mitigation": "zne"},
+        {"mitigation": "twirl"},
         {"gradient": "magic"},
         {"optimizer": "sgd"},
         {"observables": "paulis"},

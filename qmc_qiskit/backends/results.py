@@ -20,6 +20,9 @@ CHUNK_OUTCOMES = 2**15
 # Up to so many bits, the range of a sum is found from all its outcomes.
 MAX_RANGE_BITS = 8
 
+# So many shots are counted at once.
+COUNTED_SHOTS = 2**15
+
 
 def shot_variance(
     mean: Array, square: Array, shots: Array, low: Array, high: Array, added: int = PSEUDO_SHOTS
@@ -62,13 +65,19 @@ class Outcomes:
     def of_shots(cls, bits: Array) -> "Outcomes":
         """From single shots, shape (N, shots, m)."""
         n_rows, shots, n_bits = bits.shape
-        rows, flat = np.repeat(np.arange(n_rows), shots), bits.reshape(-1, n_bits)
         if 1 << n_bits > 16 * shots:
+            rows, flat = np.repeat(np.arange(n_rows), shots), bits.reshape(-1, n_bits)
             return cls.of_entries(rows, flat, np.ones(len(flat), np.int64), n_rows)
-        cells = rows << n_bits
+        # Small integers and small blocks keep the counting in the processor's cache.
+        cells = np.zeros((n_rows, shots), np.min_scalar_type((1 << n_bits) - 1))
         for bit in range(n_bits):
-            cells |= flat[:, bit].astype(np.intp) << bit
-        return cls.of_table(np.bincount(cells, minlength=n_rows << n_bits).reshape(n_rows, -1))
+            cells += bits[:, :, bit] * cells.dtype.type(1 << bit)
+        table, size = np.empty((n_rows, 1 << n_bits), np.int64), max(COUNTED_SHOTS // shots, 1)
+        for start in range(0, n_rows, size):
+            part = table[start : start + size]
+            numbered = cells[start : start + size] + (np.arange(len(part))[:, None] << n_bits)
+            part[:] = np.bincount(numbered.ravel(), minlength=part.size).reshape(part.shape)
+        return cls.of_table(table)
 
     @classmethod
     def of_entries(cls, rows: Array, bits: Array, weights: Array, n_rows: int) -> "Outcomes":

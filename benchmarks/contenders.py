@@ -267,17 +267,17 @@ def estimator_qnn(shots):
 
 
 def aer_forward(workload, X, y):
-    """Aer's fastest forward pass alone: fused `u` gates whose angles are ready, and no loss."""
-    from qmc_qiskit.backends.aer_running import bound_results
+    """Aer's forward pass alone, as we call it: the fused runs are ready, and there is no loss."""
     from qmc_qiskit.backends.aer_states import AerStates
 
-    engine = AerStates(workload.circuit.lowered)
-    values = np.random.default_rng(0).random((len(X), engine.circuit.num_parameters))
-    blocks = np.split(values, range(engine.block_rows, len(X), engine.block_rows))
+    lowered = workload.circuit.lowered
+    engine = AerStates(lowered)
+    runs = engine.quaternions(lowered.angles(X, np.ones(workload.circuit.n_weights)))
+    blocks = np.split(runs, range(engine.block_rows, len(X), engine.block_rows), axis=1)
 
     def step(weights):
         for block in blocks:
-            bound_results(engine.aer, engine.circuit, block)
+            engine._evolve(block)
 
     return step
 

@@ -43,13 +43,13 @@ class Aer(Backend):
         from qiskit_aer import AerSimulator
 
         if self.noise_model is None:
-            # Aer's shots cost by the circuit, so those of members are drawn from its states.
-            member = problem.member
-            if not sampled or (member is not problem and not too_wide_to_list(member.circuit)):
-                from qmc_qiskit.backends.aer_states import AerStates
+            from qmc_qiskit.backends.aer_states import AerProbabilities, AerStates
 
-                return StatevectorRunner(self.name, problem, AerStates, AerStates.gate_overhead)
-            return ideal_sampler(self.name, problem)
+            if sampled and too_wide_to_list(problem.member.circuit):
+                return ideal_sampler(self.name, problem)
+            if sampled and problem.member is problem:
+                return ideal_sampler(self.name, problem, AerProbabilities())
+            return StatevectorRunner(self.name, problem, AerStates, AerStates.gate_overhead)
         noise = ModelledNoise(self.noise_model)
         options = noise.translation(problem.circuit)
         if not sampled:

@@ -23,7 +23,7 @@ from qmc_qiskit.backends.placing import TranspilerOptions
 from qmc_qiskit.backends.problem import Problem
 from qmc_qiskit.backends.sampling.jobs import draw_seed
 from qmc_qiskit.backends.sampling.runner import SamplingRunner
-from qmc_qiskit.backends.sampling.simulated import Shots
+from qmc_qiskit.backends.sampling.simulated import Shots, ShotSource, check_shots_fit
 from qmc_qiskit.backends.steps import Steps
 from qmc_qiskit.checks import Array
 
@@ -68,8 +68,7 @@ def empty_shots(n_rows: int, shots: int, n_bits: int) -> Array:
     Raises:
         MemoryError: There is none for them and for the copies that counting them makes.
     """
-    what = f"{n_rows * shots:,} simulated shots of {n_bits} bits"
-    checks.fits_in_memory(n_rows * shots * (3 * n_bits + 32), what, "Use fewer shots.")
+    check_shots_fit(n_rows, shots, n_bits)
     return np.empty((n_rows, shots, n_bits), dtype=bool)
 
 
@@ -182,13 +181,16 @@ def joined(parts: Sequence[tuple[list[int], Shots]]) -> Shots:
     return shots
 
 
-def ideal_sampler(name: str, problem: Problem) -> Runner:
-    """The runner that takes noiseless shots from Aer."""
+def ideal_sampler(name: str, problem: Problem, source: ShotSource | None = None) -> Runner:
+    """The runner that takes noiseless shots from a source, or else from `AerSimulator`."""
     from qiskit_aer import AerSimulator
 
     if problem.member is not problem:
-        return MemberRunner(problem, ideal_sampler(name, problem.member))
+        return MemberRunner(problem, ideal_sampler(name, problem.member, source))
     translation = generate_preset_pass_manager(0, basis_gates=["rx", "ry", "rz", "cx"])
-    simulator = AerSimulator(max_parallel_experiments=0, runtime_parameter_bind_enable=True)
+    if source is None:
+        source = AerShots(
+            AerSimulator(max_parallel_experiments=0, runtime_parameter_bind_enable=True)
+        )
     options = TranspilerOptions(pass_manager=translation)
-    return SamplingRunner.simulating(name, problem, options, None, AerShots(simulator))
+    return SamplingRunner.simulating(name, problem, options, None, source)

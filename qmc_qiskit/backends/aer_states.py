@@ -1,5 +1,6 @@
-"""Exact states from Aer, handed to the compiled adjoint sweep."""
+"""Exact states from Aer, handed to the compiled adjoint sweep or to the drawing of shots."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,10 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import ParameterVector
 from qiskit_aer import AerSimulator
 
+from qmc_qiskit.backends import aer_batches
 from qmc_qiskit.backends.aer_running import bound_results
+from qmc_qiskit.backends.sampling.simulated import Listed
+from qmc_qiskit.backends.steps import Steps
 from qmc_qiskit.checks import Array
 from qmc_qiskit.circuits import Angles, LoweredCircuit
 from qmc_qiskit.simulators.statevector import Simulator
@@ -16,51 +20,91 @@ from qmc_qiskit.simulators.statevector.terms import TermTable
 # Aer's results take kilobytes per row, however small the state. More of them at once would live
 # long enough to set off full garbage collections.
 MAX_BLOCK_ROWS = 256
+# A block's quaternions, one for each row and run, take 32 bytes each.
+BLOCK_QUATERNIONS = 2**15
 
 
 class AerStates(Simulator):
-    """A simulator whose forward pass is Aer's.
+    """A simulator whose forward pass is Aer's: in batches if it is narrow, or else row by row."""
+
+    held_copies, runs_members = 3, False
+    # Binding and dispatching a gate takes about as long as updating this many amplitudes.
+    gate_overhead = 50
+
+    def __init__(self, circuit: LoweredCircuit):
+        super().__init__(circuit)
+        self._evolve: aer_batches.AerBatches | AerExperiments
+        if circuit.n_qubits <= aer_batches.MAX_QUBITS:
+            self._evolve = aer_batches.AerBatches(circuit)
+            n_blocks = max(BLOCK_QUATERNIONS // max(self.n_runs, 1) // MAX_BLOCK_ROWS, 1)
+        else:
+            self._evolve, n_blocks = AerExperiments(circuit, self.n_runs, self.threads), 1
+        self.block_rows = min(self.block_rows, n_blocks * MAX_BLOCK_ROWS)
+
+    def run(self, angles: Angles, terms: TermTable, *, keep: bool) -> tuple[Array, Array]:
+        states = self.from_statevectors(self._evolve(self.quaternions(angles)))
+        return self.read(angles, terms, states), states
+
+
+class AerExperiments:
+    """Evolves each row as an experiment of `AerSimulator`.
 
     Each run of rotations goes to Aer as one `u` gate with plain parameters. That is its fastest
     form, and it avoids the gates that Aer binds wrongly.
     """
 
-    held_copies, runs_members = 3, False
-    # Binding and dispatching a gate takes about as long as updating this many amplitudes.
-    gate_overhead = 500
-
-    def __init__(self, circuit: LoweredCircuit):
-        super().__init__(circuit)
-        self.block_rows = min(self.block_rows, MAX_BLOCK_ROWS)
-        self.circuit = QuantumCircuit(circuit.n_qubits)
-        parameters = iter(ParameterVector("u", 3 * self.n_runs))
+    def __init__(self, circuit: LoweredCircuit, n_runs: int, threads: int):
+        self._circuit = QuantumCircuit(circuit.n_qubits)
+        angle = iter(ParameterVector("u", 3 * n_runs))
         open_runs: set[int] = set()
         for gate in circuit.gates:
             if gate.name == "cx":
-                self.circuit.cx(*gate.qubits)
+                self._circuit.cx(*gate.qubits)
                 open_runs -= set(gate.qubits)
             elif gate.qubits[0] not in open_runs:
-                self.circuit.u(next(parameters), next(parameters), next(parameters), *gate.qubits)
+                self._circuit.u(next(angle), next(angle), next(angle), *gate.qubits)
                 open_runs |= set(gate.qubits)
-        self.circuit.save_statevector()
-        self.aer: Any = AerSimulator(
+        self._circuit.save_statevector()
+        self._aer: Any = AerSimulator(
             method="statevector",
             enable_truncation=False,
             fusion_enable=circuit.n_qubits > 16,
             runtime_parameter_bind_enable=True,
             max_parallel_experiments=0,
-            max_parallel_threads=self.threads,
+            max_parallel_threads=threads,
         )
 
-    def run(self, angles: Angles, terms: TermTable, *, keep: bool) -> tuple[Array, Array]:
-        w, x, y, z = self.quaternions(angles)
+    def __call__(self, quaternions: Array) -> Sequence[Array]:
+        """The N states, from runs of shape (4, N, runs)."""
+        w, x, y, z = quaternions
         half_sum, half_difference = np.arctan2(z, w), np.arctan2(-x, y)
         theta = 2 * np.arctan2(np.hypot(x, y), np.hypot(w, z))
         euler = np.stack([theta, half_sum + half_difference, half_sum - half_difference], axis=2)
-        results = bound_results(self.aer, self.circuit, euler.reshape(len(euler), -1))
+        results = bound_results(self._aer, self._circuit, euler.reshape(len(euler), -1))
         vectors = [np.asarray(data["statevector"]) for data in results]
         # A `u` gate is the run's matrix times a phase.
         for vector, phase in zip(vectors, np.exp(-1j * half_sum.sum(axis=1)), strict=True):
             vector *= phase
-        states = self.from_statevectors(vectors)
-        return self.read(angles, terms, states), states
+        return vectors
+
+
+class AerProbabilities:
+    """Noiseless shots, drawn from the probabilities of Aer's states."""
+
+    name = "aer"
+
+    def prepare(self, circuit: QuantumCircuit, qubits: list[int]) -> Listed:
+        steps = Steps.of(circuit, qubits).reaching(range(len(qubits)))
+        position = {qubit: index for index, qubit in enumerate(steps.qubits)}
+        narrow = QuantumCircuit(len(position))
+        for operation, own in steps.steps:
+            narrow.append(operation, [position[qubit] for qubit in own])
+        lowered, columns = LoweredCircuit(narrow, narrow.parameters, []), steps.columns_of(narrow)
+        simulator = AerStates(lowered)
+        outcomes = simulator.distribution(tuple(position[qubit] for qubit in qubits))
+
+        def probabilities(values: Array) -> Array:
+            angles = lowered.angles(values[:, columns], np.empty(0))
+            return simulator.run(angles, outcomes, keep=False)[0]
+
+        return Listed(probabilities, simulator.block_rows)

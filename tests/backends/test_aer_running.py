@@ -5,13 +5,14 @@ from types import SimpleNamespace
 import numpy as np
 import psutil
 import pytest
+from qiskit_aer import AerSimulator
 from support import random_point
 
 from qmc_qiskit import Device, ProjectorSet, QuantumModel, reuploading_circuit
 from qmc_qiskit.backends import Problem, Request, aer_running
 
 CIRCUIT, SCORED = reuploading_circuit(2, 1), ProjectorSet(4)
-ON_AER = ["aer", Device("fake_manila", simulator="aer")]
+ON_AER = [AerSimulator(), Device("fake_manila", simulator="aer")]
 
 
 @pytest.mark.parametrize("backend", ON_AER, ids=["ideal", "fake"])
@@ -31,7 +32,7 @@ def test_aer_takes_many_shots_in_parts_with_seeds_of_their_own(backend, monkeypa
     result = model.measure(*point)
     assert [options["shots"] for options in runs] == [1000, 1000, 500]
     assert len({options["seed_simulator"] for options in runs}) == 3
-    exact = model.on("native" if backend == "aer" else Device("fake_manila", exact=True))
+    exact = model.on(Device("fake_manila", exact=True) if isinstance(backend, Device) else "native")
     assert (np.abs(result.values - exact.expectations(*point)) < 4 * result.standard_errors).all()
 
 

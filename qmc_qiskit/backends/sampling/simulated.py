@@ -5,7 +5,8 @@ and converts every circuit in Python, which takes several times as long as simul
 """
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
@@ -21,11 +22,31 @@ from qiskit.primitives import (
     SamplerPubResult,
 )
 
+from qmc_qiskit import checks
 from qmc_qiskit.backends.experiments import measured_qubits
 from qmc_qiskit.checks import Array
 
 # From (B, P) values, a number of shots and a generator to the measured bits, (B, shots, m).
 Shots = Callable[[Array, int, np.random.Generator], Array]
+
+
+@dataclass(frozen=True)
+class Listed:
+    """Shots that are drawn from the probabilities of all outcomes, and so can come as counts.
+
+    Attributes:
+        probabilities: From (B, P) values to a (B, 2^m) table.
+        block_rows: How many rows of values it takes at once.
+    """
+
+    probabilities: Callable[[Array], Array]
+    block_rows: int
+
+    def counts(self, values: Array, shots: int, rng: np.random.Generator) -> Iterator[Array]:
+        """How often each outcome is seen, for one block of rows after another."""
+        for start in range(0, len(values), self.block_rows):
+            table = self.probabilities(values[start : start + self.block_rows])
+            yield rng.multinomial(shots, table / table.sum(axis=1, keepdims=True))
 
 
 class ShotSource(Protocol):
@@ -35,7 +56,7 @@ class ShotSource(Protocol):
     def name(self) -> str:
         """Which simulator has run."""
 
-    def prepare(self, circuit: QuantumCircuit, qubits: list[int]) -> Shots:
+    def prepare(self, circuit: QuantumCircuit, qubits: list[int]) -> Shots | Listed:
         """Get ready to run a circuit's gates and measure these qubits."""
 
 
@@ -45,37 +66,44 @@ class SimulatedPrimitives:
     def __init__(self, source: ShotSource):
         self._source = source
         # The circuits are kept too, so that no other object can take their ids.
-        self._prepared: dict[int, tuple[QuantumCircuit, Shots]] = {}
+        self._prepared: dict[int, tuple[QuantumCircuit, Shots | Listed]] = {}
 
     def __call__(self, kind: str, rng: np.random.Generator) -> Any:
-        def bits(circuit: QuantumCircuit, qubits: list[int], values: Array, shots: int) -> Array:
-            if id(circuit) not in self._prepared:
-                self._prepared[id(circuit)] = circuit, self._source.prepare(circuit, qubits)
-            return self._prepared[id(circuit)][1](values, shots, rng)
+        return (SimulatedSampler if kind == "sampler" else SimulatedEstimator)(self._prepare, rng)
 
-        return SimulatedSampler(bits) if kind == "sampler" else SimulatedEstimator(bits)
+    def _prepare(self, circuit: QuantumCircuit, qubits: list[int]) -> Shots | Listed:
+        if id(circuit) not in self._prepared:
+            self._prepared[id(circuit)] = circuit, self._source.prepare(circuit, qubits)
+        return self._prepared[id(circuit)][1]
 
 
 class SimulatedSampler(BaseSamplerV2):
     """Takes PUBs of a circuit with one register, and (B, P) values."""
 
-    def __init__(self, bits: Callable[..., Array]):
-        self._bits = bits
+    def __init__(self, prepare: Callable[..., Shots | Listed], rng: np.random.Generator):
+        self._prepare, self._rng = prepare, rng
 
     def run(self, pubs: Iterable[Any], *, shots: int) -> PrimitiveJob:
         return _job(self._run_pub, pubs, shots)
 
     def _run_pub(self, circuit: QuantumCircuit, values: Array, shots: int) -> PubResult:
-        bits = self._bits(circuit, measured_qubits(circuit), values, shots)
-        packed = np.packbits(bits, axis=2, bitorder="little")[:, :, ::-1]
-        return SamplerPubResult(DataBin(c=BitArray(packed, bits.shape[2]), shape=(len(values),)))
+        qubits = measured_qubits(circuit)
+        source = self._prepare(circuit, qubits)
+        if isinstance(source, Listed):
+            check_shots_fit(len(values), shots, len(qubits))
+            blocks = source.counts(values, shots, self._rng)
+            packed = np.concatenate([_packed_shots(counts, len(qubits)) for counts in blocks])
+        else:
+            bits = source(values, shots, self._rng)
+            packed = np.packbits(bits, axis=2, bitorder="little")[:, :, ::-1]
+        return SamplerPubResult(DataBin(c=BitArray(packed, len(qubits)), shape=(len(values),)))
 
 
 class SimulatedEstimator(BaseEstimatorV2):
     """Takes PUBs of a circuit, a (k, 1) column of signed Z strings, and (B, P) values."""
 
-    def __init__(self, bits: Callable[..., Array]):
-        self._bits = bits
+    def __init__(self, prepare: Callable[..., Shots | Listed], rng: np.random.Generator):
+        self._prepare, self._rng = prepare, rng
 
     def run(self, pubs: Iterable[Any], *, precision: float) -> PrimitiveJob:
         return _job(self._run_pub, pubs, math.ceil(precision**-2))
@@ -85,11 +113,38 @@ class SimulatedEstimator(BaseEstimatorV2):
     ) -> PubResult:
         z = np.array([string.paulis.z[0] for (string,) in column])
         qubits = np.flatnonzero(z.any(axis=0))
-        by_qubit = np.moveaxis(self._bits(circuit, qubits.tolist(), values, shots), 2, 0)
-        odd = [np.logical_xor.reduce(by_qubit[own]).sum(axis=1) for own in z[:, qubits]]
+        source, z = self._prepare(circuit, qubits.tolist()), z[:, qubits]
+        if isinstance(source, Listed):
+            masks, blocks = (
+                z @ (1 << np.arange(len(qubits))),
+                source.counts(values, shots, self._rng),
+            )
+            odd = np.hstack([_odd_shots(counts, masks) for counts in blocks])
+        else:
+            by_qubit = np.moveaxis(source(values, shots, self._rng), 2, 0)
+            odd = np.array([np.logical_xor.reduce(by_qubit[own]).sum(axis=1) for own in z])
         signs = np.array([string.coeffs.real for (string,) in column])
-        evs = signs * (1 - 2 * np.array(odd) / shots)
+        evs = signs * (1 - 2 * odd / shots)
         return PubResult(DataBin(evs=evs, stds=np.sqrt((1 - evs**2) / shots), shape=evs.shape))
+
+
+def check_shots_fit(n_rows: int, shots: int, n_bits: int) -> None:
+    """Raise a `MemoryError` without room for measured bits and the copies that counting makes."""
+    what = f"{n_rows * shots:,} simulated shots of {n_bits} bits"
+    checks.fits_in_memory(n_rows * shots * (3 * n_bits + 32), what, "Use fewer shots.")
+
+
+def _packed_shots(counts: Array, n_bits: int) -> Array:
+    """The shots behind (B, 2^m) counts, as Qiskit packs them. Equal ones stand together."""
+    rows, seen = np.nonzero(counts)
+    packed = seen.astype(">u4").view(np.uint8).reshape(-1, 4)[:, -n_bits // 8 :]
+    return packed.repeat(counts[rows, seen], axis=0).reshape(len(counts), -1, packed.shape[1])
+
+
+def _odd_shots(counts: Array, masks: Array) -> Array:
+    """Shape (k, B). How many shots have an odd number of ones under each mask."""
+    seen = np.flatnonzero(counts.any(axis=0))
+    return (np.bitwise_count(masks[:, None] & seen) & 1) @ counts[:, seen].T
 
 
 def _job(run_pub: Callable[..., PubResult], pubs: Iterable[Any], shots: int) -> PrimitiveJob:

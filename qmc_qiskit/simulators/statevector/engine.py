@@ -161,7 +161,7 @@ class Simulator:
         vectors[:, self._order] = stored.reshape(-1, 1 << self.n_qubits)[:n_rows]
         return vectors
 
-    def from_statevectors(self, vectors: Sequence[Array]) -> Array:
+    def from_statevectors(self, vectors: Sequence[Array] | Array) -> Array:
         """The inverse of `to_statevectors`."""
         states = self._new_states(len(vectors))
         parts = aligned(states).reshape(-1, self._program.n_vectors, 2, self._lanes)
@@ -170,8 +170,9 @@ class Simulator:
                 stored = vector[self._order].reshape(-1, self._lanes)
                 part[:, 0], part[:, 1] = stored.real, stored.imag
         else:
-            padded = np.resize(vectors, (len(parts), self._lanes, 1 << self.n_qubits))
-            stored = padded[:, :, self._order].transpose(0, 2, 1)
+            padded = np.zeros((1 << self.n_qubits, len(parts) * self._lanes), dtype=complex)
+            padded[:, : len(vectors)] = np.asarray(vectors).T[self._order]
+            stored = padded.reshape(-1, len(parts), self._lanes).transpose(1, 0, 2)
             parts[:, :, 0], parts[:, :, 1] = stored.real, stored.imag
         return states
 

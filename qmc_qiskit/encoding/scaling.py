@@ -1,7 +1,8 @@
 """The scaling of features, which a first fit freezes."""
 
+import itertools
 import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, NamedTuple
 
@@ -16,6 +17,8 @@ OUTLIER_WIDTHS = 3
 OUTLIER_MARGIN = 0.2
 # With fewer distinct values, a column is never put on a logarithmic scale.
 FEWEST_SKEWED_VALUES = 20
+# Large tables are worked through in blocks of so many cells, or of at least so many columns.
+BLOCK_CELLS, BLOCK_COLUMNS = 2**16, 16
 # The features that each scaling has warned of. They are no part of a model, and are not saved.
 _REPORTED: "weakref.WeakKeyDictionary[Scaling, set[int]]" = weakref.WeakKeyDictionary()
 
@@ -87,9 +90,13 @@ class Scaling:
             return cls(low, high, origin, factor, start - first * factor)
         mean, deviation = zeros + 0.5, zeros + 12**-0.5
         if feature_range is None or isinstance(feature_range, str):
-            unit = (unscaled._positions(np.clip(X, low, high)) - first) / width
-            mean = np.average(unit, axis=0, weights=weight)
-            variance = np.average((unit - mean) ** 2, axis=0, weights=weight)
+            variance = zeros.copy()
+            for block in _blocks(X.shape[1], BLOCK_COLUMNS):
+                part = cls(*(values[block] for values in vars(unscaled).values()))
+                clipped = np.clip(X[:, block], part.low, part.high)
+                unit = (part._positions(clipped) - first[block]) / width[block]
+                mean[block] = np.average(unit, axis=0, weights=weight)
+                variance[block] = np.average((unit - mean[block]) ** 2, axis=0, weights=weight)
             deviation = np.where(high > low, np.sqrt(variance), 1)
         return cls(low, high, origin, 1 / (width * deviation), -(mean + first / width) / deviation)
 
@@ -131,10 +138,14 @@ class Scaling:
         return bool(((self.origin == self.low) | np.isinf(self.low)).all())
 
     def __call__(self, X: Array, names: Sequence[Any] | None = None) -> Array:
-        clipped = np.clip(X, self.low, self.high)
-        if (far := self._far(X, clipped)).any():
+        scaled, far = np.empty(X.shape), np.empty(X.shape, dtype=bool)
+        for block in _blocks(len(X), max(1, BLOCK_CELLS // X.shape[1])):
+            clipped = np.clip(X[block], self.low, self.high)
+            far[block] = self._far(X[block], clipped)
+            scaled[block] = self._positions(clipped) * self.factor + self.shift
+        if far.any():
             self._warn(far, range(X.shape[1]) if names is None else names)
-        return np.ascontiguousarray(self._positions(clipped) * self.factor + self.shift)
+        return scaled
 
     def _warn(self, far: Array, names: Sequence[Any]) -> None:
         reported = _REPORTED.setdefault(self, set())
@@ -169,6 +180,13 @@ class Scaling:
             first, last = self._positions(np.array([self.low, self.high]))
             far &= ~in_tail | (np.abs(beyond) > (last - first) / 2)
         return far
+
+
+def _blocks(length: int, size: int) -> Iterator[slice]:
+    """Slices of `size` places. The last one also takes those that are left over."""
+    return itertools.starmap(
+        slice, itertools.pairwise([0, *range(size, length - size, size), None])
+    )
 
 
 def _bounds(X: Array, feature_range: Any) -> tuple[Array, Array]:

@@ -33,10 +33,6 @@ class Rows(NamedTuple):
     def take(self, index: Array) -> "Rows":
         return Rows(self.X[index], self.y[index], self.weight[index])
 
-    def shuffled(self, rng: np.random.Generator) -> "Rows":
-        order = rng.permutation(len(self.y))
-        return Rows(self.X.take(order, axis=0), self.y[order], self.weight[order])
-
 
 def batches(n_rows: int, size: int) -> Iterator[tuple[slice, slice]]:
     """The rows of each step, and earlier ones that fill a short last batch up for an encoder."""
@@ -113,17 +109,20 @@ class Trainer:
         # What is frozen stays where the model has it, though an earlier fit's optimizer was ahead.
         state.position = np.where(pace > 0, state.position, state.parameters)
         # A short last batch counts for less, so that every row weighs the same.
-        rows = self.rows._replace(weight=self.rows.weight / size)
+        X, weight, order = self.rows.X, self.rows.weight / size, np.arange(n_rows)
         values = np.empty((n_rows, self.model.observables.n_classes))
         for epoch in range(first_epoch, self.schedule.epochs):
             if state.stopped:
                 break
             request, total = self.schedule.request_at(epoch), 0.0
-            X, y, shares = rows.shuffled(state.streams["shuffle"]) if size < n_rows else rows
+            if size < n_rows:
+                order = state.streams["shuffle"].permutation(n_rows)
+            # The features are gathered batch by batch, since a shuffled copy would be large.
+            y, shares = self.rows.y[order], weight[order]
             for batch, company in batches(n_rows, size):
-                encode = partial(self._training_pass, X[company])
+                encode = partial(self._training_pass, X.take(order[company], axis=0))
                 loss, gradient, values[batch] = self._gradient(
-                    X[batch], y[batch], shares[batch], request, encode
+                    X.take(order[batch], axis=0), y[batch], shares[batch], request, encode
                 )
                 adam_step(state, gradient, rate, keep, pace, average=self.schedule.average)
                 total += loss

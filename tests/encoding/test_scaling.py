@@ -1,3 +1,4 @@
+import tracemalloc
 import warnings
 
 import numpy as np
@@ -179,3 +180,13 @@ def test_a_fit_with_whole_weights_equals_one_on_repeated_rows(encoding):
     repeated = QuantumClassifier(**settings).fit(X.loc[X.index.repeat(weight)], y.repeat(weight))
     with pytest.warns(IncompleteRowWarning):
         np.testing.assert_allclose(weighted.predict_proba(X), repeated.predict_proba(X), atol=1e-7)
+
+
+def test_a_large_table_is_standardised_without_working_copies():
+    X = np.random.default_rng(0).random((4000, 250))
+    tracemalloc.start()
+    scaled = Scaling.fit(X, (0, 1), "minmax", standardise=True)(X)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1.6 * X.nbytes
+    np.testing.assert_allclose(scaled, StandardScaler().fit_transform(X), atol=1e-12)

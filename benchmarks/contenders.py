@@ -5,6 +5,7 @@ returns the mean cross entropy and its gradient.
 """
 
 import os
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from workloads import CLASSES, LAYERS, TEMPERATURE
@@ -98,6 +99,7 @@ def tensorcircuit(workload, X, y):
     tc.set_dtype("complex128")
     tc.set_contractor("greedy", preprocessing=True)
     lowered, n, signs = workload.circuit.lowered, workload.n_qubits, workload.signs
+    used = np.unique(lowered.gate_slots).tolist()
 
     def values(weights, row):
         circuit, angles = tc.Circuit(n), jax.numpy.concatenate([weights, row])
@@ -106,7 +108,7 @@ def tensorcircuit(workload, X, y):
             if gate.name == "cx":
                 circuit.cx(*qubits)
             else:
-                theta = angles[gate.slot] if gate.slot >= 0 else gate.angle
+                theta = angles[used.index(gate.slot)] if gate.slot >= 0 else gate.angle
                 getattr(circuit, gate.name)(*qubits, theta=theta)
         state = circuit.state()
         return signs @ (state.real**2 + state.imag**2)
@@ -115,6 +117,102 @@ def tensorcircuit(workload, X, y):
         return jax_cross_entropy(jax.vmap(values, (None, 0))(weights, rows), y)
 
     return jitted(loss, input_angles(lowered, X)[1], y)
+
+
+def euler_gates(lowered, values):
+    """Each gate's name, qubits and angles, with RZ RY RZ on one qubit as one gate, "rot".
+
+    `values` has an entry for each slot that a gate uses: the weights, then `input_angles`.
+    """
+    gates, by_slot = [], dict(zip(np.unique(lowered.gate_slots), values, strict=True))
+    for gate in lowered.gates:
+        angle = by_slot[gate.slot] if gate.slot >= 0 else gate.angle
+        gates.append((gate.name, gate.qubits, [] if gate.name == "cx" else [angle]))
+        if [last[:2] for last in gates[-3:]] == [(n, gate.qubits) for n in ("rz", "ry", "rz")]:
+            gates[-3:] = [("rot", gate.qubits, [last[2][0] for last in gates[-3:]])]
+    return gates
+
+
+def jaqsi(workload, X, y):
+    """Jitted, with its adjoint sweep. It splits the rows over JAX's devices: one for each core."""
+    import jax
+
+    jax.config.update("jax_enable_x64", True)
+    jax.config.update("jax_num_cpu_devices", len(os.sched_getaffinity(0)))
+    from jaqsi import Gates, PauliZ, Script, build_parity_observable
+
+    lowered = workload.circuit.lowered
+    named = {"rx": Gates.RX, "ry": Gates.RY, "rz": Gates.RZ, "rot": Gates.Rot, "cx": Gates.CX}
+
+    def circuit(weights, row):
+        for name, qubits, angles in euler_gates(lowered, [*weights, *row]):
+            named[name](*angles, wires=list(qubits))
+
+    script = Script(circuit, n_qubits=workload.n_qubits)
+    # Only `PauliZ` is measured without a dense matrix.
+    observables = [
+        PauliZ(wires=support) if len(support) == 1 else build_parity_observable(support)
+        for support in workload.supports
+    ]
+
+    def loss(weights, rows, y):
+        values = script.execute("expval", observables, args=(weights, rows), in_axes=(None, 0))
+        return jax_cross_entropy(values, y)
+
+    return jitted(loss, input_angles(lowered, X)[1], y)
+
+
+def panta_sim(workload, X, y):
+    """`run_batch` for the values, then one adjoint sweep per row for all observables."""
+    forward, backward = panta_passes(workload, X)
+
+    def step(weights):
+        losses, cotangent = LOSS(forward(weights), y)
+        return losses.mean(), backward(weights, cotangent)
+
+    return step
+
+
+def panta_sweep(workload, X, y):
+    """Its adjoint sweep alone, with the loss and its derivative by the values ready."""
+    forward, backward = panta_passes(workload, X)
+    losses, cotangent = LOSS(forward(workload.data(1)[2]), y)
+    return lambda weights: (losses.mean(), backward(weights, cotangent))
+
+
+def panta_passes(workload, X):
+    """The values of the rows, and the mean gradient of a weighted sum of each row's values."""
+    import panta_sim as ps
+
+    lowered, labels = workload.circuit.lowered, list(workload.observables.labels)
+    rows = input_angles(lowered, X)[1]
+    # It binds values in the order of the names.
+    slots = [ps.Parameter(f"s{i:05}") for i in range(lowered.angles.n_shared + rows.shape[1])]
+    circuit = ps.QuantumCircuit(workload.n_qubits)
+    for name, qubits, angles in euler_gates(lowered, slots):
+        if name == "rot":
+            circuit.u(angles[1], angles[2], angles[0], *qubits)
+        else:
+            getattr(circuit, name)(*angles, *qubits)
+
+    def by_slot(weights):
+        return np.hstack([np.tile(weights, (len(rows), 1)), rows])
+
+    def forward(weights):
+        results = ps.run_batch([circuit.assign_parameters(a) for a in by_slot(weights)], shots=0)
+        return np.array([result.expectation_values(labels) for result in results])
+
+    def sweep(angles, factors):
+        return ps.adjoint_gradient(circuit, angles, dict(zip(labels, factors, strict=True)))[1]
+
+    # A sweep releases the GIL, but a narrow one spends most of its time in Python.
+    each = ThreadPoolExecutor(len(os.sched_getaffinity(0))).map if workload.n_qubits >= 16 else map
+
+    def backward(weights, cotangent):
+        gradients = list(each(sweep, by_slot(weights), cotangent.tolist()))
+        return np.mean(gradients, axis=0)[: len(weights)]
+
+    return forward, backward
 
 
 def mindquantum(workload, X, y, depolarizing=0.0):
@@ -293,6 +391,9 @@ CONTENDERS = {
     "Qulacs": qulacs,
     "MindQuantum": mindquantum,
     "TensorCircuit-NG": tensorcircuit,
+    "jaqsi": jaqsi,
+    "panta-sim": panta_sim,
+    "panta-sim, sweep only": panta_sweep,
     "sQUlearn": squlearn,
     "EstimatorQNN": estimator_qnn(None),
     "native, shots": ours("native", shots=SHOTS, gradient="shift"),

@@ -186,11 +186,13 @@ class Simulator:
         n_groups = -(-len(rows) // self._group_rows)
         # Class-major, so that NumPy's reductions over the few classes run along whole rows.
         values = np.empty((terms.size, len(rows)))
-        args = self._tables, tuple(terms), shared, rows, states, evolve, values
+        tables, threads = (self._tables, tuple(terms)), self._threads(n_groups, self._work)
         if self._team and len(rows) == 1:
-            teams.forward(self._team, *args)
+            teams.forward(self._team, *tables, shared, rows, states, evolve, values)
+        elif evolve:
+            split(sweeps.forward, (*tables, shared, rows, states, values), n_groups, threads)
         else:
-            split(sweeps.forward, args, n_groups, self._threads(n_groups, self._work))
+            split(sweeps.read, (*tables, states, values), n_groups, threads)
         return values.T
 
     def _new_states(self, n_rows: int) -> Array:

@@ -34,10 +34,7 @@ def forward(
     )
     for m in range(len(states)):
         _take(shared_slots[m], row_slots[m], shared, rows, first, end, own_shared, own_rows)
-        evolve = np.bool_(True)
-        sweeps.forward(
-            tables, term_tables, own_shared, own_rows, states[m], evolve, values[m], start, stop
-        )
+        sweeps.forward(tables, term_tables, own_shared, own_rows, states[m], values[m], start, stop)
 
 
 @kernel

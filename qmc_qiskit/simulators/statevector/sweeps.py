@@ -36,15 +36,11 @@ def forward(
     shared: Array,
     rows: Array,
     states: Array,
-    evolve: bool,
     values: Array,
     start: int,
     stop: int,
 ) -> None:
-    """Fill `values`, shape (K, N). With `evolve`, first compute the states.
-
-    They are kept in `states`, unless that is empty.
-    """
+    """Fill `values`, shape (K, N). The states are kept in `states`, unless that is empty."""
     program, terms = Program(*tables), TermTable(*term_tables)
     states = aligned(states)
     size = 2 * program.n_vectors * lane_count(states)
@@ -55,14 +51,24 @@ def forward(
     for group in range(start, stop):
         first_row, n_rows = _rows_of(program, group, len(rows))
         state = states[group * size : (group + 1) * size] if len(states) else scratch
-        if evolve:
-            row_trig(trig, len(shared), rows, first_row, n_rows, room)
-            fuse_angles(program, trig, fused)
-            _evolve(program, fused, state, tile)
-        read_values(program, terms, state, sums, np.int64(0), program.n_vectors)
-        for k in range(terms.size):
-            for row in range(n_rows):
-                values[k, first_row + row] = _of_row(program, sums, k, row)
+        row_trig(trig, len(shared), rows, first_row, n_rows, room)
+        fuse_angles(program, trig, fused)
+        _evolve(program, fused, state, tile)
+        _read_group(program, terms, state, sums, first_row, n_rows, values)
+
+
+@kernel
+def read(
+    tables: tuple, term_tables: tuple, states: Array, values: Array, start: int, stop: int
+) -> None:
+    """Fill `values`, shape (K, N), from states that were computed elsewhere."""
+    program, terms = Program(*tables), TermTable(*term_tables)
+    states = aligned(states)
+    size, sums = 2 * program.n_vectors * lane_count(states), new_vectors(states, terms.size)
+    for group in range(start, stop):
+        first_row, n_rows = _rows_of(program, group, values.shape[1])
+        state = states[group * size : (group + 1) * size]
+        _read_group(program, terms, state, sums, first_row, n_rows, values)
 
 
 @kernel
@@ -147,6 +153,22 @@ def add_up(parts: Array) -> None:
 def _rows_of(program: Program, group: int, n_rows: int) -> tuple[int, int]:
     per_group = 1 if program.lane_bits else lane_count(program.signs)
     return group * per_group, min(per_group, n_rows - group * per_group)
+
+
+@helper
+def _read_group(
+    program: Program,
+    terms: TermTable,
+    state: Array,
+    sums: Array,
+    first_row: int,
+    n_rows: int,
+    values: Array,
+) -> None:
+    read_values(program, terms, state, sums, np.int64(0), program.n_vectors)
+    for k in range(terms.size):
+        for row in range(n_rows):
+            values[k, first_row + row] = _of_row(program, sums, k, row)
 
 
 @helper

@@ -45,7 +45,7 @@ def forward(
     evolve: bool,
     values: Array,
 ) -> None:
-    """As `sweeps.forward`, with `team` threads on the one row."""
+    """As `sweeps.forward` or, without `evolve`, `sweeps.read`, with `team` threads on one row."""
     program, n_terms = Program(*tables), len(values)
     state = aligned(states) if len(states) else _new_state(program)
     if evolve:

@@ -1,5 +1,7 @@
 """The `qmc-qiskit` command. Commands import the library when they run, so `--help` is quick."""
 
+import atexit
+import gc
 from typing import Annotated
 
 import typer
@@ -34,4 +36,7 @@ def _options(
         bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
     ] = False,
 ) -> None:
-    pass
+    # Imports and compiling make millions of lasting objects. Searching them for garbage again and
+    # again, and once more at the exit, would slow a short run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)

@@ -78,7 +78,7 @@ def test_options_that_cannot_be_honoured_are_refused_at_once(options, named):
 def test_none_means_no_options(ibm):
     backend = IBMRuntime("ibm_calm", sampler_options=None, estimator_options=None)
     assert backend == IBMRuntime("ibm_calm", sampler_options={})
-    assert backend.identity[-1] == "({}, {})"
+    assert backend.identity == IBMRuntime("ibm_calm").identity
     assert fitted(backend).measure(ROWS).job_ids == ("job-0",)
 
 

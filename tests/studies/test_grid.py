@@ -54,6 +54,7 @@ OPTIONS = {
     "plateau.gradient": (PLATEAU, True, True),
     "curves.total_shots": (CURVES, [8], True),
     "curves.repeats": (CURVES, 7, True),
+    "curves.qpu_seconds": (CURVES, [10], True),
     "title": (BLOBS, "Blobs", False),
     "seeds": (BLOBS, 2, False),
     "grid": (BLOBS, {"n_rows": [40]}, False),

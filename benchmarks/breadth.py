@@ -1,0 +1,261 @@
+"""Times every entry point at a usual size and at ten times that: python benchmarks/breadth.py
+
+Each line gives the CPU seconds on one thread, and how many times as long the call takes with ten
+times the rows, features, classes, cones or shots. Commands run inside this process, so that their
+imports, which the case "new process" includes, do not hide their growth.
+"""
+
+import argparse
+import contextlib
+import copy
+import functools
+import gc
+import os
+import subprocess
+import sys
+import tempfile
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from resource import RUSAGE_CHILDREN, RUSAGE_SELF, getrusage
+from typing import Any, NamedTuple
+
+os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+import numpy as np
+import pandas as pd
+import torch
+from sklearn.datasets import make_blobs
+
+from qmc_qiskit import (
+    PauliSet,
+    QuantumClassifier,
+    QuantumClassifierCV,
+    QuantumModel,
+    reuploading_circuit,
+)
+from qmc_qiskit.cli import app
+from qmc_qiskit.interop import ImageClassifier, QuantumLayer
+from qmc_qiskit.shots import plan_shots, shot_curves
+from qmc_qiskit.studies import run_study
+
+SIMULATORS, DEVICE = ("aer", "native"), "fake_manila"
+BACKENDS = (*SIMULATORS, DEVICE)
+# Five qubits hold 30 classes and fit the device. Only the brickwork cases have more.
+MODEL: dict[str, Any] = {"n_qubits": 5, "n_layers": 3, "epochs": 2}
+# A call is repeated for at least so long and so often, and its least time counts.
+SECONDS, MIN_REPEATS = 0.15, 2
+
+
+class Size(NamedTuple):
+    rows: int = 300
+    features: int = 10
+    classes: int = 3
+    cones: int = 10
+    shots: int = 256
+
+    @property
+    def qubits(self):
+        """Those of a brickwork with so many light cones. The cones at its ends hold several."""
+        return 2 * (self.cones + MODEL["n_layers"] - 1)
+
+
+class Case(NamedTuple):
+    """`prepare(size, backend)` returns the call to time, and `axes` are the sizes that it uses."""
+
+    prepare: Callable
+    axes: tuple[str, ...] = ("rows", "features", "classes")
+    backends: tuple[str, ...] = BACKENDS
+
+
+def table(size):
+    return make_blobs(size.rows, size.features, centers=size.classes, random_state=0)
+
+
+def untrained(backend):
+    return QuantumClassifier(**MODEL, backend=backend, random_state=0)
+
+
+@functools.cache
+def _trained(size):
+    return untrained("native").fit(*table(size))
+
+
+def trained(size, backend, shots=None):
+    return copy.deepcopy(_trained(size)).set_params(backend=backend, shots=shots)
+
+
+def using(call, *, sampled=False):
+    """The case of `call(clf, X, y)` on a trained classifier."""
+
+    def prepare(size, backend):
+        clf = trained(size, backend, size.shots if sampled else None)
+        return functools.partial(call, clf, *table(size))
+
+    return Case(prepare, ("rows", "features", "classes", *["shots"] * sampled))
+
+
+def fit(size, backend):
+    X, y = table(size)
+    return lambda: untrained(backend).fit(X, y)
+
+
+def brickwork_fit(size, backend):
+    X, y = table(size._replace(features=size.qubits))
+    wide = {"n_qubits": size.qubits, "entanglement": "brickwork", "observables": "trained"}
+    return lambda: untrained(backend).set_params(**wide).fit(X, y)
+
+
+def brickwork_predict(size, backend):
+    clf = brickwork_fit(size, "native")().set_params(backend=backend)
+    return functools.partial(clf.predict, table(size._replace(features=size.qubits))[0])
+
+
+def search(size, backend):
+    scoring = {"device": backend, "shots": size.shots} if backend == DEVICE else {}
+    grid = {"n_layers": [2, 3, 4]}
+    finder = QuantumClassifierCV(untrained("native"), param_grid=grid, verbose=False, **scoring)
+    return functools.partial(finder.fit, *table(size))
+
+
+def save_and_load(clf, X, y):
+    clf.save("model.qmc")
+    QuantumClassifier.load("model.qmc")
+
+
+def torch_layer(size, backend):
+    circuit = reuploading_circuit(MODEL["n_qubits"], MODEL["n_layers"])
+    terms = PauliSet.commuting(size.classes, circuit.n_qubits)
+    layer = QuantumLayer(QuantumModel(circuit, terms, backend=backend))
+    inputs = torch.rand(size.rows, circuit.n_inputs, requires_grad=True)
+    return lambda: layer(inputs).sum().backward()
+
+
+def image_fit(size, backend):
+    images = np.random.default_rng(0).random((size.rows, 32, 32))
+    clf = ImageClassifier(**MODEL, backend=backend, random_state=0)
+    return functools.partial(clf.fit, images, np.arange(size.rows) % size.classes)
+
+
+def write_files(size, backend):
+    """Write a table, a model, and configs for one fit and for a study of four cells."""
+    X, y = table(size)
+    pd.DataFrame(X).add_prefix("x").assign(label=y).to_csv("rows.csv", index=False)
+    frame = pd.read_csv("rows.csv")
+    untrained("native").fit(frame.drop(columns="label"), y).save("model.qmc", target="label")
+    model = "".join(f"{key} = {value!r}\n" for key, value in (MODEL | {"backend": backend}).items())
+    config = f"[data]\npath = 'rows.csv'\ntarget = 'label'\n[model]\n{model}"
+    Path("train.toml").write_text(config)
+    Path("study.toml").write_text(f"seeds = 2\n{config}[grid]\nlearning_rate = [0.02, 0.05]\n")
+
+
+def study(size, backend):
+    write_files(size, backend)
+
+    def run():
+        if failures := run_study("study.toml", tempfile.mkdtemp(dir="."), jobs=1).failures:
+            raise RuntimeError(failures)
+
+    return run
+
+
+def in_this_process(arguments):
+    with (
+        open("printed.txt", "w") as printed,
+        contextlib.redirect_stdout(printed),
+        contextlib.redirect_stderr(printed),
+    ):
+        status = app(arguments, standalone_mode=False)
+    if status:
+        raise RuntimeError(Path("printed.txt").read_text())
+
+
+def in_a_new_process(arguments):
+    program = [sys.executable, "-m", "qmc_qiskit.cli"]
+    subprocess.run([*program, *arguments], check=True, capture_output=True)
+
+
+def command(line, run=in_this_process, *, again=False):
+    """Prepare a command. With `again`, it has been run once before it is timed."""
+
+    def prepare(size, backend):
+        write_files(size, backend)
+        arguments = line.format(backend=backend, folder=tempfile.mkdtemp(dir=".")).split()
+        if again:
+            in_this_process(arguments)
+        return functools.partial(run, arguments)
+
+    return prepare
+
+
+PREDICT, STUDY = "predict model.qmc rows.csv --backend {backend}", "study study.toml --jobs 1"
+CASES = {
+    "fit": Case(fit),
+    "fit, brickwork": Case(brickwork_fit, ("cones",), SIMULATORS),
+    "predict": using(lambda clf, X, y: clf.predict(X)),
+    "predict, brickwork": Case(brickwork_predict, ("cones",), SIMULATORS),
+    "measure with counts": using(lambda clf, X, y: clf.measure(X, counts=True), sampled=True),
+    "estimate": using(lambda clf, X, y: clf.estimate(X, y), sampled=True),
+    "plan_shots": using(lambda clf, X, y: plan_shots(clf, X)),
+    "shot_curves": using(lambda clf, X, y: shot_curves(clf, X, y, repeats=20)),
+    "calibrate": using(lambda clf, X, y: clf.calibrate(X, y)),
+    "submit": using(lambda clf, X, y: clf.submit(X).result(), sampled=True),
+    "save and load": using(save_and_load)._replace(backends=("native",)),
+    "search": Case(search, backends=("native", DEVICE)),
+    "study": Case(study, ("rows",)),
+    "PyTorch layer": Case(torch_layer, ("rows", "classes"), SIMULATORS),
+    "image fit": Case(image_fit, ("rows", "classes")),
+    "command train": Case(command("train train.toml --out {folder}/m.qmc"), ("rows", "features")),
+    "command predict": Case(command(PREDICT), ("rows", "features")),
+    "command predict, new process": Case(command(PREDICT, in_a_new_process), ()),
+    "command study, finished, new process": Case(
+        command(STUDY + " --out {folder}", in_a_new_process, again=True), (), ("native",)
+    ),
+}
+
+
+def cpu_seconds():
+    return sum(sum(getrusage(who)[:2]) for who in (RUSAGE_SELF, RUSAGE_CHILDREN))
+
+
+def timed(call):
+    times = []
+    while len(times) < MIN_REPEATS or sum(times) < SECONDS:
+        start = cpu_seconds()
+        call()
+        times.append(cpu_seconds() - start)
+    return min(times)
+
+
+def measured(case, backend):
+    """The seconds at the usual size, and the growth along each axis, as a table's cells."""
+    usual = Size()
+    call = case.prepare(usual, backend)
+    if case.axes:
+        call()  # Imports and compiles.
+    gc.freeze()  # Or one call would pay for a collection among all that is imported.
+    seconds, growth = timed(call), dict.fromkeys(Size._fields, "")
+    for axis in case.axes:
+        larger = usual._replace(**{axis: 10 * getattr(usual, axis)})
+        growth[axis] = f"{timed(case.prepare(larger, backend)) / seconds:.1f}"
+    return [f"{seconds:.2g}", *growth.values()]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=CASES, default=list(CASES), metavar="CASE")
+    parser.add_argument("--backends", nargs="+", choices=BACKENDS, default=BACKENDS)
+    chosen = parser.parse_args()
+    warnings.simplefilter("ignore")
+    print("| Case | Backend | Seconds |", " | ".join(map(str.title, Size._fields)), "|")
+    print("| --- " * (3 + len(Size._fields)) + "|")
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        os.environ["QMC_QISKIT_JOURNAL"] = str(Path(folder, "journal.sqlite"))
+        for name in chosen.only:
+            for backend in filter(chosen.backends.__contains__, CASES[name].backends):
+                cells = [name, backend, *measured(CASES[name], backend)]
+                print("|", " | ".join(cells), "|", flush=True)
+
+
+if __name__ == "__main__":
+    main()

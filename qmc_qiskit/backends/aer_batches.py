@@ -13,10 +13,10 @@ from qiskit_aer.backends.controller_wrappers import AerStateWrapper
 from qmc_qiskit.checks import Array
 from qmc_qiskit.circuits import LoweredCircuit
 
-# Beyond this width a multiplexer costs more than an experiment for each row.
-MAX_QUBITS = 9
+# Beyond this width a batch gains little on experiments, which run on all cores.
+MAX_QUBITS = 10
 # A batch's state stays in the processor's cache, and so do its matrices.
-STATE_BITS, MAX_ROW_BITS = 13, 8
+STATE_BITS, MAX_ROW_BITS = 15, 9
 # From this width on, a CX costs more than twice as many matrices in the multiplexer before it.
 ABSORBING_QUBITS = 5
 # Takes a quaternion (w, x, y, z) to the real and imaginary parts of `w - i(xX + yY + zZ)`.

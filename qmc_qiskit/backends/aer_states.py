@@ -20,6 +20,8 @@ from qmc_qiskit.simulators.statevector.terms import TermTable
 # Aer's results take kilobytes per row, however small the state. More of them at once would live
 # long enough to set off full garbage collections.
 MAX_BLOCK_ROWS = 256
+# Up to this width, fusing gates was measured to make Aer up to twice as slow.
+MAX_UNFUSED_QUBITS = 22
 # A block's quaternions, one for each row and run, take 32 bytes each.
 BLOCK_QUATERNIONS = 2**15
 
@@ -68,7 +70,7 @@ class AerExperiments:
         self._aer: Any = AerSimulator(
             method="statevector",
             enable_truncation=False,
-            fusion_enable=circuit.n_qubits > 16,
+            fusion_enable=circuit.n_qubits > MAX_UNFUSED_QUBITS,
             runtime_parameter_bind_enable=True,
             max_parallel_experiments=0,
             max_parallel_threads=threads,

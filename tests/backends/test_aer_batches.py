@@ -32,12 +32,12 @@ def on_aer(circuit):
     return QuantumModel(circuit, PauliSet(["Z" * circuit.n_qubits, "X" * circuit.n_qubits]))
 
 
-@pytest.mark.parametrize("n_qubits", [1, 2, 4, 5, aer_batches.MAX_QUBITS, 10])
+@pytest.mark.parametrize("n_qubits", [1, 2, 4, 5, aer_batches.MAX_QUBITS, 11])
 def test_states_equal_qiskit_s_for_batches_of_every_size(n_qubits):
     circuit = random_circuit(n_qubits, seed=n_qubits)
     model, (X, weights) = on_aer(circuit), random_point(circuit, 9)
     wanted = np.array([qiskit_state(circuit, x, weights).data for x in X])
-    for n_rows in [*range(1, 19), 33, 255, 257] if n_qubits < 10 else [1, 9]:
+    for n_rows in [*range(1, 19), 33, 511, 513] if n_qubits < 11 else [1, 9]:
         rows = np.arange(n_rows) % len(X)
         assert_allclose(model.states(X[rows], weights), wanted[rows], atol=1e-9)
 

@@ -22,6 +22,7 @@ from qmc_qiskit import (
     reuploading_circuit,
 )
 from qmc_qiskit.backends.results import PSEUDO_SHOTS
+from qmc_qiskit.backends.sampling.simulated import Listed
 
 CIRCUIT = reuploading_circuit(3, 1)
 
@@ -85,14 +86,12 @@ def test_shots_are_fresh_and_replay_from_the_seed(backend):
 
 
 def test_the_commuting_set_is_one_circuit_through_an_estimator(monkeypatch):
-    submitted, run = [], AerSimulator.run
-    monkeypatch.setattr(
-        AerSimulator, "run", lambda *a, **k: submitted.append(run(*a, **k)) or submitted[-1]
-    )
+    drawn, counts = [], Listed.counts
+    monkeypatch.setattr(Listed, "counts", lambda *a: drawn.append(list(counts(*a))) or drawn[-1])
     monkeypatch.delattr("qmc_qiskit.backends.sampling.simulated.SimulatedSampler.run")
     model = QuantumModel(CIRCUIT, PauliSet.commuting(7, 3), shots=1000)
     model.expectations(*random_point(CIRCUIT, 7))
-    assert [[run.shots for run in job.result().results] for job in submitted] == [[1000] * 7]
+    assert [np.vstack(blocks).sum(axis=1).tolist() for blocks in drawn] == [[1000] * 7]
 
 
 @pytest.mark.parametrize(

@@ -106,11 +106,8 @@ def shots_on(simulator: Any, circuit: Steps) -> Shots:
             append = append_between_neighbours
         else:
             _check_state_fits(line)
-    position = {qubit: index for index, qubit in enumerate(order)}
-    measured = QuantumCircuit(len(order), len(circuit.measured))
-    for operation, qubits in circuit.steps:
-        append(measured, operation, [position[qubit] for qubit in qubits])
-    measured.measure([position[qubit] for qubit in circuit.measured], measured.clbits)
+    measured, qubits = circuit.to_circuit(order, append)
+    measured.measure(qubits, measured.clbits)
     columns = circuit.columns_of(measured)
     return lambda values, shots, rng: _sampled_bits(
         simulator, measured, values[:, columns], shots, rng

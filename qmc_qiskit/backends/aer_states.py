@@ -97,13 +97,10 @@ class AerProbabilities:
 
     def prepare(self, circuit: QuantumCircuit, qubits: list[int]) -> Listed:
         steps = Steps.of(circuit, qubits).reaching(range(len(qubits)))
-        position = {qubit: index for index, qubit in enumerate(steps.qubits)}
-        narrow = QuantumCircuit(len(position))
-        for operation, own in steps.steps:
-            narrow.append(operation, [position[qubit] for qubit in own])
+        narrow, measured = steps.to_circuit(steps.qubits)
         lowered, columns = LoweredCircuit(narrow, narrow.parameters, []), steps.columns_of(narrow)
         simulator = AerStates(lowered)
-        outcomes = simulator.distribution(tuple(position[qubit] for qubit in qubits))
+        outcomes = simulator.distribution(tuple(measured))
 
         def probabilities(values: Array) -> Array:
             angles = lowered.angles(values[:, columns], np.empty(0))

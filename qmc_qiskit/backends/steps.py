@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from qiskit import QuantumCircuit
 from qiskit.circuit import Delay, Instruction, Parameter
@@ -47,6 +47,16 @@ class Steps:
     def qubits(self) -> list[int]:
         """The qubits in use."""
         return sorted({qubit for step in self.steps for qubit in step.qubits}.union(self.measured))
+
+    def to_circuit(
+        self, order: Sequence[int], append: Callable[..., Any] = QuantumCircuit.append
+    ) -> tuple[QuantumCircuit, list[int]]:
+        """The gates on qubits that are numbered anew by `order`, and the measured ones there."""
+        position = {qubit: index for index, qubit in enumerate(order)}
+        circuit = QuantumCircuit(len(order), len(self.measured))
+        for operation, qubits in self.steps:
+            append(circuit, operation, [position[qubit] for qubit in qubits])
+        return circuit, [position[qubit] for qubit in self.measured]
 
     def columns_of(self, circuit: QuantumCircuit) -> list[int]:
         """For a circuit that was made from these steps, the column of each of its parameters."""

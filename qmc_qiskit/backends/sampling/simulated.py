@@ -115,10 +115,8 @@ class SimulatedEstimator(BaseEstimatorV2):
         qubits = np.flatnonzero(z.any(axis=0))
         source, z = self._prepare(circuit, qubits.tolist()), z[:, qubits]
         if isinstance(source, Listed):
-            masks, blocks = (
-                z @ (1 << np.arange(len(qubits))),
-                source.counts(values, shots, self._rng),
-            )
+            masks = z @ (1 << np.arange(len(qubits)))
+            blocks = source.counts(values, shots, self._rng)
             odd = np.hstack([_odd_shots(counts, masks) for counts in blocks])
         else:
             by_qubit = np.moveaxis(source(values, shots, self._rng), 2, 0)

@@ -75,6 +75,7 @@ class Submitted:
         self.program = converter.decoder(self.model)[0]
         self.executions = self.program.shots * sum(item.size() for item in self.program.items)
         self.role = self.model.quantum_program.semantic_role
+        self.running = threading.Lock()
 
     @property
     def charge(self):
@@ -354,7 +355,9 @@ class StandIn:
             if self.empty_results:
                 self.empty_results -= 1
                 return 204, ""
-            job.result = job.result or (job.run() if job.state is COMPLETED else "none")
+            # Two clients that ask at once must get the same shots.
+            with job.running:
+                job.result = job.result or (job.run() if job.state is COMPLETED else "none")
             return job.result
         return job.summary()
 

@@ -23,7 +23,7 @@ from qmc_qiskit.backends.placing import TranspilerOptions
 from qmc_qiskit.backends.problem import Problem
 from qmc_qiskit.backends.sampling.jobs import draw_seed
 from qmc_qiskit.backends.sampling.runner import SamplingRunner
-from qmc_qiskit.backends.sampling.simulated import Shots, ShotSource, check_shots_fit
+from qmc_qiskit.backends.sampling.simulated import Listed, Shots, ShotSource, check_shots_fit
 from qmc_qiskit.backends.steps import Steps
 from qmc_qiskit.checks import Array
 
@@ -168,6 +168,8 @@ def shuffled(shots: Shots) -> Shots:
 
 def joined(parts: Sequence[tuple[list[int], Shots]]) -> Shots:
     """The shots of a circuit, from the bits and the shuffled shots of its independent parts."""
+    if len(parts) == 1 and isinstance(parts[0][1], Listed):
+        return parts[0][1]
 
     def shots(values: Array, n_shots: int, rng: np.random.Generator) -> Array:
         measured = empty_shots(len(values), n_shots, sum(len(bits) for bits, _ in parts))

@@ -1,7 +1,5 @@
 """A circuit under noise, on Aer."""
 
-from functools import cached_property
-
 import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.circuit.library import IGate
@@ -48,10 +46,6 @@ class AerEngine:
             table = (self._noise.readout(qubit) @ by_bit).reshape(table.shape)
         return table
 
-    def shots(self, values: Array, n_shots: int, rng: np.random.Generator) -> Array:
-        """The measured bits, shape (B, shots, m)."""
-        return self._shots(values, n_shots, rng)
-
-    @cached_property
-    def _shots(self) -> Shots:
+    @property
+    def shots(self) -> Shots:
         return shuffled(shots_on(self._simulator, self._circuit))

@@ -11,6 +11,7 @@ from qiskit.quantum_info import PTM, Operator
 
 from qmc_qiskit.backends.linear_angles import LinearAngles
 from qmc_qiskit.backends.noise.description import Noise, UnsupportedNoiseError
+from qmc_qiskit.backends.sampling.simulated import Listed, Shots
 from qmc_qiskit.backends.steps import Step, Steps
 from qmc_qiskit.checks import Array
 from qmc_qiskit.simulators.noisy import Channel, NoisyCircuit, Turn
@@ -27,6 +28,8 @@ _ROTATIONS: dict[str, Any] = {
 # The transfer matrices that carry each axis onto Z.
 _ONTO_Z = {"x": PTM(HGate()).data.real, "y": PTM(SXGate()).data.real}
 _FIXED_GATES: dict[str, Array] = {}
+# So many rows of probabilities are listed at once.
+LISTED_ROWS = 1024
 
 
 class NativeEngine:
@@ -65,18 +68,12 @@ class NativeEngine:
         by_angle = self._simulator.pull_back(self._angles(values), cotangent)
         return self._angles.pull_back(by_angle)
 
-    def shots(self, values: Array, n_shots: int, rng: np.random.Generator) -> Array:
-        """The measured bits, shape (B, shots, m)."""
+    @property
+    def shots(self) -> Shots:
         if self._draws:
-            return self._simulator.shots(self._angles(values), n_shots, rng)
-        table = np.maximum(self.probabilities(values), 0)
-        counts = rng.multinomial(n_shots, table / table.sum(axis=1, keepdims=True))
-        n_outcomes = table.shape[1]
-        outcomes = np.repeat(np.resize(np.arange(n_outcomes), counts.size), counts.ravel())
-        # In random order, since the shots of other parts of the circuit are set beside these.
-        outcomes = rng.permuted(outcomes.reshape(len(values), n_shots), axis=1)
-        bits = (np.arange(n_outcomes)[:, None] >> np.arange(n_outcomes.bit_length() - 1)) & 1
-        return bits.astype(bool).take(outcomes, axis=0)
+            return lambda values, n, rng: self._simulator.shots(self._angles(values), n, rng)
+        # Rounding can leave a probability just below zero.
+        return Listed(lambda values: np.maximum(self.probabilities(values), 0), LISTED_ROWS)
 
 
 def _ideal(step: Step, angles: list[ParameterExpression]) -> Iterator[Channel | Turn]:

@@ -48,6 +48,14 @@ class Listed:
             table = self.probabilities(values[start : start + self.block_rows])
             yield rng.multinomial(shots, table / table.sum(axis=1, keepdims=True))
 
+    def __call__(self, values: Array, shots: int, rng: np.random.Generator) -> Array:
+        """As `Shots`, in random order, so that those of other parts can be set beside them."""
+        counts = np.concatenate(list(self.counts(values, shots, rng)))
+        outcomes = np.arange(counts.shape[1])
+        seen = np.tile(outcomes, len(counts)).repeat(counts.ravel()).reshape(len(counts), shots)
+        bits = (outcomes[:, None] >> np.arange(len(outcomes).bit_length() - 1)) & 1
+        return bits.astype(bool).take(rng.permuted(seen, axis=1), axis=0)
+
 
 class ShotSource(Protocol):
     """A simulator that samples."""
@@ -56,7 +64,7 @@ class ShotSource(Protocol):
     def name(self) -> str:
         """Which simulator has run."""
 
-    def prepare(self, circuit: QuantumCircuit, qubits: list[int]) -> Shots | Listed:
+    def prepare(self, circuit: QuantumCircuit, qubits: list[int]) -> Shots:
         """Get ready to run a circuit's gates and measure these qubits."""
 
 
@@ -66,12 +74,12 @@ class SimulatedPrimitives:
     def __init__(self, source: ShotSource):
         self._source = source
         # The circuits are kept too, so that no other object can take their ids.
-        self._prepared: dict[int, tuple[QuantumCircuit, Shots | Listed]] = {}
+        self._prepared: dict[int, tuple[QuantumCircuit, Shots]] = {}
 
     def __call__(self, kind: str, rng: np.random.Generator) -> Any:
         return (SimulatedSampler if kind == "sampler" else SimulatedEstimator)(self._prepare, rng)
 
-    def _prepare(self, circuit: QuantumCircuit, qubits: list[int]) -> Shots | Listed:
+    def _prepare(self, circuit: QuantumCircuit, qubits: list[int]) -> Shots:
         if id(circuit) not in self._prepared:
             self._prepared[id(circuit)] = circuit, self._source.prepare(circuit, qubits)
         return self._prepared[id(circuit)][1]
@@ -80,7 +88,7 @@ class SimulatedPrimitives:
 class SimulatedSampler(BaseSamplerV2):
     """Takes PUBs of a circuit with one register, and (B, P) values."""
 
-    def __init__(self, prepare: Callable[..., Shots | Listed], rng: np.random.Generator):
+    def __init__(self, prepare: Callable[..., Shots], rng: np.random.Generator):
         self._prepare, self._rng = prepare, rng
 
     def run(self, pubs: Iterable[Any], *, shots: int) -> PrimitiveJob:
@@ -102,7 +110,7 @@ class SimulatedSampler(BaseSamplerV2):
 class SimulatedEstimator(BaseEstimatorV2):
     """Takes PUBs of a circuit, a (k, 1) column of signed Z strings, and (B, P) values."""
 
-    def __init__(self, prepare: Callable[..., Shots | Listed], rng: np.random.Generator):
+    def __init__(self, prepare: Callable[..., Shots], rng: np.random.Generator):
         self._prepare, self._rng = prepare, rng
 
     def run(self, pubs: Iterable[Any], *, precision: float) -> PrimitiveJob:

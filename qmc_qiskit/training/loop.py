@@ -13,7 +13,7 @@ from qmc_qiskit.backends import Request, Work
 from qmc_qiskit.checks import Array
 from qmc_qiskit.encoding import PullBack
 from qmc_qiskit.losses import Loss, weighted_loss
-from qmc_qiskit.model import Evaluator, FittedModel
+from qmc_qiskit.model import Evaluator, FittedModel, Parameters
 from qmc_qiskit.observables import ObservableSet
 from qmc_qiskit.training.metrics import macro_f1
 from qmc_qiskit.training.optimizers import adam_step, minimize
@@ -111,6 +111,7 @@ class Trainer:
         # A short last batch counts for less, so that every row weighs the same.
         X, weight, order = self.rows.X, self.rows.weight / size, np.arange(n_rows)
         values = np.empty((n_rows, self.model.observables.n_classes))
+        steps, alone = list(batches(n_rows, size)), partial(self._training_pass, X[:0])
         for epoch in range(first_epoch, self.schedule.epochs):
             if state.stopped:
                 break
@@ -119,8 +120,9 @@ class Trainer:
                 order = state.streams["shuffle"].permutation(n_rows)
             # The features are gathered batch by batch, since a shuffled copy would be large.
             y, shares = self.rows.y[order], weight[order]
-            for batch, company in batches(n_rows, size):
-                encode = partial(self._training_pass, X.take(order[company], axis=0))
+            for batch, company in steps:
+                is_full = batch.stop <= n_rows
+                encode = alone if is_full else partial(self._training_pass, X[order[company]])
                 loss, gradient, values[batch] = self._gradient(
                     X.take(order[batch], axis=0), y[batch], shares[batch], request, encode
                 )
@@ -162,6 +164,10 @@ class Trainer:
         """Trained observables change with every step, so only their terms are left to it."""
         return self.evaluator.of_terms() if self.model.observables.n_weights else self.evaluator
 
+    @cached_property
+    def _zeros(self) -> Parameters:
+        return self.model.parameters.from_vector(np.zeros(len(self.state.position)))
+
     def _training_pass(self, company: Array, X: Array, weights: Array) -> tuple[Array, PullBack]:
         """Encode a batch, and keep the statistics that the encoder took of it."""
         state, encoder = self.state, self.model.encoder
@@ -188,8 +194,7 @@ class Trainer:
         observables = self.model.observables.with_weights(parameters.observables)
         trains, rng = observables.n_weights > 0, self.state.streams["shots"]
         scored = _TermLoss(observables, self.loss) if trains else self.loss
-        gradient, frozen = np.zeros(len(self.state.position)), self.schedule.frozen
-        by_part = parameters.from_vector(gradient)
+        (by_circuit, by_encoder, by_observables), frozen = self._zeros, self.schedule.frozen
         if request.gradient is None:
             values = self._evaluator.evaluate(inputs, parameters.circuit, request, rng).values
             loss = weighted_loss(scored, values, y, shares, adjoint=False)[0]
@@ -198,14 +203,15 @@ class Trainer:
                 inputs, y, shares, parameters.circuit, scored, request, rng
             )
             if "circuit" not in frozen:
-                by_part.circuit[:] = by_weight
+                by_circuit = by_weight
             if by_input is not None:
-                by_part.encoder[:] = pull_back(by_input)
+                by_encoder = pull_back(by_input)
         if isinstance(scored, _TermLoss):
             if "observables" not in frozen:
                 cotangent = np.concatenate(scored.cotangents) * shares[:, None]
-                by_part.observables[:] = observables.weight_gradient(values, cotangent)
+                by_observables = observables.weight_gradient(values, cotangent)
             values = observables.values(values)
+        gradient = np.concatenate((by_circuit, by_encoder, by_observables))
         if not math.isfinite(loss + gradient.dot(gradient)):
             raise FloatingPointError("The loss or its gradient is NaN or infinite.")
         return loss, gradient, values

@@ -34,14 +34,11 @@ def adam_step(
     That calms the noise of the batches as a falling rate does, but it does not depend on how long
     the fit will be, so a fit can always be continued.
     """
-    steps = state.steps + 1 - state.restarted
-    root = math.sqrt(1 - BETA_2**steps)
-    size, floor = float(rate * root / (1 - BETA_1**steps)), EPSILON * root
-    share = (RECENCY + 1) / (RECENCY + max(steps - PLAIN_STEPS, 1)) if average else 1.0
-    new, before = np.empty((4, len(gradient))), (state.position, state.mean, state.square)
-    _adam_update(*before, state.parameters, gradient, keep, pace, size, floor, share, new)
-    state.position, state.mean, state.square, state.parameters = new[0], new[1], new[2], new[3]
     state.steps += 1
+    new, before = np.empty((4, len(gradient))), (state.position, state.mean, state.square)
+    steps = state.steps - state.restarted
+    _adam_update(*before, state.parameters, gradient, keep, pace, rate, steps, average, new)
+    state.position, state.mean, state.square, state.parameters = new[0], new[1], new[2], new[3]
 
 
 @kernel
@@ -53,18 +50,21 @@ def _adam_update(
     gradient: Array,
     keep: Array,
     pace: Array,
-    size: float,
-    floor: float,
-    share: float,
+    rate: float,
+    steps: int,
+    averages: bool,
     new: Array,
 ) -> None:
     """Fill the rows of `new` with the position, the two moments and the average."""
+    root = math.sqrt(1 - math.pow(BETA_2, float(steps)))
+    size, floor = rate * root / (1 - math.pow(BETA_1, float(steps))), EPSILON * root
+    share = (RECENCY + 1) / (RECENCY + max(steps - PLAIN_STEPS, 1)) if averages else 1.0
     for i in range(len(start)):
-        new[1, i] = BETA_1 * mean[i] + (1 - BETA_1) * gradient[i]
-        new[2, i] = BETA_2 * square[i] + (1 - BETA_2) * gradient[i] * gradient[i]
-        step = size * new[1, i] / (math.sqrt(new[2, i]) + floor)
-        new[0, i] = start[i] * keep[i] - step * pace[i]
-        new[3, i] = new[0, i] + (1 - share) * (average[i] - new[0, i]) * (pace[i] != 0)
+        first = BETA_1 * mean[i] + (1 - BETA_1) * gradient[i]
+        second = BETA_2 * square[i] + (1 - BETA_2) * gradient[i] * gradient[i]
+        position = start[i] * keep[i] - size * first / (math.sqrt(second) + floor) * pace[i]
+        new[0, i], new[1, i], new[2, i] = position, first, second
+        new[3, i] = position + (1 - share) * (average[i] - position) * (pace[i] != 0)
 
 
 def check_optimizer(optimizer: Any) -> None:

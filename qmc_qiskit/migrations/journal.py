@@ -99,13 +99,18 @@ def check_no_lookalike(db: sqlite3.Connection, cost: Estimate) -> None:
     """Refuse a new call that has just the size of an unfinished one which no key has found.
 
     Keys held computed numbers, so it may be the same call on another processor, or a prediction by
-    a model that today's defaults have trained otherwise.
+    a model that today's defaults have trained otherwise. A finished call counts too if its program
+    was stopped in a later one, since the rerun comes to it first.
     """
     query = f"""SELECT calls.estimate AS total, jobs.estimate, executions,
             (SELECT id FROM tickets WHERE tickets.call = calls.id) AS ticket, calls.id, MIN(jobs.id)
         FROM calls JOIN jobs ON jobs.call = calls.id
-        WHERE recipe IS NULL AND calls.state = 'unfinished' AND device = ? AND {_PAID}
-        GROUP BY calls.id"""
+        WHERE recipe IS NULL AND device = ? AND {_PAID} AND (
+            calls.state = 'unfinished' OR calls.state = 'finished' AND EXISTS (
+                SELECT 1 FROM calls AS later JOIN jobs ON jobs.call = later.id
+                WHERE later.run = calls.run AND later.id > calls.id AND later.recipe IS NULL
+                    AND later.state = 'unfinished' AND {_PAID}))
+        GROUP BY calls.id ORDER BY calls.id DESC"""
     for total, seconds, executions, ticket, id, _ in db.execute(query, (cost.backend,)).fetchall():
         # A job cost 2 seconds, or 7 in a session, and the rest was for its executions.
         prices = (
@@ -114,8 +119,9 @@ def check_no_lookalike(db: sqlite3.Connection, cost: Estimate) -> None:
         if any(math.isclose(price, total, rel_tol=1e-9) for price in prices):
             collect = f" Its labels: qmc-qiskit jobs --collect {ticket}." if ticket else ""
             raise BackendError(
-                "An earlier release left a call of this very size unfinished, and its record "
-                f"cannot show whether it is this one. {_way_out(_paid_jobs(db, id))}{collect} "
+                "An earlier release left unfinished work with a call of this very size, whose "
+                "record cannot show whether it is this one. "
+                f"{_way_out(_paid_jobs(db, id))}{collect} "
                 "If this is other work, choose IBMRuntime(..., repeat='new') or --repeat new."
             )
 

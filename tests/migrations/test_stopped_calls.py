@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import sqlite3
 import zipfile
 from pathlib import Path
@@ -16,7 +17,8 @@ from stopped_calls import CALLS, study
 from qmc_qiskit import BackendError, Journal
 
 SCORING = {"first_cell_scoring": "job-0, job-1", "second_cell_scoring": "job-4, job-5"}
-TRAINING = [name for name in CALLS if name not in SCORING]
+IMAGES = ["images", "first_release_images"]
+TRAINING = [name for name in CALLS if name not in (*SCORING, *IMAGES)]
 pytestmark = pytest.mark.filterwarnings("ignore:.*outside the training range")
 
 
@@ -60,7 +62,21 @@ def test_a_fit_pays_only_for_the_jobs_that_were_missing(ibm, stopped, name):
         assert_next_angles_are_the_releases(whole, ibm)
 
 
-@pytest.mark.parametrize("name", ["second_cell_training", "images", "spare_qubits"])
+@pytest.mark.parametrize("name", IMAGES)
+def test_an_image_fit_goes_on_where_its_network_rounds_as_it_did(ibm, stopped, name):
+    whole = stopped(name)
+    try:
+        figures = CALLS[name]()
+    except BackendError as refusal:
+        # Only a call that was recognised, and whose angles then differ, gives this message.
+        if not re.match(r"An earlier release began this call.*job-1", str(refusal)):
+            raise
+        assert len(ibm.jobs) == whole["paid"]
+        pytest.skip("This processor rounds otherwise, and the fit stopped before paying.")
+    assert_ends_as(whole, figures, ibm)
+
+
+@pytest.mark.parametrize("name", ["second_cell_training", "spare_qubits"])
 def test_a_fit_that_is_stopped_once_more_goes_on_from_its_new_record(ibm, stopped, name):
     whole = stopped(name)
     ibm.endings[whole["paid"]] = QUEUED

@@ -5,6 +5,7 @@ python benchmarks/tables.py
 
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,13 @@ from qmc_qiskit.classifier.rows import first_codes
 from qmc_qiskit.tables.reading import read_table
 from qmc_qiskit.tables.selection import training_rows
 
-SHAPES = {"long": (50_000, 20), "wide": (1_000, 1_000)}
+SHAPES = {"long": (50_000, 20), "wide": (1_000, 1_000), "short": (200, 1_000)}
+# Each file's format, and the options with which pandas writes and reads it.
+FILES = {
+    "csv": ("csv", {}),
+    "csv, decimal commas": ("csv", {"sep": ";", "decimal": ","}),
+    "parquet": ("parquet", {}),
+}
 REPEATS = 9
 
 
@@ -50,13 +57,14 @@ def main():
         for name, shape in SHAPES.items():
             for cells in ("numbers", "mixed"):
                 frame = table(*shape, cells)
-                for kind in ("csv", "parquet"):
-                    getattr(frame, f"to_{kind}")(path := Path(folder, f"d.{kind}"), index=False)
-                    readers = getattr(pd, f"read_{kind}"), features
+                for file, (kind, options) in FILES.items():
+                    path = Path(folder, f"d.{kind}")
+                    getattr(frame, f"to_{kind}")(path, index=False, **options)
+                    readers = partial(getattr(pd, f"read_{kind}"), **options), features
                     times = [[seconds(read, path) for read in readers] for _ in range(REPEATS)]
                     theirs, ours = 1000 * np.min(times, axis=0)
                     figures = f"{theirs:.0f} | {ours:.0f} | {ours / theirs:.1f}"
-                    print(f"| {name} | {cells} | {kind} | {figures} |")
+                    print(f"| {name} | {cells} | {file} | {figures} |")
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ import datetime
 import math
 import re
 import unicodedata
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -30,7 +30,8 @@ FEWEST_IDENTIFIERS = 5
 EMPTY = "(empty)"
 
 _USUAL_GAPS = pa.array(["", "NA", "N/A", "?", "-", "null", "NULL"])
-_NUMBER_OR_GAP = re.compile(f"{NUMBER}|{GAP}", re.IGNORECASE)
+_NUMBER_OR_GAP = f"{NUMBER}|{GAP}"
+_SWAPPED_MARKS = bytes.maketrans(b",.", b".,")
 _TO_FLOAT = pc.CastOptions(pa.float64())
 _EMPTY_TEXT = pa.array([""])
 _NO_TEXT = pa.scalar(None, pa.string())
@@ -101,8 +102,7 @@ class Column:
 
     def each(self, read: Callable[[str], Any], dtype: type = float) -> Array:
         """What `read` makes of each cell's text. It is called once for each distinct value."""
-        places, values = self._distinct
-        return np.array([read(text) for text in values.to_pylist()], dtype)[places]
+        return np.array([read(text) for text in self._spellings], dtype)[self._distinct[0]]
 
     def texts(self) -> Array:
         """Each cell as text, without the spaces round it. A missing value is empty text."""
@@ -116,11 +116,11 @@ class Column:
     @cached_property
     def counts(self) -> dict[str, int]:
         """How many cells hold each text."""
-        places, values = self._distinct
-        counts: Counter[str] = Counter()
-        for text, count in zip(values.to_pylist(), np.bincount(places).tolist(), strict=False):
-            counts[text] += count
-        return +counts
+        counts: dict[str, int] = {}
+        for text, n in zip(self._spellings, np.bincount(self._distinct[0]).tolist(), strict=False):
+            if n:
+                counts[text] = counts.get(text, 0) + n
+        return counts
 
     def kind(self) -> str:
         """Tell whether the column is a `"number"`, a `"flag"` or a `"category"`.
@@ -215,31 +215,19 @@ class Column:
 
         `NA` and `-` may mean something, so among categories only an empty cell is a gap.
         """
-        names = set(self._distinct[1].to_pylist() if declared else self.counts) - {""}
+        names = set(self._spellings if declared else self.counts) - {""}
         if len(names) < 2 and "" in self.counts:
             names.add(EMPTY)
         return tuple(sorted(names))
 
     def codes(self, categories: Sequence[str], unseen: float) -> Array:
         """Each cell's place among the categories, with NaN for gaps and `unseen` for any other."""
-        known = {name: code for code, name in enumerate(categories)}
-        alike = {_plain_form(name): code for name, code in known.items()}
-        caseless = defaultdict(list)
-        for form, code in alike.items():
-            caseless[form.casefold()].append(code)
-
-        def code_of(text: str) -> float:
-            if text in known:
-                return known[text]
-            if (form := _plain_form(text)) in alike:
-                return alike[form]
-            if len(found := caseless[form.casefold()]) == 1:
-                return found[0]
-            return known.get(EMPTY, np.nan) if is_a(GAP, text) else unseen
-
-        codes = self.each(code_of)
-        codes[self._distinct[0] == len(self._distinct[1]) - 1] = known.get(EMPTY, np.nan)
-        return codes
+        known: dict[str, float] = {name: code for code, name in enumerate(categories)}
+        gap = known.get(EMPTY, np.nan)
+        if strangers := set(self._spellings[:-1]) - known.keys():
+            known |= _nearest_codes(strangers, known, gap, unseen)
+        codes = [known[text] for text in self._spellings[:-1]]
+        return np.array([*codes, gap], float)[self._distinct[0]]
 
     def refuse_error_values(self, pattern: str = spelled.ERROR_VALUE) -> None:
         """Refuse what a spreadsheet leaves where a formula failed or was never worked out."""
@@ -275,14 +263,15 @@ class Column:
             return ".", self.cells.to_numpy(zero_copy_only=False).astype(float, copy=False)
         if self.cells.type != pa.string() or not len(self.cells):
             return None
-        if not _NUMBER_OR_GAP.fullmatch(first := self.cells[0].as_py() or ""):
+        if not is_a(_NUMBER_OR_GAP, self.cells[0].as_py() or ""):
             return None
-        attempts = (".", None), (".", _without_gaps), (",", _with_points)
-        for mark, prepare in attempts[2 * ("," in first) :]:
+        mark = "," if self._has(",") else "."
+        texts = _with_points(self.cells) if mark == "," else self.cells
+        for has_gaps in False, True:
             with contextlib.suppress(pa.ArrowInvalid):
                 # Arrow fails only at the end of a column, so a long one's first cells go ahead.
-                for cells in [self.cells[:100]] * (len(self.cells) > 2000) + [self.cells]:
-                    values = _floats(prepare(cells) if prepare else cells)
+                for cells in [texts[:100]] * (len(texts) > 2000) + [texts]:
+                    values = _floats(_without_gaps(cells) if has_gaps else cells)
                 return mark, values
         return None
 
@@ -307,6 +296,10 @@ class Column:
         return places.astype(np.intp), texts
 
     @cached_property
+    def _spellings(self) -> list[str]:
+        return self._distinct[1].to_pylist()
+
+    @cached_property
     def _ungrouped(self) -> pa.Array:
         """The distinct texts. Only a mark between whole groups of digits goes, so 1,5 is not 15."""
         texts = self._distinct[1]
@@ -317,7 +310,7 @@ class Column:
         return pc.if_else(whole, pc.replace_substring_regex(texts, mark, ""), texts)
 
     def _has(self, mark: str) -> bool:
-        return self.cells.type != pa.string() or pc.match_substring(self.cells, mark).true_count > 0
+        return self.cells.type != pa.string() or mark.encode() in _bytes(self.cells)
 
     def _refuse_other_types(self) -> None:
         if pa.types.is_temporal(self.cells.type):
@@ -395,6 +388,8 @@ def uniform(cells: pa.Array | pa.ChunkedArray) -> pa.Array:
 
 
 def _fit(texts: pa.Array, pattern: str) -> Array:
+    if len(texts) < 30:  # Arrow compiles the pattern at each call. Its digits are ASCII too.
+        return np.array([is_a(f"(?a:{pattern})", text) for text in texts.to_pylist()], bool)
     found = pc.match_substring_regex(texts, f"^(?:{pattern})$", ignore_case=True)
     return found.to_numpy(zero_copy_only=False)
 
@@ -403,9 +398,18 @@ def _without_gaps(texts: pa.Array) -> pa.Array:
     return pc.if_else(pc.is_in(texts, _USUAL_GAPS), _NO_TEXT, texts)
 
 
+def _bytes(texts: pa.Array) -> bytes:
+    """All the texts in one piece, which is many times quicker to search than each of them."""
+    _, offsets, data = texts.buffers()
+    bounds = memoryview(offsets)[4 * texts.offset :][: 4 * len(texts) + 4].cast("i")
+    return bytes(memoryview(data)[bounds[0] : bounds[-1]])
+
+
 def _with_points(texts: pa.Array) -> pa.Array:
-    """Decimal commas as points. A point becomes a letter, so that its cell is no number."""
-    return pc.replace_substring(pc.replace_substring(_without_gaps(texts), ".", "p"), ",", ".")
+    """Decimal commas as points. A point becomes a comma, so that its cell is no number."""
+    *layout, data = texts.buffers()
+    swapped = pa.py_buffer(data.to_pybytes().translate(_SWAPPED_MARKS))
+    return pa.Array.from_buffers(texts.type, len(texts), [*layout, swapped], offset=texts.offset)
 
 
 def _floats(texts: pa.Array) -> Array:
@@ -424,6 +428,25 @@ def _words(texts: list[str]) -> list[str]:
     letters = {text[-1] for text in texts if is_a(r"\d+[a-z]", text)}
     code = rf"{DATE}|\d+(?:st|nd|rd|th{'|[a-z]' * (len(letters) > 1)})"
     return [text for text in texts if not is_a(numeric, text) or is_a(code, text)]
+
+
+def _nearest_codes(
+    texts: set[str], known: dict[str, float], gap: float, unseen: float
+) -> dict[str, float]:
+    """The code of each text that spells no category exactly."""
+    alike = {_plain_form(name): code for name, code in known.items()}
+    caseless = defaultdict(list)
+    for form, code in alike.items():
+        caseless[form.casefold()].append(code)
+
+    def code_of(text: str) -> float:
+        if (form := _plain_form(text)) in alike:
+            return alike[form]
+        if len(found := caseless[form.casefold()]) == 1:
+            return found[0]
+        return gap if is_a(GAP, text) else unseen
+
+    return {text: code_of(text) for text in texts}
 
 
 def _plain_form(text: str) -> str:

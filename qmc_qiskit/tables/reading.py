@@ -193,8 +193,8 @@ def _table(
     if in_cells:
         names = [as_text(cells[filled[0]].as_py()) for cells in columns]
         filled, empty = filled[1:], empty[empty > filled[0]]
-    is_one_run = filled[-1] - filled[0] + 1 == len(filled)
-    columns = [c.slice(filled[0], len(filled)) if is_one_run else c.take(filled) for c in columns]
+    start, is_one_run = int(filled[0]), filled[-1] - filled[0] + 1 == len(filled)
+    columns = [c.slice(start, len(filled)) if is_one_run else c.take(filled) for c in columns]
     if names is None:
         while _is_empty(columns[-1]).all():
             columns.pop()

@@ -1,5 +1,6 @@
 """How people write gaps, numbers and dates. A pattern is for a whole cell, in any letter case."""
 
+import functools
 import re
 
 # "None" is often a category.
@@ -43,4 +44,9 @@ UNCALCULATED_CELL = UNCALCULATED.format(cell=r"\w+")
 
 def is_a(pattern: str, text: str) -> bool:
     """Tell whether a whole text fits a pattern, in any letter case."""
-    return re.fullmatch(pattern, text, re.IGNORECASE) is not None
+    return _compiled(pattern).fullmatch(text) is not None
+
+
+@functools.cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    return re.compile(pattern, re.IGNORECASE)

@@ -2,8 +2,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
+from qmc_qiskit.tables.cells import Column, Source
 from qmc_qiskit.tables.reading import read_table
 from qmc_qiskit.tables.selection import prediction_rows, training_rows
 
@@ -146,3 +148,12 @@ def test_a_prediction_reads_each_column_as_the_model_knows_it():
 def test_numbers_are_read_to_the_last_bit(gap):
     values = np.random.default_rng(0).normal(size=200) * 10.0 ** np.arange(-100, 100)
     assert column([*map(repr, values.tolist()), gap]).tolist()[:-1] == values.tolist()
+
+
+@pytest.mark.parametrize("mark", ".,")
+@pytest.mark.parametrize("gap", ["", "NA"])
+def test_only_a_columns_own_cells_give_its_decimal_mark(mark, gap):
+    cells = pa.array(["mass, kg.", "2", f"1{mark}5", gap or None, f"-{mark}25", "1,0.5"])
+    numbers = Column("a", cells[1:5], Source(np.arange(4))).plain_numbers()
+    np.testing.assert_array_equal(numbers, [2, 1.5, np.nan, -0.25])
+    assert Column("a", pa.array(["1,5", "2.5"]), Source(np.arange(2))).plain_numbers() is None

@@ -33,9 +33,7 @@ def first_codes(
     if _has_only_numbers(X := _as_pandas(X)):
         numbers = _floats(estimator, X, gaps=True)
         return Columns.numeric(numbers.shape[1]), numbers
-    frame = _frame(X)
-    columns = Columns.of_frame(frame.iloc[used], declared=declared)
-    return columns, columns.codes(frame)
+    return Columns.of_frame(_frame(X), used, declared=declared)
 
 
 def codes(estimator: Any, model: FittedModel, X: Any) -> Array:

@@ -18,6 +18,8 @@ from qmc_qiskit.encoding.repairs import Repairs
 if TYPE_CHECKING:
     import pandas as pd
 
+    from qmc_qiskit.tables.cells import Column
+
 UNSEEN = -1
 
 
@@ -41,28 +43,31 @@ class Columns:
         return cls(("number",) * n_columns, ((),) * n_columns)
 
     @classmethod
-    def of_frame(cls, frame: "pd.DataFrame", *, declared: bool) -> Self:
-        """Find the kinds and the categories.
+    def of_frame(cls, frame: "pd.DataFrame", used: Any, *, declared: bool) -> tuple[Self, Array]:
+        """Find the kinds and the categories, and read all rows as codes.
 
         Args:
-            frame: The training rows.
+            frame: N rows.
+            used: Which of them the kinds and categories are taken from.
             declared: Take all categories that a dtype lists, though no row may have them.
 
         Returns:
-            The columns, as yet without fills.
+            The columns, as yet without fills, and the codes, shape (N, m).
 
         Raises:
-            ValueError: If a column holds identifiers, free text or dates.
+            ValueError: If a column holds identifiers, free text or dates, or a faulty cell.
         """
         from qmc_qiskit.tables.frames import frame_columns, typed_numbers
 
         kinds = ["number"] * frame.shape[1]
         categories: list[tuple[str, ...]] = [()] * frame.shape[1]
-        for j, column in frame_columns(frame, ~typed_numbers(frame)).items():
+        training = frame.iloc[used]
+        for j, column in (parsed := frame_columns(training, ~typed_numbers(frame))).items():
             kinds[j] = column.kind()
             if kinds[j] == "category":
                 categories[j] = column.categories(declared=declared)
-        return cls(tuple(kinds), tuple(categories))
+        columns, rows = cls(tuple(kinds), tuple(categories)), np.arange(len(frame))
+        return columns, columns._codes(frame, parsed if np.array_equal(rows[used], rows) else {})
 
     def with_fills(self, codes: Array, weight: Array | None = None) -> Self:
         """Learn each number's median, and the most frequent value of each other column.
@@ -132,13 +137,18 @@ class Columns:
         Raises:
             ValueError: If a cell does not suit its column. The message names the cell.
         """
+        return self._codes(frame, {})
+
+    def _codes(self, frame: "pd.DataFrame", parsed: "dict[int, Column]") -> Array:
+        """The columns in `parsed` were read before, and are not read again."""
         from qmc_qiskit.tables.frames import frame_columns, typed_numbers
 
         codes = np.empty(frame.shape, order="F")  # In a frame's order, so sums round alike.
         done = typed_numbers(frame) & (np.array(self.kinds) == "number")
         codes[:, done] = numbers = frame.iloc[:, done].to_numpy(float, na_value=np.nan)
         done[done] = ~np.isinf(numbers).any(axis=0)  # The parser names such a cell.
-        for j, column in frame_columns(frame, ~done).items():
+        done[list(parsed)] = True
+        for j, column in sorted((parsed | frame_columns(frame, ~done)).items()):
             if self.kinds[j] == "category":
                 codes[:, j] = column.codes(self.categories[j], UNSEEN)
             else:

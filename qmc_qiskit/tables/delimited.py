@@ -120,7 +120,8 @@ def regular_columns(text: str, sep: str) -> list[pa.ChunkedArray] | None:
         return None
     if sep == " " and any(column.null_count for column in table.columns):
         return None  # Several spaces are one separator.
-    n_lines = 1 + np.count_nonzero(np.frombuffer(data.rstrip(b"\r\n"), np.uint8) == ord("\n"))
+    end = next((i for i in reversed(range(len(data))) if data[i] not in b"\r\n"), 0)
+    n_lines = 1 + np.count_nonzero(np.frombuffer(data, np.uint8, end) == ord("\n"))
     return table.columns if table.num_rows == n_lines and 1 < table.num_columns <= most else None
 
 

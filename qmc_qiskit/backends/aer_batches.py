@@ -1,17 +1,20 @@
 """Many rows as one Aer state, in which the lowest qubits number the rows.
 
-Aer's cost for a narrow circuit is in each experiment and not in its amplitudes. Here a run of
-rotations is one multiplexer for the whole batch, which picks each row's matrix by those qubits.
+Aer's cost for a narrow circuit is in each experiment and not in its amplitudes. Here a circuit goes
+to it once for a whole batch, as `Layers` or as `Multiplexers`, whichever costs less.
 """
 
 import threading
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 from qiskit_aer.backends.controller_wrappers import AerStateWrapper
 
+from qmc_qiskit.backends import aer_layers
 from qmc_qiskit.checks import Array
-from qmc_qiskit.circuits import LoweredCircuit
+from qmc_qiskit.circuits import Angles, LoweredCircuit
+from qmc_qiskit.simulators.statevector.fusion import gathered
 
 # Beyond this width a batch gains little on experiments, which run on all cores.
 MAX_QUBITS = 10
@@ -35,69 +38,88 @@ class Operation(NamedTuple):
 
 
 class AerBatches:
-    """Evolves the rows of one circuit, a batch at a time."""
+    """Evolves the rows of one circuit, a batch at a time.
 
-    def __init__(self, circuit: LoweredCircuit):
+    Args:
+        circuit: The lowered circuit.
+        quaternions: Gives its runs for some angles, shape (4, N, runs).
+    """
+
+    def __init__(self, circuit: LoweredCircuit, quaternions: Callable[[Angles], Array]):
         self._n_qubits = circuit.n_qubits
-        self._batch_rows = 1 << min(STATE_BITS - circuit.n_qubits, MAX_ROW_BITS)
-        self._operations, self._varies = _schedule(circuit)
+        forms: list[Multiplexers | aer_layers.Layers] = [Multiplexers(circuit, quaternions)]
+        if circuit.n_qubits <= aer_layers.MAX_QUBITS:
+            forms.append(aer_layers.Layers(circuit))
+        self.form = min(forms, key=lambda form: form.cost)
 
-    def __call__(self, quaternions: Array) -> Array:
-        """The (N, 2^n) states, from runs of shape (4, N, runs)."""
-        n_rows, size = quaternions.shape[1], self._batch_rows
-        states = np.empty((1 << self._n_qubits, n_rows), dtype=complex)
-        for start in range(0, n_rows, size):
-            states[:, start : start + size] = self._evolved(quaternions[:, start : start + size])
-        return states.T
+    def __call__(self, angles: Angles) -> Array:
+        """The (N, 2^n) states."""
+        (shared, rows), size = angles, self.form.batch_rows
+        starts = range(0, len(rows), size)
+        batches = [self._evolved(Angles(shared, rows[at : at + size])) for at in starts]
+        return (batches[0] if len(batches) == 1 else np.hstack(batches)).T
 
-    def _evolved(self, quaternions: Array) -> Array:
-        """Shape (2^n, B). The states of one batch."""
-        _, n_rows, n_runs = quaternions.shape
+    def _evolved(self, angles: Angles) -> Array:
+        """Shape (2^n, B). The rows that fill up a power of two have no amplitude."""
+        n_rows = len(angles.rows)
         low = max(n_rows - 1, 1).bit_length()
-        # The rows that fill up a power of two have no amplitude, so any matrix will do for them.
-        parts = np.zeros((n_runs, 1 << low, 8))
-        np.matmul(quaternions.T, _TO_MATRIX, out=parts[:, :n_rows])
-        matrices = parts.view(complex).reshape(n_runs, 1 << low, 2, 2)
-        start = np.zeros(1 << (self._n_qubits + low), dtype=complex)
+        start, state = np.zeros(1 << (self._n_qubits + low), dtype=complex), _aer_state()
         start[:n_rows] = 1
-        state, numbering = _aer_state(), list(range(low))
         try:
             state.initialize_statevector(self._n_qubits + low, start, True)
-            for target, run, control in self._operations:
-                if run is None:
-                    state.apply_cx([low + control, low + target])
-                elif control is not None:
-                    both = np.concatenate([matrices[run], matrices[run, :, ::-1]])
-                    state.apply_multiplexer([*numbering, low + control], [low + target], both)
-                elif self._varies[run]:
-                    state.apply_multiplexer(numbering, [low + target], matrices[run])
-                else:
-                    state.apply_unitary([low + target], matrices[run, 0])
+            self.form.apply(state, angles, low)
             return state.move_to_ndarray().reshape(-1, 1 << low)[:, :n_rows]
         finally:
             state.clear()
 
 
+class Multiplexers:
+    """Applies each run of rotations as a multiplexer, which picks a row's matrix by its number.
+
+    It has the attributes of `Layers`.
+    """
+
+    def __init__(self, circuit: LoweredCircuit, quaternions: Callable[[Angles], Array]):
+        self._quaternions = quaternions
+        self._operations, self._varies = _schedule(circuit)
+        self.batch_rows = 1 << min(STATE_BITS - circuit.n_qubits, MAX_ROW_BITS)
+        self.cost = 0.12 * len(self._operations) + 0.16 * sum(self._varies)
+
+    def apply(self, state: Any, angles: Angles, low: int) -> None:
+        parts, numbering = np.zeros((len(self._varies), 1 << low, 8)), list(range(low))
+        np.matmul(self._quaternions(angles).T, _TO_MATRIX, out=parts[:, : len(angles.rows)])
+        matrices = parts.view(complex).reshape(len(parts), 1 << low, 2, 2)
+        for target, run, control in self._operations:
+            if run is None:
+                state.apply_cx([low + control, low + target])
+            elif control is not None:
+                both = np.concatenate([matrices[run], matrices[run, :, ::-1]])
+                state.apply_multiplexer([*numbering, low + control], [low + target], both)
+            elif self._varies[run]:
+                state.apply_multiplexer(numbering, [low + target], matrices[run])
+            else:
+                state.apply_unitary([low + target], matrices[run, 0])
+
+
 def _schedule(circuit: LoweredCircuit) -> tuple[list[tuple[int, Any, Any]], list[bool]]:
-    """The operations, and whether each run differs between rows. Runs are numbered as they open."""
+    """The operations, and whether each run differs between rows."""
     operations: list[tuple[int, Any, Any]] = []
     varies: list[bool] = []
-    open_runs: dict[int, int] = {}
-    for gate in circuit.gates:
-        if gate.name != "cx":
-            if (run := open_runs.setdefault(gate.qubits[0], len(varies))) == len(varies):
-                varies.append(False)
-            varies[run] |= gate.slot >= circuit.angles.n_shared
+    waiting: dict[int, int] = {}
+    for group in gathered(circuit.gates):
+        if group[0].name != "cx":
+            waiting[group[0].qubits[0]] = len(varies)
+            varies.append(any(gate.slot >= circuit.angles.n_shared for gate in group))
             continue
-        control, target = gate.qubits
-        if control in open_runs:
-            operations.append(Operation(control, open_runs.pop(control)))
-        before = open_runs.pop(target, None)
+        control, target = group[0].qubits
+        if control in waiting:
+            operations.append(Operation(control, waiting.pop(control)))
+        before = waiting.pop(target, None)
         if before is not None and not (varies[before] and circuit.n_qubits >= ABSORBING_QUBITS):
             operations.append(Operation(target, before))
             before = None
         operations.append(Operation(target, before, control))
-    return operations + [Operation(*last) for last in open_runs.items()], varies
+    return operations + [Operation(*last) for last in waiting.items()], varies
 
 
 def _aer_state() -> Any:

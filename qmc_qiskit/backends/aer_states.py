@@ -1,6 +1,6 @@
 """Exact states from Aer, handed to the compiled adjoint sweep or to the drawing of shots."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from qmc_qiskit.backends.steps import Steps
 from qmc_qiskit.checks import Array
 from qmc_qiskit.circuits import Angles, LoweredCircuit
 from qmc_qiskit.simulators.statevector import Simulator
+from qmc_qiskit.simulators.statevector.fusion import gathered
 from qmc_qiskit.simulators.statevector.terms import TermTable
 
 # Aer's results take kilobytes per row, however small the state. More of them at once would live
@@ -37,14 +38,14 @@ class AerStates(Simulator):
         super().__init__(circuit)
         self._evolve: aer_batches.AerBatches | AerExperiments
         if circuit.n_qubits <= aer_batches.MAX_QUBITS:
-            self._evolve = aer_batches.AerBatches(circuit)
+            self._evolve = aer_batches.AerBatches(circuit, self.quaternions)
             n_blocks = max(BLOCK_QUATERNIONS // max(self.n_runs, 1) // MAX_BLOCK_ROWS, 1)
         else:
-            self._evolve, n_blocks = AerExperiments(circuit, self.n_runs, self.threads), 1
+            self._evolve, n_blocks = AerExperiments(circuit, self.quaternions, self.threads), 1
         self.block_rows = min(self.block_rows, n_blocks * MAX_BLOCK_ROWS)
 
     def run(self, angles: Angles, terms: TermTable, *, keep: bool) -> tuple[Array, Array]:
-        states = self.from_statevectors(self._evolve(self.quaternions(angles)))
+        states = self.from_statevectors(self._evolve(angles))
         return self.read(angles, terms, states), states
 
 
@@ -55,17 +56,17 @@ class AerExperiments:
     form, and it avoids the gates that Aer binds wrongly.
     """
 
-    def __init__(self, circuit: LoweredCircuit, n_runs: int, threads: int):
-        self._circuit = QuantumCircuit(circuit.n_qubits)
-        angle = iter(ParameterVector("u", 3 * n_runs))
-        open_runs: set[int] = set()
-        for gate in circuit.gates:
+    def __init__(
+        self, circuit: LoweredCircuit, quaternions: Callable[[Angles], Array], threads: int
+    ):
+        self._circuit, self._quaternions = QuantumCircuit(circuit.n_qubits), quaternions
+        gates = [group[0] for group in gathered(circuit.gates)]
+        angle = iter(ParameterVector("u", 3 * sum(gate.name != "cx" for gate in gates)))
+        for gate in gates:
             if gate.name == "cx":
                 self._circuit.cx(*gate.qubits)
-                open_runs -= set(gate.qubits)
-            elif gate.qubits[0] not in open_runs:
+            else:
                 self._circuit.u(next(angle), next(angle), next(angle), *gate.qubits)
-                open_runs |= set(gate.qubits)
         self._circuit.save_statevector()
         self._aer: Any = AerSimulator(
             method="statevector",
@@ -76,9 +77,9 @@ class AerExperiments:
             max_parallel_threads=threads,
         )
 
-    def __call__(self, quaternions: Array) -> Sequence[Array]:
-        """The N states, from runs of shape (4, N, runs)."""
-        w, x, y, z = quaternions
+    def __call__(self, angles: Angles) -> Sequence[Array]:
+        """The N states."""
+        w, x, y, z = self._quaternions(angles)
         half_sum, half_difference = np.arctan2(z, w), np.arctan2(-x, y)
         theta = 2 * np.arctan2(np.hypot(x, y), np.hypot(w, z))
         euler = np.stack([theta, half_sum + half_difference, half_sum - half_difference], axis=2)

@@ -20,6 +20,9 @@ from qmc_qiskit.model.export import bound_circuits, unbound_circuits
 from qmc_qiskit.model.randomness import next_seed
 from qmc_qiskit.observables import ObservableSet, name_or_set
 
+# Seeding a generator takes a fifth as long as a small exact call.
+_NEVER_DRAWN_FROM = np.random.default_rng(0)
+
 
 class QuantumModel:
     """Scores rows with one observable per class. Its only state is its seeded random stream.
@@ -298,7 +301,8 @@ class QuantumModel:
     ) -> Iterator[np.random.Generator]:
         call = evaluator.call_on(X, weights, [Work(len(X), request)], next_seed(self._rng))
         with evaluator.call(call) as opened:
-            yield np.random.default_rng(opened.seed)
+            is_exact = evaluator.runner.adjoint and not request.shots and request.gradient != "spsa"
+            yield _NEVER_DRAWN_FROM if is_exact else np.random.default_rng(opened.seed)
 
     def _checked(self, X: ArrayLike, weights: ArrayLike) -> tuple[Array, Array]:
         X = checks.finite_array("X", X, (None, self.circuit.n_inputs))

@@ -55,23 +55,34 @@ class Run(NamedTuple):
     read: int
 
 
-def fuse(gates: Iterable[Gate], frame: Frame) -> list[Run]:
-    """The circuit as runs. `frame` is advanced to the end of the circuit."""
-    runs: list[Run] = []
+def gathered(gates: Iterable[Gate]) -> list[list[Gate]]:
+    """Each CX by itself, and each run of rotations on one qubit at the place where it begins."""
+    groups: list[list[Gate]] = []
     open_runs: dict[int, list[Gate]] = {}
     for gate in gates:
         if gate.name == "cx":
-            control, target = gate.qubits
-            open_runs.pop(control, None)
-            open_runs.pop(target, None)
+            groups.append([gate])
+            for q in gate.qubits:
+                open_runs.pop(q, None)
+        elif (q := gate.qubits[0]) in open_runs:
+            open_runs[q].append(gate)
+        else:
+            open_runs[q] = [gate]
+            groups.append(open_runs[q])
+    return groups
+
+
+def fuse(gates: Iterable[Gate], frame: Frame) -> list[Run]:
+    """The circuit as runs. `frame` is advanced to the end of the circuit."""
+    runs: list[Run] = []
+    for group in gathered(gates):
+        if group[0].name == "cx":
+            control, target = group[0].qubits
             frame.flips[control] ^= frame.flips[target]
             frame.reads[target] ^= frame.reads[control]
-            continue
-        (q,) = gate.qubits
-        if q not in open_runs:
-            open_runs[q] = []
-            runs.append(Run(open_runs[q], frame.flips[q], frame.reads[q]))
-        open_runs[q].append(gate)
+        else:
+            (q,) = group[0].qubits
+            runs.append(Run(group, frame.flips[q], frame.reads[q]))
     return runs
 
 

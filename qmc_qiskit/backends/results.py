@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -59,7 +60,9 @@ class Outcomes:
         """From an (N, 2^m) table over all outcomes."""
         seen = np.flatnonzero(table.any(axis=0))
         bits = (seen[:, None] >> np.arange(table.shape[1].bit_length() - 1)) & 1
-        return cls(bits.astype(bool), sparse.csr_array(table[:, seen]))
+        rows, columns = np.nonzero(table := table[:, seen])
+        parts = table[rows, columns], columns, np.searchsorted(rows, np.arange(len(table) + 1))
+        return cls(bits.astype(bool), sparse.csr_array(parts, table.shape))
 
     @classmethod
     def of_shots(cls, bits: Array) -> "Outcomes":
@@ -149,7 +152,7 @@ class Outcomes:
             prepared = inverse[bit][:, self.bits[:, bit].astype(np.intp), None]
             yield acting, np.stack([self.weights @ (p * scores) / totals for p in prepared], axis=1)
 
-    @property
+    @cached_property
     def totals(self) -> Array:
         """Shape (N, 1). Each row's shots."""
         return self.weights.sum(axis=1)[:, None]

@@ -127,8 +127,9 @@ class Decoder:
         """From each basis's shots, shape (B, shots, copies, m), over the copies that are kept."""
         n_bindings = len(by_basis[0])
         # Pooled shots of unequal copies vary a little more than their mean does, which is safe.
+        used = slice(None) if kept.all() else kept
         pooled = self._of_shots(
-            [bits.compress(kept, 2).reshape(n_bindings, -1, bits.shape[3]) for bits in by_basis],
+            [bits[:, :, used].reshape(n_bindings, -1, bits.shape[3]) for bits in by_basis],
             inverses and [inverse[kept].mean(axis=0) for inverse in inverses],
             joint,
         )

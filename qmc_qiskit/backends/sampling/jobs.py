@@ -104,5 +104,9 @@ def result_arrays(result: Any) -> dict[str, Array]:
 
 def unpacked(packed: Array, n_bits: int) -> Array:
     """All shots of a PUB, shape (bindings * shots, n_bits), with classical bit 0 first."""
-    lowest_first = packed.reshape(-1, packed.shape[-1])[:, ::-1]
-    return np.unpackbits(lowest_first, axis=1, count=n_bits, bitorder="little").view(bool)
+    # Each bit of all shots lies together in memory, which is how they are counted.
+    by_byte, bits = packed.reshape(-1, packed.shape[-1]).T[::-1], np.arange(n_bits)
+    by_bit = by_byte[bits // 8]
+    by_bit >>= (bits % 8).astype(np.uint8)[:, None]
+    by_bit &= 1
+    return by_bit.view(bool).T

@@ -6,6 +6,7 @@ and converts every circuit in Python, which takes several times as long as simul
 
 import math
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -154,7 +155,8 @@ def _odd_shots(counts: Array, masks: Array) -> Array:
 
 
 def _job(run_pub: Callable[..., PubResult], pubs: Iterable[Any], shots: int) -> PrimitiveJob:
-    results = PrimitiveResult([run_pub(*pub, shots) for pub in pubs])
-    job = PrimitiveJob(lambda: results)
-    job._submit()
+    """A job that is done already, without the thread that Qiskit would start for it."""
+    job = PrimitiveJob(None)
+    job._future = Future()
+    job._future.set_result(PrimitiveResult([run_pub(*pub, shots) for pub in pubs]))
     return job

@@ -3,11 +3,14 @@
 import contextlib
 import hashlib
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numba
 from numba.misc.appdirs import user_cache_dir
+
+from qmc_qiskit.simulators.linking import LinkOnly
 
 # Numba's disk cache watches only a kernel's own file, not those of the helpers compiled into it.
 _SOURCES = hashlib.sha256(
@@ -15,13 +18,13 @@ _SOURCES = hashlib.sha256(
 ).hexdigest()[:12]
 
 
-def helper(function: Callable[..., Any]) -> Any:
-    """Compile a function into its callers. It allocates nothing, so it counts no references."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
-    return numba.njit(function, error_model="numpy", forceinline=True, **options)
+def helper(function: Callable[..., Any], *, allocates: bool = False) -> Any:
+    """Compile a function into its callers."""
+    options = {"no_cpython_wrapper": True, "forceinline": True, "pipeline_class": LinkOnly}
+    return numba.njit(function, **options, **_options(allocates))
 
 
-def kernel(function: Callable[..., Any]) -> Any:
+def kernel(function: Callable[..., Any], *, allocates: bool = False) -> Any:
     """Compile an entry point that releases the GIL.
 
     It is cached in `NUMBA_CACHE_DIR` or else in the user's cache folder, if that is writable.
@@ -29,7 +32,7 @@ def kernel(function: Callable[..., Any]) -> Any:
     leave an empty package that hides the next install.
     """
     function.__qualname__ += f"_{_SOURCES}"
-    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    options = {"nogil": True, **_options(allocates)}
     configured = numba.config.CACHE_DIR
     folder = numba.config.CACHE_DIR = configured or user_cache_dir("numba", appauthor=False)
     try:
@@ -40,3 +43,13 @@ def kernel(function: Callable[..., Any]) -> Any:
     finally:
         numba.config.CACHE_DIR = configured
     return numba.njit(function, **options)
+
+
+# Only these may make arrays, or return them to Python. The others count no references, so they are
+# quicker to compile and to call.
+allocating_helper = partial(helper, allocates=True)
+allocating_kernel = partial(kernel, allocates=True)
+
+
+def _options(allocates: bool) -> dict[str, Any]:
+    return {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": allocates}

@@ -11,7 +11,7 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 VECTOR_BYTES = 64
 _INDEX = ir.IntType(32)
@@ -133,16 +133,13 @@ def _lanes(order: list[int]) -> Any:
 
 
 def _define(python_operator: Callable[[Any, Any], Any], instruction: str) -> None:
-    @intrinsic
-    def apply(_: Any, a: Any, b: Any) -> Any:
-        def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            return getattr(builder, instruction)(*args, flags=_FLAGS)
+    @type_callable(python_operator)
+    def result_type(_: Any) -> Any:
+        return lambda a, b: a if isinstance(a, Vector) and a == b else None
 
-        return a(a, b), build
-
-    @overload(python_operator)
-    def choose(a, b):  # type: ignore[no-untyped-def]  # Numba compares it with the lambda's
-        return (lambda a, b: apply(a, b)) if isinstance(a, Vector) and a == b else None
+    @lower_builtin(python_operator, Vector, Vector)
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return getattr(builder, instruction)(*args, flags=_FLAGS)
 
 
 _define(operator.add, "fadd")

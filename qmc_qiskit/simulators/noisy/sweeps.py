@@ -5,7 +5,7 @@ Noise cannot be undone, so the way back first repeats the way forward and keeps 
 """
 
 from qmc_qiskit.checks import Array
-from qmc_qiskit.simulators.compiling import helper, kernel
+from qmc_qiskit.simulators.compiling import allocating_kernel, helper
 from qmc_qiskit.simulators.memory import new_vectors
 from qmc_qiskit.simulators.noisy.passes import (
     apply_block,
@@ -19,7 +19,7 @@ from qmc_qiskit.simulators.noisy.runs import add_angle_gradients, fill_trig, mul
 from qmc_qiskit.simulators.vectors import lane_count, splat, store
 
 
-@kernel
+@allocating_kernel
 def forward(
     tables: tuple, peak: int, angles: Array, probabilities: Array, start: int, stop: int
 ) -> None:
@@ -45,7 +45,7 @@ def forward(
                 probabilities[first_row + lane, program.outcomes[at]] = state[at * lanes + lane]
 
 
-@kernel
+@allocating_kernel
 def draw(
     tables: tuple, peak: int, angles: Array, uniform: Array, bits: Array, start: int, stop: int
 ) -> None:
@@ -73,7 +73,7 @@ def draw(
             state, spare = spare, state
 
 
-@kernel
+@allocating_kernel
 def backward(
     tables: tuple,
     peak: int,

@@ -8,23 +8,24 @@ from typing import Any
 import numpy as np
 
 from qmc_qiskit.checks import Array
-from qmc_qiskit.simulators.compiling import helper, kernel
-from qmc_qiskit.simulators.memory import new_vectors
+from qmc_qiskit.simulators.compiling import allocating_helper, helper
+from qmc_qiskit.simulators.memory import clear, new_vectors
 from qmc_qiskit.simulators.statevector.program import Program
 from qmc_qiskit.simulators.trigonometry import half_angle_trig
 from qmc_qiskit.simulators.vectors import lane_count, load, parity, splat, store
 
 
-@kernel
+@allocating_helper
 def angle_tables(program: Program, shared: Array, rows: Array) -> tuple[Array, Array, tuple]:
     """The slots' cosines and sines with the shared ones filled in, and room for the rest."""
     first_fixed = len(shared) + rows.shape[1]
     trig = new_vectors(program.signs, 2 * (first_fixed + len(program.fixed)))
-    most = max(len(shared), len(program.fixed), rows.shape[1] * lane_count(trig))
-    space = np.zeros((3, most + lane_count(shared)))
-    room = space[0], space[1], space[2]
-    _shared_trig(trig, np.int64(0), shared, room)
-    _shared_trig(trig, first_fixed, program.fixed, room)
+    n_angles = len(shared) + len(program.fixed) + rows.shape[1] * lane_count(trig)
+    size = n_angles // lane_count(shared) + 1
+    room = new_vectors(shared, size), new_vectors(shared, size), new_vectors(shared, size)
+    clear(room[0])
+    for first_slot, angles in ((np.int64(0), shared), (first_fixed, program.fixed)):
+        _shared_trig(trig, first_slot, angles, room)
     return trig, new_vectors(trig, 4 * len(program.runs)), room
 
 

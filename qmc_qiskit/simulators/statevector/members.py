@@ -8,11 +8,11 @@ A member's weights stay shared among its rows, and all members take one call. `s
 import numpy as np
 
 from qmc_qiskit.checks import Array
-from qmc_qiskit.simulators.compiling import helper, kernel
+from qmc_qiskit.simulators.compiling import allocating_kernel, helper
 from qmc_qiskit.simulators.statevector import sweeps
 
 
-@kernel
+@allocating_kernel
 def forward(
     tables: tuple,
     term_tables: tuple,
@@ -37,7 +37,7 @@ def forward(
         sweeps.forward(tables, term_tables, own_shared, own_rows, states[m], values[m], start, stop)
 
 
-@kernel
+@allocating_kernel
 def backward(
     tables: tuple,
     term_tables: tuple,

@@ -29,7 +29,7 @@ class Program(NamedTuple):
         rotations: Rows of (axis, slot). Fixed angles have slots after all others.
         runs: Rows of (first rotation, end, flip and read within the tile, pairs to visit, read).
         passes: Rows of (first run, end, tile size, number of tiles, bits that number the tiles).
-            Empty when the lanes are rows.
+            `None` when the lanes are rows, for which Numba then compiles no code of the passes.
         offsets: Per pass, the stored index of each element of the first tile.
         fixed: The fixed angles.
         signs: Vector m holds (-1)^parity(lane & m). Its dtype is that of the state.
@@ -39,7 +39,7 @@ class Program(NamedTuple):
 
     rotations: Array
     runs: Array
-    passes: Array
+    passes: Array | None
     offsets: Array
     fixed: Array
     signs: Array
@@ -83,7 +83,7 @@ def plan(circuit: LoweredCircuit, dtype: np.dtype) -> tuple[Program, Frame]:
     program = Program(
         _table(rotations, 2),
         _table(table, 6),
-        _table(passes, 5),
+        _table(passes, 5) if lane_bits else None,
         _table(offsets, 1 << TILE_BITS),
         np.array(fixed, dtype=np.float64),
         hadamard(lanes, dtype).ravel(),

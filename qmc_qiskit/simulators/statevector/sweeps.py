@@ -7,8 +7,8 @@ lane for a small circuit, one in all for a wide one. No result depends on how gr
 import numpy as np
 
 from qmc_qiskit.checks import Array
-from qmc_qiskit.simulators.compiling import helper, kernel
-from qmc_qiskit.simulators.memory import aligned, new_vectors
+from qmc_qiskit.simulators.compiling import allocating_kernel, helper, kernel
+from qmc_qiskit.simulators.memory import aligned, clear, new_vectors
 from qmc_qiskit.simulators.statevector.gates import (
     angle_gradients,
     angle_tables,
@@ -20,16 +20,10 @@ from qmc_qiskit.simulators.statevector.gates import (
 from qmc_qiskit.simulators.statevector.passes import apply_pass, undo_pass
 from qmc_qiskit.simulators.statevector.program import Program
 from qmc_qiskit.simulators.statevector.terms import TermTable, read_values, start_adjoint
-from qmc_qiskit.simulators.vectors import (
-    lane_count,
-    lane_sum,
-    load,
-    splat,
-    store,
-)
+from qmc_qiskit.simulators.vectors import lane_count, lane_sum, load, store
 
 
-@kernel
+@allocating_kernel
 def forward(
     tables: tuple,
     term_tables: tuple,
@@ -53,11 +47,11 @@ def forward(
         state = states[group * size : (group + 1) * size] if len(states) else scratch
         row_trig(trig, len(shared), rows, first_row, n_rows, room)
         fuse_angles(program, trig, fused)
-        _evolve(program, fused, state, tile)
+        _evolve(program, program.passes, fused, state, tile)
         _read_group(program, terms, state, sums, first_row, n_rows, values)
 
 
-@kernel
+@allocating_kernel
 def read(
     tables: tuple, term_tables: tuple, states: Array, values: Array, start: int, stop: int
 ) -> None:
@@ -71,7 +65,7 @@ def read(
         _read_group(program, terms, state, sums, first_row, n_rows, values)
 
 
-@kernel
+@allocating_kernel
 def backward(
     tables: tuple,
     term_tables: tuple,
@@ -95,7 +89,7 @@ def backward(
     size = 2 * program.n_vectors
     trig, fused, room = angle_tables(program, shared, rows)
     tile_size = 2 * program.offsets.shape[1]
-    tile, adjoint_tile = new_vectors(states, tile_size), new_vectors(states, tile_size)
+    tiles = new_vectors(states, tile_size), new_vectors(states, tile_size)
     state, adjoint = new_vectors(states, size), new_vectors(states, size)
     torques, by_slot = new_vectors(states, 3 * len(program.runs)), new_vectors(states, n_slots)
     weights = new_vectors(states, terms.size)
@@ -114,9 +108,9 @@ def backward(
         start_adjoint(program, terms, state, weights, adjoint, np.int64(0), program.n_vectors)
         row_trig(trig, len(shared), rows, first_row, n_rows, room)
         fuse_angles(program, trig, fused)
-        _clear(torques)
-        _unwind(program, first_run, fused, state, adjoint, tile, adjoint_tile, torques)
-        _clear(by_slot)
+        clear(torques)
+        _unwind(program, program.passes, first_run, fused, (state, adjoint), tiles, torques)
+        clear(by_slot)
         angle_gradients(program, trig, torques, by_slot)
         for slot in range(len(shared)):
             by_shared[group, slot] = lane_sum(load(by_slot, slot))
@@ -125,7 +119,7 @@ def backward(
                 by_row[first_row + row, j] = _of_row(program, by_slot, len(shared) + j, row)
 
 
-@kernel
+@allocating_kernel
 def quaternions(tables: tuple, shared: Array, rows: Array) -> Array:
     """Only the fused runs, shape (4, N, runs), for a forward pass that runs elsewhere."""
     program = Program(*tables)
@@ -188,37 +182,35 @@ def _of_row(program: Program, vectors: Array, index: int, row: int) -> float:
 
 
 @helper
-def _clear(vectors: Array) -> None:
-    for v in range(len(vectors) // lane_count(vectors)):
-        store(vectors, v, splat(vectors, 0.0))
-
-
-@helper
-def _evolve(program: Program, fused: Array, state: Array, tile: Array) -> None:
-    _clear(state)
+def _evolve(
+    program: Program, passes: Array | None, fused: Array, state: Array, tile: Array
+) -> None:
+    """Numba drops a branch only for an argument that is `None`, so `passes` is given apart."""
+    clear(state)
     for lane in range(1 if program.lane_bits else lane_count(state)):
         state[lane] = 1.0
-    if not program.lane_bits:
+    if passes is None:
         for run in range(len(program.runs)):
             apply_run(program, run, fused, np.int64(0), state)
-    for index in range(len(program.passes)):
-        apply_pass(program, index, fused, state, tile, np.int64(0), program.passes[index, 3])
+    else:
+        for index in range(len(passes)):
+            apply_pass(program, index, fused, state, tile, np.int64(0), passes[index, 3])
 
 
 @helper
 def _unwind(
     program: Program,
+    passes: Array | None,
     first_run: int,
     fused: Array,
-    state: Array,
-    adjoint: Array,
-    tile: Array,
-    adjoint_tile: Array,
+    both: tuple[Array, Array],
+    tiles: tuple[Array, Array],
     torques: Array,
 ) -> None:
-    if not program.lane_bits:
+    if passes is None:
         for run in range(len(program.runs) - 1, first_run - 1, -1):
-            undo_run(program, run, fused, np.int64(0), state, adjoint, torques)
-    for index in range(len(program.passes) - 1, -1, -1):
-        both, tiles, n_tiles = (state, adjoint), (tile, adjoint_tile), program.passes[index, 3]
-        undo_pass(program, index, first_run, fused, both, tiles, torques, np.int64(0), n_tiles)
+            undo_run(program, run, fused, np.int64(0), both[0], both[1], torques)
+    else:
+        for index in range(len(passes) - 1, -1, -1):
+            n_tiles = passes[index, 3]
+            undo_pass(program, index, first_run, fused, both, tiles, torques, np.int64(0), n_tiles)

@@ -7,7 +7,7 @@ sums, and these are added in order, so no result depends on the number of thread
 import numpy as np
 
 from qmc_qiskit.checks import Array
-from qmc_qiskit.simulators.compiling import helper, kernel
+from qmc_qiskit.simulators.compiling import allocating_kernel, helper, kernel
 from qmc_qiskit.simulators.memory import aligned, new_vectors
 from qmc_qiskit.simulators.statevector.gates import (
     angle_gradients,
@@ -98,7 +98,7 @@ def _clear(state: Array, start: int, stop: int) -> None:
     state.reshape(PARTS, -1)[start:stop] = 0
 
 
-@kernel
+@allocating_kernel
 def _fuse(tables: tuple, shared: Array, rows: Array) -> tuple[Array, Array]:
     program = Program(*tables)
     trig, fused, room = angle_tables(program, shared, rows)
@@ -107,7 +107,7 @@ def _fuse(tables: tuple, shared: Array, rows: Array) -> tuple[Array, Array]:
     return trig, fused
 
 
-@kernel
+@allocating_kernel
 def _apply(tables: tuple, index: int, fused: Array, state: Array, start: int, stop: int) -> None:
     program = Program(*tables)
     tile, n_tiles = new_vectors(state, 2 * program.offsets.shape[1]), program.passes[index, 3]
@@ -145,7 +145,7 @@ def _start(
         start_adjoint(program, terms, final, weights, both[1], first, end)
 
 
-@kernel
+@allocating_kernel
 def _undo(
     tables: tuple,
     index: int,
@@ -164,7 +164,7 @@ def _undo(
         undo_pass(program, index, first_run, fused, both, tiles, torques[part], first, end)
 
 
-@kernel
+@allocating_kernel
 def _slot_gradients(tables: tuple, trig: Array, torques: Array) -> Array:
     by_slot = np.zeros(len(trig) // 2, trig.dtype)
     angle_gradients(Program(*tables), trig, torques, by_slot)

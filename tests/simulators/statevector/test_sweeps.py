@@ -124,7 +124,7 @@ def test_a_team_reads_more_outcomes_than_it_keeps_parts_for():
     assert_allclose(simulator.run(angles, terms, keep=False)[0], wanted, atol=1e-14)
 
 
-def test_new_circuits_compile_nothing():
+def test_after_a_narrow_and_a_wide_circuit_new_ones_compile_nothing():
     def use(n_qubits, scored):
         circuit = reuploading_circuit(n_qubits, n_qubits % 3 + 1)
         X, weights = random_point(circuit)
@@ -132,7 +132,10 @@ def test_new_circuits_compile_nothing():
         model.loss_and_gradient(X, [0, 1, 0], weights, CrossEntropy())
         return len(sweeps.forward.signatures), len(sweeps.backward.signatures)
 
-    assert use(2, ProjectorSet(2)) == use(14, PauliSet.xyz(2, 14)) == use(1, ProjectorSet(2))
+    use(2, ProjectorSet(2))
+    compiled = use(13, ProjectorSet(2))
+    assert use(14, PauliSet.xyz(2, 14)) == use(3, PauliSet.xyz(2, 3)) == compiled
+    assert use(1, ProjectorSet(2)) == compiled
 
 
 def test_memory_does_not_grow_with_the_rows():
@@ -167,7 +170,7 @@ def test_kernels_are_never_cached_inside_the_package(tmp_path, folder):
         import numba
         import numpy as np
         from qmc_qiskit.simulators import memory
-        print(len(memory.new_vectors(np.empty(0), 2)), memory.__file__, numba.config.CACHE_DIR)
+        print(len(memory.aligned(np.empty(24))), memory.__file__, numba.config.CACHE_DIR)
     """
     home = str(tmp_path / ("blocked" if folder == "blocked" else "home"))
     chosen = str(tmp_path / "chosen") if folder == "chosen" else ""

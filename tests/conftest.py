@@ -1,8 +1,11 @@
 import copy
+import gc
 import os
+import sqlite3
 
 import pytest
 import stand_in
+from ibm_cloud_sdk_core.http_adapter import SSLHTTPAdapter
 from sklearn.datasets import load_iris
 
 from qmc_qiskit import QuantumClassifier
@@ -11,11 +14,24 @@ ON_HARDWARE = bool(os.environ.get("QMC_QISKIT_TEST_DEVICE"))
 os.environ["MPLBACKEND"] = "Agg"
 # The test workers inherit this, and so do not fight over the cores.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+gc.set_threshold(50_000)
 
 
 def pytest_collection_modifyitems(items):
     """The hardware test runs alone, since every other test needs the loopback guard."""
     items[:] = [item for item in items if (item.path.name == "test_hardware.py") >= ON_HARDWARE]
+
+
+def pytest_collection_finish():
+    """What has been imported stays to the end, so the garbage collector need not go through it."""
+    gc.freeze()
+
+
+def unsynced(*args, connect=sqlite3.connect, **kwargs):
+    """A connection that does not wait for the disk. Its commits outlive a kill, not a power cut."""
+    db = connect(*args, **kwargs)
+    db.execute("PRAGMA synchronous = OFF")
+    return db
 
 
 @pytest.fixture(autouse=True)
@@ -31,6 +47,7 @@ def isolated(tmp_path, monkeypatch):
 
     monkeypatch.setenv("QMC_QISKIT_JOURNAL", str(tmp_path / "journal.sqlite"))
     monkeypatch.setattr(management, "_DEFAULT_ACCOUNT_CONFIG_JSON_FILE", str(tmp_path / "no.json"))
+    monkeypatch.setattr(sqlite3, "connect", unsynced)
     monkeypatch.chdir(tmp_path)
     connect.cache_clear()
     yield
@@ -42,6 +59,8 @@ def ibm(monkeypatch):
     """A stand-in for IBM Quantum, with the environment pointing at it. Pacing uses its clock."""
     from qmc_qiskit.ibm import pacing
 
+    # It speaks plain HTTP, so each sign-in need not load the certificate authorities twice.
+    monkeypatch.delattr(SSLHTTPAdapter, "init_poolmanager")
     with stand_in.StandIn() as service:
         monkeypatch.setattr(pacing, "sleep", service.sleep)
         monkeypatch.setattr(pacing, "monotonic", lambda: service.clock)

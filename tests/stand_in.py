@@ -196,6 +196,8 @@ class StandIn:
             "GLOBAL_SEARCH_URL": base,
             "GLOBAL_CATALOG_URL": f"{base}/catalog",
             "IBM_CREDENTIALS_FILE": "/dev/null",
+            # Or else the client reads the source of the whole call stack for every request.
+            "USAGE_DATA_OPT_OUT": "True",
         }
 
     @property

@@ -86,5 +86,5 @@ def moved(
         for step in circuit.data:
             if step.name != "barrier":
                 on = [qubits[qubit] for qubit in step.qubits], [bits[bit] for bit in step.clbits]
-                result.append(step.replace(qubits=on[0], clbits=on[1]), copy=False)
+                result._append(step.replace(qubits=on[0], clbits=on[1]))
     return result

@@ -99,31 +99,34 @@ def ranked_regions(costs: Costs, allowed: Array) -> tuple[Array, Array]:
 
 def _searched(costs: Costs, allowed: Array, stranding_cost: float) -> tuple[Array, Array]:
     order, partial, totals = _search_order(costs), np.empty((1, 0), dtype=np.int32), np.zeros(1)
-    couplers = _couplers(costs, len(allowed))
+    couplers, free = _couplers(costs, len(allowed)), allowed[None]
     for qubit in order:
-        options = np.broadcast_to(allowed, (len(partial), len(allowed))).copy()
-        options[np.arange(len(partial))[:, None], partial] = False
-        free, earlier = options.copy(), order[: partial.shape[1]]
+        earlier = order[: partial.shape[1]]
         links = [
             (partial[:, earlier.index(pair[side])], cost.T if side else cost)
             for pair, cost in costs.of_pairs.items()
             for side in (0, 1)
             if pair[1 - side] == qubit and pair[side] in earlier
         ]
-        for others, cost in links:
-            options &= np.isfinite(cost)[others]
-        rows, places = np.nonzero(options & np.isfinite(costs.of_qubits[qubit]))
+        rows, places = _beside(*links[0]) if links else np.nonzero(free)
         totals = totals[rows] + costs.of_qubits[qubit][places]
         for others, cost in links:
             totals += cost[others[rows], places]
-        ranks = totals
+        possible = free[rows, places] & np.isfinite(totals)
+        rows, places, totals = rows[possible], places[possible], totals[possible]
+        ranks, free = totals, free[rows]
+        free[np.arange(len(rows)), places] = False
         if stranding_cost and qubit != order[-1]:
-            free = free[rows]
-            free[np.arange(len(rows)), places] = False
             ranks = totals + stranding_cost * ((couplers @ free.T < 2) & free.T).sum(axis=0)
         best = np.argsort(ranks, kind="stable")[:BEAM]
-        partial, totals = np.column_stack([partial[rows[best]], places[best]]), totals[best]
+        partial = np.column_stack([partial[rows[best]], places[best]])
+        totals, free = totals[best], free[best]
     return partial[:, np.argsort(order)], totals
+
+
+def _beside(qubits: Array, cost: Array) -> tuple[Array, Array]:
+    """Each index into `qubits`, paired with each qubit to which that one has a working coupler."""
+    return sparse.csr_array(np.isfinite(cost))[qubits].nonzero()
 
 
 def _couplers(costs: Costs, n_qubits: int) -> sparse.csr_array:

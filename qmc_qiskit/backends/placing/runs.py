@@ -12,7 +12,13 @@ from typing import NamedTuple
 
 import numpy as np
 from qiskit import QuantumCircuit
-from qiskit.circuit import Gate, Instruction, ParameterExpression, ParameterVector
+from qiskit.circuit import (
+    CircuitInstruction,
+    Gate,
+    Instruction,
+    ParameterExpression,
+    ParameterVector,
+)
 from qiskit.circuit.library import RZGate, SXGate
 
 from qmc_qiskit.backends.linear_angles import LinearAngles
@@ -99,7 +105,7 @@ class FusedRuns:
                 continue
             for qubit in step.qubits:
                 self._append_run(runs.pop(qubit, []), qubit)
-            self.circuit.append(step)
+            self.circuit._append(step)
         for qubit, run in runs.items():
             self._append_run(run, qubit)
         self._linear = LinearAngles(self._angles, circuit.parameters)
@@ -139,7 +145,7 @@ class FusedRuns:
             for gate in run:
                 if gate.is_parameterized():
                     self._kept.append((len(self._parameters), self._linear_angle(gate)))
-                self.circuit.append(self._new_turn() if gate.is_parameterized() else gate, [qubit])
+                self._append(self._new_turn() if gate.is_parameterized() else gate, qubit)
             return
         fixed, turns, first = [np.eye(2)], [], len(self._parameters)
         for gate in run:
@@ -151,7 +157,10 @@ class FusedRuns:
         columns = [matrix[:, 0] / np.sqrt(np.linalg.det(matrix) + 0j) for matrix in fixed]
         self._fused[len(turns)].append((columns, turns, range(first, first + 3)))
         for gate in (self._new_turn(), SXGate(), self._new_turn(), SXGate(), self._new_turn()):
-            self.circuit.append(gate, [qubit])
+            self._append(gate, qubit)
+
+    def _append(self, gate: Instruction, qubit: object) -> None:
+        self.circuit._append(CircuitInstruction(gate, (qubit,)))
 
     def _linear_angle(self, gate: Instruction) -> int:
         self._angles.append(gate.params[0])

@@ -1,4 +1,5 @@
 import copy
+import functools
 import gc
 import os
 import sqlite3
@@ -6,6 +7,7 @@ import sqlite3
 import pytest
 import stand_in
 from ibm_cloud_sdk_core.http_adapter import SSLHTTPAdapter
+from qiskit_ibm_runtime.utils import converters
 from sklearn.datasets import load_iris
 
 from qmc_qiskit import QuantumClassifier
@@ -61,6 +63,8 @@ def ibm(monkeypatch):
 
     # It speaks plain HTTP, so each sign-in need not load the certificate authorities twice.
     monkeypatch.delattr(SSLHTTPAdapter, "init_poolmanager")
+    # A large device's calibration has thousands of dates, and few that differ.
+    monkeypatch.setattr(converters, "utc_to_local", functools.cache(converters.utc_to_local))
     with stand_in.StandIn() as service:
         monkeypatch.setattr(pacing, "sleep", service.sleep)
         monkeypatch.setattr(pacing, "monotonic", lambda: service.clock)

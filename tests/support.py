@@ -1,5 +1,6 @@
 """Independent references and small builders that several test modules use."""
 
+import gc
 import os
 import subprocess
 import sys
@@ -61,7 +62,11 @@ def finite_differences(function, point, step=1e-6):
 def run_script(code, **env):
     """Run code in a new process that has the loopback guard and keeps our IBM settings."""
     ibm = {key: value for key, value in os.environ.items() if key.startswith("QISKIT_IBM_")}
-    prelude = f"import loopback, os\nos.environ.update({ibm!r})\n"
+    prelude = (
+        f"import atexit, gc, loopback, os\nos.environ.update({ibm!r})\n"
+        # Or else the garbage collector goes through all that is imported, again and again.
+        f"gc.set_threshold(*{gc.get_threshold()})\natexit.register(gc.freeze)\n"
+    )
     command = [sys.executable, "-c", prelude + textwrap.dedent(code)]
     path = os.pathsep.join([str(TESTS), *filter(None, [os.environ.get("PYTHONPATH")])])
     done = subprocess.run(

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.compose import make_column_transformer
-from sklearn.ensemble import RandomForestClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -32,6 +31,8 @@ def baseline_labels(name: str, splits: Sequence[Split]) -> Array:
 
 def fit_forest(train: Data, seed: int) -> Callable[[Data], Array]:
     """A random forest on the features or pixels, as a function from rows to labels."""
+    from sklearn.ensemble import RandomForestClassifier
+
     return _fitted(RandomForestClassifier(random_state=seed), train)
 
 

@@ -6,7 +6,7 @@ in *passes*: each copies one cache-sized tile after another, applies several run
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import hadamard
@@ -39,7 +39,7 @@ class Program(NamedTuple):
 
     rotations: Array
     runs: Array
-    passes: Array | None
+    passes: Any
     offsets: Array
     fixed: Array
     signs: Array

@@ -6,14 +6,10 @@ several rounds, which is the one that other work on the machine disturbed least.
 
 import argparse
 import json
-import os
-import subprocess
-import sys
-import tempfile
 import time
-from pathlib import Path
 
-ROOT = Path(__file__).parents[1]
+from checkouts import COMMIT_HELP, ROOT, checkout, timed_in
+
 SECONDS, LONG = 0.7, 30
 
 
@@ -60,15 +56,9 @@ def least_time(function):
     return min(times)
 
 
-def timed_in(folder, only):
-    command = [sys.executable, __file__, "--here", "--only", only]
-    environment = os.environ | {"PYTHONPATH": str(folder)}
-    return json.loads(subprocess.check_output(command, env=environment))
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("commit", nargs="?", help="a commit, or a folder that holds its checkout")
+    parser.add_argument("commit", nargs="?", default="HEAD", help=COMMIT_HELP)
     parser.add_argument("--only", default="", help="time only the cases whose name has this text")
     parser.add_argument("--rounds", type=int, default=2)
     parser.add_argument("--here", action="store_true", help=argparse.SUPPRESS)
@@ -76,13 +66,10 @@ def main():
     if arguments.here:
         print(json.dumps({n: least_time(build()) for n, build in cases() if arguments.only in n}))
         return
-    with tempfile.TemporaryDirectory() as scratch:
-        earlier = arguments.commit if Path(arguments.commit).is_dir() else scratch
-        if earlier == scratch:
-            archive = subprocess.check_output(["git", "archive", arguments.commit], cwd=ROOT)
-            subprocess.run(["tar", "-x", "-C", scratch], input=archive, check=True)
+    with checkout(arguments.commit) as earlier:
         runs = [
-            [timed_in(f, arguments.only) for f in (earlier, ROOT)] for _ in range(arguments.rounds)
+            [timed_in(folder, __file__, ["--only", arguments.only]) for folder in (earlier, ROOT)]
+            for _ in range(arguments.rounds)
         ]
     print(f"{'milliseconds':<32}{'earlier':>10}{'now':>10}{'ratio':>8}")
     for name in runs[0][0]:

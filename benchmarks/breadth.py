@@ -2,7 +2,8 @@
 
 Each line gives the CPU seconds on one thread, and how many times as long the call takes with ten
 times the rows, features, classes, cones or shots. Commands run inside this process, so that their
-imports, which the case "new process" includes, do not hide their growth.
+imports, which the case "new process" includes, do not hide their growth. With
+`--against COMMIT`, each line also gives the seconds of the same call at that commit, from 0.2.0 on.
 """
 
 import argparse
@@ -10,6 +11,7 @@ import contextlib
 import copy
 import functools
 import gc
+import json
 import os
 import subprocess
 import sys
@@ -25,6 +27,7 @@ os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 import numpy as np
 import pandas as pd
 import torch
+from checkouts import COMMIT_HELP, checkout, timed_in
 from sklearn.datasets import make_blobs
 
 from qmc_qiskit import (
@@ -43,6 +46,8 @@ SIMULATORS, DEVICE = ("aer", "native"), "fake_manila"
 BACKENDS = (*SIMULATORS, DEVICE)
 # Five qubits hold 30 classes and fit the device. Only the brickwork cases have more.
 MODEL: dict[str, Any] = {"n_qubits": 5, "n_layers": 3, "epochs": 2}
+# These are set so that every commit trains the same model, whatever its defaults.
+MODEL |= {"learning_rate": 0.01, "input_scale": 1.0}
 # A call is repeated for at least so long and so often, and its least time counts.
 SECONDS, MIN_REPEATS = 0.15, 2
 
@@ -227,34 +232,61 @@ def timed(call):
     return min(times)
 
 
-def measured(case, backend):
-    """The seconds at the usual size, and the growth along each axis, as a table's cells."""
-    usual = Size()
-    call = case.prepare(usual, backend)
+def usual_seconds(case, backend):
+    call = case.prepare(Size(), backend)
     if case.axes:
         call()  # Imports and compiles.
     gc.freeze()  # Or one call would pay for a collection among all that is imported.
-    seconds, growth = timed(call), dict.fromkeys(Size._fields, "")
-    for axis in case.axes:
-        larger = usual._replace(**{axis: 10 * getattr(usual, axis)})
-        growth[axis] = f"{timed(case.prepare(larger, backend)) / seconds:.1f}"
-    return [f"{seconds:.2g}", *growth.values()]
+    return timed(call)
+
+
+def larger_seconds(case, backend, axis):
+    size = Size()._replace(**{axis: 10 * getattr(Size(), axis)})
+    return timed(case.prepare(size, backend))
+
+
+def print_row(*cells):
+    print("|", " | ".join(cells), "|", flush=True)
+
+
+def print_table(lines, earlier):
+    """`earlier` holds another commit's seconds for each line, or nothing."""
+    header = ["Case", "Backend", *["Earlier"] * bool(earlier), "Seconds"]
+    print_row(*header, *map(str.title, Size._fields))
+    print_row(*["---"] * (len(header) + len(Size._fields)))
+    for key, (name, backend) in lines.items():
+        case = CASES[name]
+        now = usual_seconds(case, backend)
+        seconds = [f"{figure:.2g}" for figure in ([earlier[key], now] if earlier else [now])]
+        growth = {axis: f"{larger_seconds(case, backend, axis) / now:.1f}" for axis in case.axes}
+        print_row(name, backend, *seconds, *(growth.get(axis, "") for axis in Size._fields))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=CASES, default=list(CASES), metavar="CASE")
     parser.add_argument("--backends", nargs="+", choices=BACKENDS, default=BACKENDS)
+    parser.add_argument("--against", metavar="COMMIT", help=COMMIT_HELP)
+    parser.add_argument("--here", action="store_true", help=argparse.SUPPRESS)
     chosen = parser.parse_args()
     warnings.simplefilter("ignore")
-    print("| Case | Backend | Seconds |", " | ".join(map(str.title, Size._fields)), "|")
-    print("| --- " * (3 + len(Size._fields)) + "|")
+    lines = {
+        f"{name} on {backend}": (name, backend)
+        for name in chosen.only
+        for backend in CASES[name].backends
+        if backend in chosen.backends
+    }
+    earlier = {}
+    if chosen.against:
+        with checkout(chosen.against) as files:
+            arguments = ["--only", *chosen.only, "--backends", *chosen.backends]
+            earlier = timed_in(files, __file__, arguments)
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         os.environ["QMC_QISKIT_JOURNAL"] = str(Path(folder, "journal.sqlite"))
-        for name in chosen.only:
-            for backend in filter(chosen.backends.__contains__, CASES[name].backends):
-                cells = [name, backend, *measured(CASES[name], backend)]
-                print("|", " | ".join(cells), "|", flush=True)
+        if chosen.here:
+            print(json.dumps({key: usual_seconds(CASES[n], b) for key, (n, b) in lines.items()}))
+        else:
+            print_table(lines, earlier)
 
 
 if __name__ == "__main__":

@@ -63,7 +63,7 @@ def cheaper_batches(problem: Problem, gate_overhead: int) -> list[Batch] | None:
         return None
 
     def cost(n_qubits: int, gates: Sequence[Gate], n_terms: int) -> int:
-        n_cx = sum(gate.name == "cx" for gate in gates)
+        n_cx = [gate.name for gate in gates].count("cx")
         # Rotations between a qubit's CX gates are fused, and a CX moves no amplitude.
         n_runs = min(len(gates) - n_cx, n_qubits + 2 * n_cx)
         return len(gates) * gate_overhead + ((n_runs + n_terms) << n_qubits)
@@ -126,24 +126,32 @@ def _each_cone(finder: ConeFinder, problem: Problem) -> Iterator[Cone]:
 
 def _batched(finder: ConeFinder, cones: Iterable[Cone], problem: Problem) -> list[Batch]:
     localise = problem.observables.read_with(
-        lambda x, z: functools.partial(_local_paulis, np.array(list("IXZY"))[x + 2 * z]),
+        lambda x, z: functools.partial(_local_paulis, x, z),
         lambda qubits, size: functools.partial(_local_projectors, qubits, size),
     )
-    alike = defaultdict(list)
-    for cone in map(finder.scheduled, cones):
-        (shape, columns), (terms, places) = finder.shape(cone), localise(cone)
-        alike[shape, terms].append((columns, places))
+    alike, scheduled = defaultdict(list), functools.cache(Shape.scheduled)
+    for cone in cones:
+        written, columns = finder.shape(cone)
+        shape, qubits, slots = scheduled(written)
+        terms, places = localise(cone.terms, [cone.qubits[qubit] for qubit in qubits])
+        alike[shape, terms].append((columns[slots], places))
     return [
         Batch(*key, *(np.array(part, dtype=np.intp) for part in zip(*members, strict=True)))
         for key, members in alike.items()
     ]
 
 
-def _local_paulis(letters: Array, cone: Cone) -> tuple[Terms, list[int]]:
-    places = {"".join(letters[term, cone.qubits[::-1]]): term for term in cone.terms}
+def _local_paulis(
+    x: Array, z: Array, terms: Sequence[int], qubits: list[int]
+) -> tuple[Terms, list[int]]:
+    own = np.ix_(terms, qubits[::-1])
+    letters = np.array(list("IXZY"))[x[own] + 2 * z[own]]
+    places = dict(zip(map("".join, letters.tolist()), terms, strict=True))
     labels = sorted(places)
     return PauliSet(labels), [places[label] for label in labels]
 
 
-def _local_projectors(qubits: tuple[int, ...], size: int, cone: Cone) -> tuple[Terms, list[int]]:
-    return ProjectorSet(size, qubits=map(cone.qubits.index, qubits)), list(range(size))
+def _local_projectors(
+    measured: tuple[int, ...], size: int, _: Sequence[int], qubits: list[int]
+) -> tuple[Terms, list[int]]:
+    return ProjectorSet(size, qubits=map(qubits.index, measured)), list(range(size))

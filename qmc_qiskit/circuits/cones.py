@@ -1,6 +1,7 @@
 """Cutting a circuit into the light cones of its terms, each a narrow circuit of its own."""
 
 import heapq
+import itertools
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -39,6 +40,28 @@ class Shape(NamedTuple):
         """The circuit whose inputs are the angles of the parameterised gates."""
         circuit = with_free_angles(self.n_qubits, self.gates)
         return LoweredCircuit(circuit, circuit.parameters, [])
+
+    def scheduled(self) -> tuple["Shape", Sequence[int], list[int]]:
+        """The same circuit with its qubits and gates in the order that is quickest to simulate.
+
+        The simulator skips the amplitudes of the later qubits while they are still zero. So each
+        qubit is brought in as late as possible, starting from the cheaper end of the cone.
+
+        Returns:
+            The new shape, and which of this one's qubits and slots it has, in its own order.
+        """
+        options = []
+        for qubits in (list(range(self.n_qubits)), list(reversed(range(self.n_qubits)))):
+            # For each qubit and each gate, the last qubit that its past involves.
+            reach, needs, work = {qubit: index for index, qubit in enumerate(qubits)}, [], 0
+            for gate in self.gates:
+                needs.append(need := max(reach[qubit] for qubit in gate.qubits))
+                reach.update(dict.fromkeys(gate.qubits, need))
+                work += 0 if gate.name == "cx" else 1 << need
+            options.append((work, qubits, sorted(range(len(needs)), key=needs.__getitem__)))
+        _, qubits, order = min(options)
+        gates = [self.gates[at] for at in order]
+        return _renumbered(qubits, gates), qubits, [gate.slot for gate in gates if gate.slot >= 0]
 
 
 class ConeFinder:
@@ -85,36 +108,11 @@ class ConeFinder:
             for group in groups
         ]
 
-    def scheduled(self, cone: Cone) -> Cone:
-        """The same cone with its qubits and gates in the order that is quickest to simulate.
-
-        The simulator skips the amplitudes of the later qubits while they are still zero. So each
-        qubit is brought in as late as possible, starting from the cheaper end of the cone.
-        """
-        options = []
-        for qubits in (cone.qubits, cone.qubits[::-1]):
-            # For each qubit and each gate, the last qubit that its past involves.
-            reach, needs = {qubit: index for index, qubit in enumerate(qubits)}, dict[int, int]()
-            for position in cone.gates:
-                touched = self._gates[position].qubits
-                needs[position] = max(reach[qubit] for qubit in touched)
-                reach.update(dict.fromkeys(touched, needs[position]))
-            work = sum(1 << need for at, need in needs.items() if self._gates[at].name != "cx")
-            options.append((work, qubits, tuple(sorted(needs, key=needs.__getitem__))))
-        _, qubits, gates = min(options)
-        return cone._replace(qubits=qubits, gates=gates)
-
-    def shape(self, cone: Cone) -> tuple[Shape, list[int]]:
+    def shape(self, cone: Cone) -> tuple[Shape, Array]:
         """A cone's shape, and for each of its slots the column of the circuit's gate angles."""
-        local = {qubit: index for index, qubit in enumerate(cone.qubits)}
-        gates, columns = [], list[int]()
-        for position in cone.gates:
-            name, qubits, slot, angle = self._gates[position]
-            if slot >= 0:
-                slot = len(columns)
-                columns.append(int(self._columns[position]))
-            gates.append(Gate(name, tuple(local[qubit] for qubit in qubits), slot, angle))
-        return Shape(len(local), tuple(gates)), columns
+        gates = [self._gates[at] for at in cone.gates]
+        columns = self._columns[[at for at in cone.gates if self._gates[at].slot >= 0]]
+        return _renumbered(cone.qubits, gates), columns
 
     def _live(self, support: list[int], x: Array, z: Array) -> Iterator[int]:
         """The gates that can change the strings. Only those on qubits that they reach are tried."""
@@ -142,16 +140,29 @@ class ConeFinder:
         kept: dict[int, list[int]] = defaultdict(list)
         for position in sorted(live):
             gate = self._gates[position]
-            first, last = kept[gate.qubits[0]], kept[gate.qubits[-1]]
-            adjacent = gate.name == "cx" and first and first[-1:] == last[-1:]
-            if adjacent and self._gates[first[-1]] == gate:
+            first = kept[gate.qubits[0]]
+            if gate.name != "cx":
+                first.append(position)
+                continue
+            last = kept[gate.qubits[1]]
+            if first and first[-1:] == last[-1:] and self._gates[first[-1]] == gate:
                 del first[-1], last[-1]
             else:
-                for qubit in gate.qubits:
-                    kept[qubit].append(position)
+                first.append(position)
+                last.append(position)
         qubits = {qubit for qubit, positions in kept.items() if positions}.union(support)
         gates = set[int]().union(*kept.values())
         return Cone(tuple(terms), tuple(sorted(qubits)), tuple(sorted(gates)), live)
+
+
+def _renumbered(qubits: Sequence[int], gates: Iterable[Gate]) -> Shape:
+    """The shape of gates on these qubits."""
+    local, slots = {qubit: index for index, qubit in enumerate(qubits)}, itertools.count()
+    moved = (
+        Gate(name, tuple(map(local.__getitem__, own)), next(slots) if slot >= 0 else slot, angle)
+        for name, own, slot, angle in gates
+    )
+    return Shape(len(local), tuple(moved))
 
 
 def _quarter_turns(gates: Sequence[Gate]) -> dict[int, int]:

@@ -147,8 +147,9 @@ class PauliSet(Terms):
             raise ValueError(
                 f"The Pauli strings need {self.n_qubits} qubits, but the circuit has {n_qubits}."
             )
-        letters = np.array([list(label[::-1]) for label in self.labels])
-        return (letters == "X") | (letters == "Y"), (letters == "Z") | (letters == "Y")
+        codes = np.frombuffer("".join(self.labels).encode(), np.uint8).reshape(len(self), -1)
+        x, y, z = (codes[:, ::-1] == ord(letter) for letter in "XYZ")
+        return x | y, z | y
 
     def read_with(self, paulis: Callable[..., Result], projectors: Callable[..., Result]) -> Result:
         return paulis(*self.generators(self.n_qubits))

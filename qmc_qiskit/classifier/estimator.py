@@ -345,10 +345,11 @@ class QuantumClassifier(RemembersGiven, ClassifierMixin, BaseEstimator):
         Raises:
             ValueError: If `confidence` is given without shots, or with mitigation.
         """
-        model = self.fitted_model_
+        settings = Settings.of(self)
+        model = self._fitted.model_under(settings)
         inputs, repairs = rows.encoded(self, model, X)
         seed = self._fitted.seeds.next(self.random_state)
-        result = predicting.measure(model, self.execution, inputs, seed, confidence, counts)
+        result = predicting.measure(model, settings.execution(), inputs, seed, confidence, counts)
         return replace(result, repairs=repairs)
 
     def submit(self, X: ArrayLike, *, counts: bool = False) -> Pending:

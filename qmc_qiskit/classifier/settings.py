@@ -133,7 +133,8 @@ class Settings:
             name
             for base in kind.__mro__
             for name, default in (getattr(base.__init__, "__kwdefaults__", None) or {}).items()
-            if values[name] is not default and not _same(values[name], default)
+            if values[name] is not default
+            if name not in estimator._given and not _same(values[name], default)
         }
         chosen = values.keys() & (estimator._given | changed)
         return cls(values, frozenset(name for name in chosen if not _is_auto(name, values[name])))

@@ -232,10 +232,10 @@ class _Tally(NamedTuple):
 
     def from_bottom(self, n_rows: float) -> float:
         """The value that has so many rows before it."""
-        return self.values[np.searchsorted(self.counts[:-1].cumsum(), n_rows, side="right")]
+        return self.values[self.counts[:-1].cumsum().searchsorted(n_rows, side="right")]
 
     def from_top(self, n_rows: float) -> float:
-        return -self.mirrored().from_bottom(n_rows)
+        return _Tally(self.values[::-1], self.counts[::-1]).from_bottom(n_rows)
 
 
 def _robust_range(rows: _Tally) -> tuple[float, float, float]:
@@ -264,8 +264,8 @@ def _upper_fence(rows: _Tally) -> float:
     if first == last:
         return np.inf
     most = max(1, len(values) // 2 - 1)
-    above = np.clip((values > last).sum(), 1, most)
-    below = np.clip((values < first).sum(), int(len(values) > 4), most)
+    above = min(max(np.count_nonzero(values > last), 1), most)
+    below = min(max(np.count_nonzero(values < first), int(len(values) > 4)), most)
     bottom, top = values[below], values[-1 - above]
     with np.errstate(over="ignore"):
         # Few values say little about the width, so the fence then stands further out.
@@ -280,10 +280,11 @@ def _log_offset(rows: _Tally) -> float:
         return 0.0
     rises, tail = _Tally(rows.values - rows.values[0], rows.counts), rows.n_rows // 20
     span, median = rises.values[-1], rises.from_bottom(rows.n_rows // 2)
-    crowded = median < span / 10 and rises.from_top(2 * tail) < span / 2
+    if not (median < span / 10 and rises.from_top(2 * tail) < span / 2):
+        return 0.0
     # Two clusters, such as dark and lit pixels, are no tail: a logarithm would magnify their noise.
     bulk = rises.values[rises.values <= rises.from_top(tail)]
-    if not crowded or np.diff(bulk).max(initial=0) >= bulk[-1] / 2:
+    if np.diff(bulk).max(initial=0) >= bulk[-1] / 2:
         return 0.0
     risen = rises.where(rises.values > 0)
     rank, share = divmod(max(risen.n_rows - 1, 0) * 0.1, 1)

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import rustworkx
 from qiskit import QuantumCircuit
 from qiskit.quantum_info import Clifford, PauliList
 from qiskit.synthesis import synth_circuit_from_stabilizers
+from scipy import sparse
 
 from qmc_qiskit.checks import Array
 
@@ -42,6 +44,12 @@ class Basis:
             )
         )
 
+    @cached_property
+    def _acting(self) -> list[Array]:
+        """For each bit, the positions of the terms that it enters. A wide basis has few."""
+        enters = (self.factors[..., 0] != 1) | (self.factors[..., 1] != 1)
+        return [np.flatnonzero(column) for column in enters.T]
+
     def scores(self, bits: Array, inverse_readout: Array | None = None) -> Array:
         """Each term's value on each outcome, shape (M, k). Their mean is the expectation.
 
@@ -53,17 +61,16 @@ class Basis:
         factors = self.corrected_factors(inverse_readout)
         scores = np.ones((len(self.terms), len(bits)))
         for j, column in enumerate(bits.T.astype(np.intp)):
-            # A local term of a wide circuit depends on few of the bits.
-            acting = np.flatnonzero((self.factors[:, j] != 1).any(axis=1))
+            acting = self._acting[j]
             scores[acting] *= factors[acting, j].take(column, axis=1)
         return scores.T
 
     def score_range(self, inverse_readout: Array | None = None) -> tuple[Array, Array]:
         """The lowest and the highest score that each term can take, each of shape (k,)."""
-        ends = np.ones((len(self.terms), 2))
-        for bit in self.corrected_factors(inverse_readout).transpose(1, 0, 2):
-            products = (ends[:, :, None] * bit[:, None, :]).reshape(-1, 4)
-            ends = np.column_stack([products.min(axis=1), products.max(axis=1)])
+        factors, ends = self.corrected_factors(inverse_readout), np.ones((len(self.terms), 2))
+        for j, acting in enumerate(self._acting):
+            products = (ends[acting, :, None] * factors[acting, j, None]).reshape(-1, 4)
+            ends[acting] = np.sort(products)[:, [0, -1]]
         return ends[:, 0], ends[:, 1]
 
     def marginals(self, max_joint_bits: int) -> dict[tuple[int, ...], list[int]]:
@@ -107,6 +114,27 @@ class Basis:
 def by_member(bases: Sequence[Basis]) -> tuple[Basis, ...]:
     """Each member of each basis. Like bases, members have shots that are independent."""
     return tuple(member for basis in bases for member in basis.members)
+
+
+def commuting_groups(x: Array, z: Array, *, qubit_wise: bool) -> tuple[tuple[int, ...], ...]:
+    """Group (T, n) strings as `PauliList.group_commuting` does, qubit-wise unless that takes more.
+
+    Qiskit compares all pairs on all qubits, which takes gigabytes for the terms of a wide model.
+    """
+    is_x, is_y, is_z = (sparse.csr_array(part, dtype=int) for part in (x & ~z, x & z, z & ~x))
+    one_way = is_x @ is_y.T + is_y @ is_z.T + is_z @ is_x.T
+    # For each pair of strings, on how many qubits they have different letters, neither of them I.
+    clashes = sparse.triu(one_way + one_way.T)
+    edges, splits = np.column_stack([clashes.row, clashes.col]), []
+    for pairs in [edges] if qubit_wise else [edges, edges[clashes.data % 2 == 1]]:
+        graph = rustworkx.PyGraph()
+        graph.add_nodes_from(range(len(x)))
+        graph.add_edges_from_no_data(list(map(tuple, pairs.tolist())))
+        groups: dict[int, list[int]] = {}
+        for term, colour in sorted(rustworkx.graph_greedy_color(graph).items()):
+            groups.setdefault(colour, []).append(term)
+        splits.append(tuple(map(tuple, groups.values())))
+    return min(splits, key=len)
 
 
 def pauli_basis(paulis: PauliList, terms: tuple[int, ...]) -> Basis:

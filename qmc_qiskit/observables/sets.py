@@ -14,7 +14,7 @@ from qiskit.quantum_info import PauliList, SparsePauliOp
 from qmc_qiskit import checks
 from qmc_qiskit.checks import Array
 from qmc_qiskit.observables.base import Result, Terms
-from qmc_qiskit.observables.bases import Basis, pauli_basis
+from qmc_qiskit.observables.bases import Basis, commuting_groups, pauli_basis
 
 
 @dataclass(frozen=True, init=False)
@@ -129,16 +129,15 @@ class PauliSet(Terms):
         Returns:
             The class indices of each group.
         """
-        paulis = PauliList(self.labels)
-        if not paulis.x.any():
+        x, z = self.generators(self.n_qubits)
+        if not x.any():
             return (tuple(range(self.n_classes)),)
-        splits = [paulis.group_commuting(qubit_wise=flag) for flag in (True, qubit_wise)]
-        groups = [sorted(map(self.labels.index, g.to_labels())) for g in min(splits, key=len)]
-        return tuple(sorted(map(tuple, groups)))
+        return commuting_groups(x, z, qubit_wise=qubit_wise)
 
     def bases(self, n_qubits: int, *, qubit_wise: bool = False) -> tuple[Basis, ...]:
         """One measurement basis per group."""
-        paulis = PauliList(self.labels)
+        x, z = self.generators(self.n_qubits)
+        paulis = PauliList.from_symplectic(z, x)
         return tuple(pauli_basis(paulis, group) for group in self.groups(qubit_wise=qubit_wise))
 
     def generators(self, n_qubits: int) -> tuple[Array, Array]:

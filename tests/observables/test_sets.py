@@ -1,4 +1,6 @@
+import numpy as np
 import pytest
+from qiskit.quantum_info import PauliList
 
 from qmc_qiskit import (
     PauliSet,
@@ -20,3 +22,14 @@ def test_named_sets():
 def test_bad_pauli_sets(labels):
     with pytest.raises(ValueError, match=r"duplicate|identity|one length|needs a list"):
         PauliSet(labels)
+
+
+@pytest.mark.parametrize("qubit_wise", [False, True])
+def test_the_groups_are_qiskits(qubit_wise):
+    rng = np.random.default_rng(0)
+    for width, size in rng.integers(2, [7, 40], (40, 2)):
+        drawn = map("".join, rng.choice(list("IXYZ"), (size, width), p=[0.4, 0.2, 0.2, 0.2]))
+        labels = [label for label in dict.fromkeys(drawn) if label != "I" * width]
+        splits = [PauliList(labels).group_commuting(flag) for flag in (True, qubit_wise)]
+        groups = [sorted(map(labels.index, one.to_labels())) for one in min(splits, key=len)]
+        assert PauliSet(labels).groups(qubit_wise=qubit_wise) == tuple(sorted(map(tuple, groups)))

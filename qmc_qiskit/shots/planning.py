@@ -3,6 +3,7 @@
 import bisect
 import copy
 import functools
+import math
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -20,6 +21,8 @@ from qmc_qiskit.shots.resampling import Resampler, exact_winners
 
 # Simulated predictions per candidate, which puts the agreement within about 0.002.
 TRIALS = 50_000
+# With so many, a count that falls far short is ruled out first.
+FIRST_TRIALS = 3_000
 # Eight candidates per doubling, up to a million shots.
 CANDIDATES = np.unique(np.round(2 ** (np.arange(161) / 8)).astype(int)).tolist()
 
@@ -126,19 +129,25 @@ def plan_shots(
     flipped = np.flatnonzero(model.rule.winners(resampler.values) != reference)
 
     @functools.cache
-    def expected(shots: int) -> float:
+    def simulated(shots: int, repeats: int) -> float:
         rng = np.random.default_rng(seed)
-        return float(np.mean(resampler.winners(shots, -(-TRIALS // len(inputs)), rng) == reference))
+        return float(np.mean(resampler.winners(shots, repeats, rng) == reference))
+
+    def expected(shots: int, trials: int = TRIALS) -> float:
+        return simulated(shots, -(-trials // len(inputs)))
+
+    def suffices(shots: int) -> bool:
+        # Six standard errors, and more where misses are too rare to be normal.
+        doubt = (6 * math.sqrt(FIRST_TRIALS * agreement * (1 - agreement)) + 10) / FIRST_TRIALS
+        return expected(shots, FIRST_TRIALS) >= agreement - doubt and expected(shots) >= agreement
 
     limits = flipped, 1 - len(flipped) / len(inputs), resampler.simulator
     # Doubling first, because with flipped rows the agreement can fall again at many shots.
-    enough = next(
-        (1 << i for i in range(21) if expected(resampler.taken(1 << i)) >= agreement), None
-    )
+    enough = next((1 << i for i in range(21) if suffices(resampler.taken(1 << i))), None)
     if enough is None:
         return Plan(resampler.backend, agreement, None, None, None, None, *limits, None, *noise)
     between = [resampler.taken(count) for count in CANDIDATES if enough // 2 < count <= enough]
-    shots = between[bisect.bisect_left(between, agreement, key=expected)]
+    shots = between[bisect.bisect_left(between, True, key=suffices)]
     planned = Evaluator(model.circuit, model.observables, replace(execution, shots=shots))
     cost = planned.estimate([Work(len(inputs), planned.request())])
     figures = planned.total_shots(1, planned.request()), expected(shots), cost.device_seconds

@@ -9,7 +9,7 @@ from qmc_qiskit import (
     BackendError,
     Device,
 )
-from qmc_qiskit.shots import plan_shots
+from qmc_qiskit.shots import plan_shots, planning
 
 
 def test_a_plan_holds_under_real_sampling(iris, trained):
@@ -27,6 +27,16 @@ def test_a_plan_holds_under_real_sampling(iris, trained):
     assert plan.flipped_rows.tolist() == np.flatnonzero(limit != exact).tolist()
     sampled = clf.set_params(backend="fake_manila", shots=plan.shots).predict(np.tile(X, (8, 1)))
     assert_allclose([np.mean(sampled == np.tile(exact, 8)), plan.agreement], 0.93, atol=0.035)
+
+
+@pytest.mark.parametrize("agreement", [0.8, 0.97])
+def test_ruling_out_counts_early_leaves_the_plan_as_it_is(iris, trained, monkeypatch, agreement):
+    clf, X = trained(), iris[0][::3]
+    early = plan_shots(clf, X, agreement=agreement)
+    monkeypatch.setattr(planning, "FIRST_TRIALS", planning.TRIALS)
+    in_full = plan_shots(clf, X, agreement=agreement)
+    assert early.shots is not None
+    assert (early.shots, early.agreement) == (in_full.shots, in_full.agreement)
 
 
 def test_a_plan_says_what_it_cannot_do(iris, trained):

@@ -83,7 +83,8 @@ class Accuracy:
         return float(np.average(right, weights=weights))
 
     def _moved(self, clf: QuantumClassifier) -> QuantumClassifier:
-        return copy.copy(clf).set_params(**self.execution(clf))
+        # The copies were counted on this backend, so its placed circuits serve again.
+        return copy.copy(clf).set_params(**self.execution(clf) | {"backend": self.backend})
 
 
 def _one_row(clf: QuantumClassifier, backend: Backend) -> Estimate:

@@ -1,3 +1,5 @@
+from unittest import mock
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,6 +12,7 @@ from sklearn.model_selection import KFold, LeaveOneGroupOut, StratifiedKFold, cr
 from support import quick
 
 from qmc_qiskit import Device, Native, QuantumClassifier, QuantumClassifierCV
+from qmc_qiskit.backends.sampling import runner
 from qmc_qiskit.classifier.candidates import default_candidates, probe_of
 from qmc_qiskit.classifier.scoring import Accuracy
 
@@ -181,6 +184,16 @@ def test_each_candidate_gets_the_executions_of_the_estimator(device, executions,
         price = clf.set_params(**score.execution(clf)).estimate(X[:1])
         assert price.executions == executions // price.circuits * price.circuits
         assert (price.copies > 1) == has_copies
+
+
+def test_a_score_places_its_circuit_once_and_is_that_of_its_execution():
+    clf = quick(n_qubits=2, encoding="linear", epochs=1).fit(X, Y)
+    score = Accuracy.on("fake_toronto", 8, None, clf)
+    with mock.patch.object(runner, "place", wraps=runner.place) as place:
+        accuracy = score(clf, X[::15], Y[::15])
+    assert place.call_count == 1
+    deployed = clone(clf).fit(X, Y).set_params(**score.execution(clf))
+    assert accuracy == deployed.score(pd.concat([X[::15]] * 100), np.tile(Y[::15], 100))
 
 
 def test_the_winner_can_run_as_it_was_scored():

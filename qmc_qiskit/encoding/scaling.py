@@ -264,8 +264,8 @@ def _upper_fence(rows: _Tally) -> float:
     if first == last:
         return np.inf
     most = max(1, len(values) // 2 - 1)
-    above = min(max(np.count_nonzero(values > last), 1), most)
-    below = min(max(np.count_nonzero(values < first), int(len(values) > 4)), most)
+    n_above, n_below = int(np.count_nonzero(values > last)), int(np.count_nonzero(values < first))
+    above, below = min(max(n_above, 1), most), min(max(n_below, int(len(values) > 4)), most)
     bottom, top = values[below], values[-1 - above]
     with np.errstate(over="ignore"):
         # Few values say little about the width, so the fence then stands further out.

@@ -1,3 +1,5 @@
+"""Fixtures import what they use, since the workers start only once this file has been loaded."""
+
 import copy
 import functools
 import gc
@@ -5,18 +7,13 @@ import os
 import sqlite3
 
 import pytest
-import stand_in
-from ibm_cloud_sdk_core.http_adapter import SSLHTTPAdapter
-from qiskit_ibm_runtime.utils import converters
-from sklearn.datasets import load_iris
-
-from qmc_qiskit import QuantumClassifier
 
 ON_HARDWARE = bool(os.environ.get("QMC_QISKIT_TEST_DEVICE"))
 os.environ["MPLBACKEND"] = "Agg"
 # The test workers inherit this, and so do not fight over the cores.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
-gc.set_threshold(50_000)
+# Imports and compiling make millions of lasting objects. The command line does the same.
+gc.set_threshold(100_000)
 
 
 def pytest_collection_modifyitems(items):
@@ -59,6 +56,10 @@ def isolated(tmp_path, monkeypatch):
 @pytest.fixture
 def ibm(monkeypatch):
     """A stand-in for IBM Quantum, with the environment pointing at it. Pacing uses its clock."""
+    import stand_in
+    from ibm_cloud_sdk_core.http_adapter import SSLHTTPAdapter
+    from qiskit_ibm_runtime.utils import converters
+
     from qmc_qiskit.ibm import pacing
 
     # It speaks plain HTTP, so each sign-in need not load the certificate authorities twice.
@@ -75,12 +76,16 @@ def ibm(monkeypatch):
 
 @pytest.fixture(scope="session")
 def iris():
+    from sklearn.datasets import load_iris
+
     return load_iris(return_X_y=True)
 
 
 @pytest.fixture(scope="session")
 def trained(iris):
     """A fresh copy of an Iris model with the given observables and settings."""
+    from qmc_qiskit import QuantumClassifier
+
     models = {}
 
     def get(observables="pauli", entanglement="funnel", **settings):

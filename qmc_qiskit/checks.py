@@ -78,7 +78,7 @@ def finite_array(name: str, value: ArrayLike, shape: tuple[int | None, ...]) -> 
     ):
         wanted_shape = str(shape).replace("None", "N")
         raise ValueError(f"{name} must have shape {wanted_shape}, got {array.shape}.")
-    if not np.isfinite(array).all():
+    if np.count_nonzero(np.isfinite(array)) < array.size:
         where = np.argwhere(~np.isfinite(array))[0].tolist()
         raise ValueError(f"{name} must be finite, got NaN or infinity at {where}.")
     return array

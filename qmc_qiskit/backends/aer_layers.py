@@ -14,8 +14,11 @@ import numpy as np
 from qmc_qiskit.checks import Array
 from qmc_qiskit.circuits import Angles, Gate, LoweredCircuit
 from qmc_qiskit.circuits.lowering import ROTATIONS
-from qmc_qiskit.simulators.compiling import kernel
+from qmc_qiskit.simulators.compiling import allocating_kernel, helper, kernel
+from qmc_qiskit.simulators.memory import clear, new_vectors
 from qmc_qiskit.simulators.statevector.fusion import gathered
+from qmc_qiskit.simulators.statevector.gates import turn_pair, turned
+from qmc_qiskit.simulators.vectors import lane_count, load, splat, store
 
 # A matrix of more qubits costs Aer more than the gates in it.
 MAX_QUBITS = 4
@@ -43,14 +46,14 @@ class Layers:
         turns = [(index, *turn) for index, upload in enumerate(distinct) for turn in upload]
         self._turns, self._n_diagonals = np.array(turns, np.int64).reshape(-1, 3), len(distinct)
         self._steps, self._fixed = _steps(blocks)
-        self._identities = np.tile(np.eye(1 << n_qubits, dtype=complex), (len(blocks), 1, 1))
+        self._shape = len(blocks), 1 << n_qubits, 1 << n_qubits
         self._has_gates = list(map(bool, blocks))
         self.batch_rows = 1 << (STATE_BITS - n_qubits)
         self.cost = (sum(self._has_gates) + len(uploads)) * (0.1 + 0.025 * 2**n_qubits)
 
     def apply(self, state: Any, angles: Angles, low: int) -> None:
         """Evolve an Aer state whose `low` lowest qubits number the rows."""
-        matrices, qubits = self._identities.copy(), list(range(low + self._n_qubits))
+        matrices, qubits = np.empty(self._shape, complex), list(range(low + self._n_qubits))
         _multiply(self._steps, self._fixed, angles.shared, matrices)
         entries = np.ones((self._n_diagonals, 1 << self._n_qubits, 1 << low), complex)
         _fill_diagonals(self._turns, angles.rows, entries)
@@ -111,29 +114,46 @@ def _steps(blocks: list[list[Gate]]) -> tuple[Array, Array]:
     return np.array(steps, np.int64).reshape(-1, 5), np.array(fixed, float)
 
 
-@kernel
+@allocating_kernel
 def _multiply(steps: Array, fixed: Array, shared: Array, matrices: Array) -> None:
-    """Apply each block's gates to its matrix. A run so far is `[[a, -b*], [b, a*]]`."""
-    a, b, size = 1 + 0j, 0j, matrices.shape[1]
-    for step in range(len(steps)):
-        block, axis, bit, slot = steps[step, 0], steps[step, 1], 1 << steps[step, 2], steps[step, 3]
-        if axis != _CX:
-            half = (fixed[step] if slot < 0 else shared[slot]) / 2
-            cos, sin = math.cos(half), math.sin(half)
-            c = complex(cos, -sin * (axis == 2))
-            d = complex(sin * (axis == 1), -sin * (axis == 0))
-            a, b = c * a - d.conjugate() * b, d * a + c.conjugate() * b
-            if not steps[step, 4]:
-                continue
-        for i in range(size):
-            if i & bit or (axis == _CX and not (i >> slot) & 1):
-                continue
-            for j in range(size):
-                zero, one = matrices[block, i, j], matrices[block, i | bit, j]
-                if axis != _CX:
-                    one, zero = a * zero - b.conjugate() * one, b * zero + a.conjugate() * one
-                matrices[block, i, j], matrices[block, i | bit, j] = one, zero
-        a, b = 1 + 0j, 0j
+    """Fill each block's matrix. Its columns are the lanes of vectors, as rows are in a sweep."""
+    size, lanes = matrices.shape[1], lane_count(shared)
+    columns = new_vectors(shared, 2 * size)
+    for first in range(0, size, lanes):
+        step = 0
+        for block in range(len(matrices)):
+            clear(columns)
+            for lane in range(min(lanes, size)):
+                columns[2 * (first + lane) * lanes + lane] = 1.0
+            while step < len(steps) and steps[step, 0] == block:
+                step = _apply_next(steps, step, fixed, shared, columns)
+            for i in range(size):
+                for lane in range(min(lanes, size)):
+                    at = 2 * i * lanes + lane
+                    matrices[block, i, first + lane] = complex(columns[at], columns[at + lanes])
+
+
+@helper
+def _apply_next(steps: Array, step: int, fixed: Array, shared: Array, columns: Array) -> int:
+    """Apply the CX or the run that begins at a step, and return the step after it."""
+    size, bit = len(columns) // (2 * lane_count(columns)), 1 << steps[step, 2]
+    if steps[step, 1] == _CX:
+        for v in range(2 * size):
+            if (v >> 1) & bit and (v >> 1 >> steps[step, 3]) & 1:
+                zero, one = load(columns, v ^ (2 * bit)), load(columns, v)
+                store(columns, v ^ (2 * bit), one)
+                store(columns, v, zero)
+        return step + 1
+    w, x, y, z, has_ended = 1.0, 0.0, 0.0, 0.0, False
+    while not has_ended:
+        axis, slot, has_ended = steps[step, 1], steps[step, 3], steps[step, 4] != 0
+        half, step = (fixed[step] if slot < 0 else shared[slot]) / 2, step + 1
+        w, x, y, z = turned(axis, math.cos(half), math.sin(half), w, x, y, z)
+    parts = splat(columns, w), splat(columns, x), splat(columns, y), splat(columns, z)
+    for i in range(size):
+        if not i & bit:
+            turn_pair(columns, i, i | bit, *parts)
+    return step
 
 
 @kernel

@@ -174,12 +174,13 @@ class QuantumModel:
         """
         (X, weights), evaluator = self._checked(X, weights), evaluator_of(self)
         y = checks.class_indices(y, len(X), self.observables.n_classes)
-        shares = np.ones(len(X))
+        shares = np.full(len(X), 1 / len(X))
         if sample_weight is not None:
-            shares = checks.row_weights(sample_weight, len(X))
+            counted = checks.row_weights(sample_weight, len(X))
+            shares = counted / counted.sum()
         request = evaluator.request(gradient=True, inputs=inputs)
         with self._call(evaluator, X, weights, request) as rng:
-            return evaluator.differentiate(X, y, shares / shares.sum(), weights, loss, request, rng)
+            return evaluator.differentiate(X, y, shares, weights, loss, request, rng)
 
     def vjp(
         self, X: ArrayLike, weights: ArrayLike, *, inputs: bool = True

@@ -170,10 +170,12 @@ class Simulator:
                 stored = vector[self._order].reshape(-1, self._lanes)
                 part[:, 0], part[:, 1] = stored.real, stored.imag
         else:
-            padded = np.zeros((1 << self.n_qubits, len(parts) * self._lanes), dtype=complex)
-            padded[:, : len(vectors)] = np.asarray(vectors).T[self._order]
-            stored = padded.reshape(-1, len(parts), self._lanes).transpose(1, 0, 2)
-            parts[:, :, 0], parts[:, :, 1] = stored.real, stored.imag
+            ordered = np.asarray(vectors).T.take(self._order, axis=0)
+            if missing := -len(vectors) % self._lanes:
+                ordered = np.hstack([ordered, np.zeros((len(ordered), missing))])
+            parts[:] = (
+                ordered.view(float).reshape(-1, len(parts), self._lanes, 2).transpose(1, 0, 3, 2)
+            )
         return states
 
     @cached_property

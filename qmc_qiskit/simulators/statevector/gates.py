@@ -73,16 +73,21 @@ def fuse_angles(program: Program, trig: Array, fused: Array) -> None:
         for r in range(program.runs[run, 0], program.runs[run, 1]):
             axis, slot = program.rotations[r, 0], program.rotations[r, 1]
             c, s = load(trig, 2 * slot), load(trig, 2 * slot + 1)
-            if axis == 0:
-                w, x, y, z = c * w - s * x, c * x + s * w, c * y - s * z, c * z + s * y
-            elif axis == 1:
-                w, x, y, z = c * w - s * y, c * x + s * z, c * y + s * w, c * z - s * x
-            else:
-                w, x, y, z = c * w - s * z, c * x - s * y, c * y + s * x, c * z + s * w
+            w, x, y, z = turned(axis, c, s, w, x, y, z)
         store(fused, 4 * run, w)
         store(fused, 4 * run + 1, x)
         store(fused, 4 * run + 2, y)
         store(fused, 4 * run + 3, z)
+
+
+@helper
+def turned(axis: int, c: Any, s: Any, w: Any, x: Any, y: Any, z: Any) -> Any:
+    """A quaternion followed by a rotation, of whose half angle `c` and `s` are cosine and sine."""
+    if axis == 0:
+        return c * w - s * x, c * x + s * w, c * y - s * z, c * z + s * y
+    if axis == 1:
+        return c * w - s * y, c * x + s * z, c * y + s * w, c * z - s * x
+    return c * w - s * z, c * x - s * y, c * y + s * x, c * z + s * w
 
 
 @helper
@@ -127,7 +132,7 @@ def _pair(k: int, flip: int, read: int) -> tuple[int, int]:
 
 
 @helper
-def _turn(state: Array, i: int, j: int, w: Any, x: Any, y: Any, z: Any) -> Any:
+def turn_pair(state: Array, i: int, j: int, w: Any, x: Any, y: Any, z: Any) -> Any:
     """Apply a quaternion to one pair. Returns the amplitudes from before."""
     ar, ai = load(state, 2 * i), load(state, 2 * i + 1)
     br, bi = load(state, 2 * j), load(state, 2 * j + 1)
@@ -148,7 +153,7 @@ def apply_run(program: Program, run: int, fused: Array, base: int, tile: Array) 
     y, z = sign * load(fused, 4 * run + 2), sign * load(fused, 4 * run + 3)
     for k in range(pairs):
         i, j = _pair(k, flip, read)
-        _turn(tile, i, j, w, x, y, z)
+        turn_pair(tile, i, j, w, x, y, z)
 
 
 @helper
@@ -163,8 +168,8 @@ def undo_run(
     tx = ty = tz = zero
     for k in range(pairs):
         i, j = _pair(k, flip, read)
-        ar, ai, br, bi = _turn(tile, i, j, w, x, y, z)
-        cr, ci, dr, di = _turn(adjoint, i, j, w, x, y, z)
+        ar, ai, br, bi = turn_pair(tile, i, j, w, x, y, z)
+        cr, ci, dr, di = turn_pair(adjoint, i, j, w, x, y, z)
         tx = tx + (cr * bi - ci * br + dr * ai - di * ar)
         ty = ty + (dr * ar + di * ai - cr * br - ci * bi)
         tz = tz + (cr * ai - ci * ar - dr * bi + di * br)

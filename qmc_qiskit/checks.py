@@ -67,11 +67,13 @@ def choice(name: str, value: Any, options: Iterable[Any]) -> Any:
     return value
 
 
-def finite_array(name: str, value: ArrayLike, shape: tuple[int | None, ...]) -> Array:
-    """Return `value` as a contiguous float64 array of `shape`; `None` is any length above 0."""
-    if np.iscomplexobj(value := np.asarray(value)):
+def finite_array(
+    name: str, value: ArrayLike, shape: tuple[int | None, ...], *, or_complex: bool = False
+) -> Array:
+    """Return `value` as a contiguous array of doubles of `shape`; `None` is any length above 0."""
+    if (is_complex := (value := np.asarray(value)).dtype.kind == "c") and not or_complex:
         raise ValueError(f"{name} must be real, got complex numbers.")
-    array = np.asarray(value, dtype=np.float64, order="C")
+    array = np.asarray(value, dtype=complex if is_complex else float, order="C")
     if array.ndim != len(shape) or any(
         actual == 0 if wanted is None else actual != wanted
         for actual, wanted in zip(array.shape, shape, strict=True)

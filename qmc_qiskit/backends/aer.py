@@ -39,12 +39,17 @@ class Aer(Backend):
     def noise_identity(self) -> Any:
         return ModelledNoise(self.noise_model).identity if self.noise_model else None
 
+    @property
+    def takes_states(self) -> bool:
+        return self.noise_model is None
+
     def runner(self, problem: Problem, *, sampled: bool) -> Runner:
         from qiskit_aer import AerSimulator
 
         if self.noise_model is None:
             from qmc_qiskit.backends.aer_states import AerProbabilities, AerStates
 
+            sampled = sampled and not problem.circuit.has_starts  # No primitive takes a state.
             if sampled and too_wide_to_list(problem.member.circuit):
                 return ideal_sampler(self.name, problem)
             if sampled and problem.member is problem:

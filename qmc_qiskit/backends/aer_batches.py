@@ -5,15 +5,17 @@ to it once for a whole batch, as `Layers` or as `Multiplexers`, whichever costs 
 """
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from qiskit_aer.backends.controller_wrappers import AerStateWrapper
+from qiskit_aer.jobs import utils as aer_jobs
 
 from qmc_qiskit.backends import aer_layers
 from qmc_qiskit.checks import Array
 from qmc_qiskit.circuits import Angles, LoweredCircuit
+from qmc_qiskit.circuits.amplitudes import squared_norms
 from qmc_qiskit.simulators.statevector.fusion import gathered
 
 # Beyond this width a batch gains little on experiments, which run on all cores.
@@ -52,21 +54,34 @@ class AerBatches:
             forms.append(aer_layers.Layers(circuit))
         self.form = min(forms, key=lambda form: form.cost)
 
-    def __call__(self, angles: Angles) -> Array:
-        """The (N, 2^n) states."""
-        (shared, rows), size = angles, self.form.batch_rows
-        starts = range(0, len(rows), size)
-        batches = [self._evolved(Angles(shared, rows[at : at + size])) for at in starts]
+    def __call__(self, angles: Angles) -> Sequence[Array] | Array:
+        """The N states."""
+        (shared, rows, starts), size = angles, self.form.batch_rows
+        cuts = [slice(at, at + size) for at in range(0, len(rows), size)]
+        parts = [Angles(shared, rows[own], None if starts is None else starts[own]) for own in cuts]
+        # Aer's jobs run on that thread too. A second team of OpenMP threads would slow both down.
+        each: Any = map if self._n_qubits <= MAX_QUBITS else aer_jobs.DEFAULT_EXECUTOR.map
+        batches = list(each(self._evolved, parts))
+        if size == 1:
+            return [batch[:, 0] for batch in batches]
         return (batches[0] if len(batches) == 1 else np.hstack(batches)).T
 
     def _evolved(self, angles: Angles) -> Array:
         """Shape (2^n, B). The rows that fill up a power of two have no amplitude."""
         n_rows = len(angles.rows)
-        low = max(n_rows - 1, 1).bit_length()
-        start, state = np.zeros(1 << (self._n_qubits + low), dtype=complex), _aer_state()
-        start[:n_rows] = 1
+        low = (n_rows - 1).bit_length()
+        start, state = np.zeros((1 << self._n_qubits, 1 << low), dtype=complex), _aer_state()
+        if angles.starts is None:
+            start[0, :n_rows] = 1
+        else:
+            start[:, :n_rows] = angles.starts[:, 0].T * squared_norms(angles.starts[:, 0]) ** -0.5
         try:
-            state.initialize_statevector(self._n_qubits + low, start, True)
+            if self._n_qubits <= MAX_QUBITS:
+                state.initialize_statevector(self._n_qubits + low, start.ravel(), True)
+            else:  # Aer uses its threads only on a state that it has made itself.
+                state.allocate_qubits(self._n_qubits + low)
+                state.initialize()
+                state.set_statevector(list(range(self._n_qubits + low)), start.ravel().tolist())
             self.form.apply(state, angles, low)
             return state.move_to_ndarray().reshape(-1, 1 << low)[:, :n_rows]
         finally:
@@ -82,7 +97,7 @@ class Multiplexers:
     def __init__(self, circuit: LoweredCircuit, quaternions: Callable[[Angles], Array]):
         self._quaternions = quaternions
         self._operations, self._varies = _schedule(circuit)
-        self.batch_rows = 1 << min(STATE_BITS - circuit.n_qubits, MAX_ROW_BITS)
+        self.batch_rows = 1 << min(max(STATE_BITS - circuit.n_qubits, 0), MAX_ROW_BITS)
         self.cost = 0.12 * len(self._operations) + 0.16 * sum(self._varies)
 
     def apply(self, state: Any, angles: Angles, low: int) -> None:
@@ -95,7 +110,7 @@ class Multiplexers:
             elif control is not None:
                 both = np.concatenate([matrices[run], matrices[run, :, ::-1]])
                 state.apply_multiplexer([*numbering, low + control], [low + target], both)
-            elif self._varies[run]:
+            elif self._varies[run] and low:
                 state.apply_multiplexer(numbering, [low + target], matrices[run])
             else:
                 state.apply_unitary([low + target], matrices[run, 0])

@@ -37,7 +37,8 @@ class AerStates(Simulator):
     def __init__(self, circuit: LoweredCircuit):
         super().__init__(circuit)
         self._evolve: aer_batches.AerBatches | AerExperiments
-        if circuit.n_qubits <= aer_batches.MAX_QUBITS:
+        # An experiment needs half as long again to take in a given state.
+        if circuit.n_qubits <= aer_batches.MAX_QUBITS or circuit.has_starts:
             self._evolve = aer_batches.AerBatches(circuit, self.quaternions)
             n_blocks = max(BLOCK_QUATERNIONS // max(self.n_runs, 1) // MAX_BLOCK_ROWS, 1)
         else:

@@ -239,6 +239,11 @@ class Backend(ABC):
         return self.name
 
     @property
+    def takes_states(self) -> bool:
+        """Whether its runners can start from a given state, so that no gates need load it."""
+        return False
+
+    @property
     def default_shots(self) -> int | None:
         """What `shots=None` means here."""
         return None

@@ -37,7 +37,10 @@ class WholeCircuit:
     def __init__(self, problem: Problem, simulate: Simulate):
         self._simulator = simulator = simulate(problem.circuit)
         self._terms = simulator.term_table(problem.observables)
-        self._first_runs = [simulator.first_run(problem.wanted_slots(on)) for on in (False, True)]
+        self._first_runs = [
+            simulator.first_run(problem.wanted_slots(on), starts=on and problem.circuit.has_starts)
+            for on in (False, True)
+        ]
         self.block_rows, self.row_bytes = simulator.block_rows, 16 << simulator.n_qubits
 
     def run(self, angles: Angles, request: Request) -> Evaluation:
@@ -58,18 +61,9 @@ class WholeMembers:
     """Simulates each member whole, with weights that its rows share, and all in one call."""
 
     def __init__(self, problem: Problem, simulator: "Simulator"):
-        self._simulator, member, whole = simulator, problem.member, problem.circuit
+        self._simulator, member, self._slots = simulator, problem.member, _member_slots(problem)
         self._terms = simulator.term_table(member.observables)
         self._first_runs = [simulator.first_run(member.wanted_slots(on)) for on in (False, True)]
-        assert whole.members is not None
-        columns, n_shared = whole.members.columns, member.circuit.angles.n_shared
-        # A slot that no gate reads has no gradient, so it may point at any of its kind.
-        slots = np.zeros((len(columns), len(member.circuit.angles.slots)), dtype=np.intp)
-        slots[:, n_shared:] = whole.angles.n_shared
-        slots[:, member.circuit.gate_slots] = whole.gate_slots[columns]
-        self._slots = Angles(
-            slots[:, :n_shared].copy(), slots[:, n_shared:] - whole.angles.n_shared
-        )
 
     def run(self, angles: Angles, request: Request) -> Evaluation:
         simulator, given = self._simulator, (angles, self._slots, self._terms)
@@ -79,6 +73,48 @@ class WholeMembers:
         first_run = self._first_runs[request.inputs]
         pull_back = functools.partial(simulator.pull_back_members, *given, states, first_run)
         return Evaluation(values, pull_back=pull_back)
+
+
+class StartedMembers:
+    """Simulates each member from given states. It has the attributes of `WholeCircuit`."""
+
+    def __init__(self, problem: Problem, simulate: Simulate):
+        self._member, self._slots = WholeCircuit(problem.member, simulate), _member_slots(problem)
+        self.row_bytes = self._member.row_bytes * len(self._slots.rows)
+        self.block_rows = max(min(self._member.block_rows, MAX_KEPT_BYTES // self.row_bytes), 1)
+
+    def run(self, angles: Angles, request: Request) -> Evaluation:
+        assert angles.starts is not None
+        slots, parts = list(zip(self._slots.shared, self._slots.rows, strict=True)), []
+        for at, (shared, own) in enumerate(slots):
+            given = angles.shared[shared], angles.rows.take(own, axis=1), angles.starts[:, at, None]
+            parts.append(self._member.run(Angles(*given), request))
+
+        def pull_back(cotangent: Array) -> Angles:
+            by_shared, by_row, by_start = np.zeros(len(angles.shared)), 0 * angles.rows, []
+            shares = np.hsplit(cotangent, len(parts))
+            for (shared, own), part, share in zip(slots, parts, shares, strict=True):
+                assert part.pull_back is not None
+                pulled = part.pull_back(share)
+                np.add.at(by_shared, shared, pulled.shared)
+                np.add.at(by_row.T, own, pulled.rows.T)
+                by_start += [] if pulled.starts is None else [pulled.starts]
+            return Angles(by_shared, by_row, np.hstack(by_start) if by_start else None)
+
+        values = np.hstack([part.values for part in parts])
+        return Evaluation(values, pull_back=pull_back if request.gradient else None)
+
+
+def _member_slots(problem: Problem) -> Angles:
+    """For each member, where the whole circuit's angles have its own: shapes (M, S) and (M, R)."""
+    member, whole = problem.member.circuit, problem.circuit
+    assert whole.members is not None
+    columns, n_shared = whole.members.columns, member.angles.n_shared
+    # A slot that no gate reads has no gradient, so it may point at any of its kind.
+    slots = np.zeros((len(columns), len(member.angles.slots)), dtype=np.intp)
+    slots[:, n_shared:] = whole.angles.n_shared
+    slots[:, member.gate_slots] = whole.gate_slots[columns]
+    return Angles(slots[:, :n_shared].copy(), slots[:, n_shared:] - whole.angles.n_shared)
 
 
 class LightCones:

@@ -57,13 +57,17 @@ class Native(Backend):
     def noise_identity(self) -> Any:
         return ModelledNoise(self.noise_model).identity if self.noise_model else None
 
+    @property
+    def takes_states(self) -> bool:
+        return self.noise_model is None
+
     def runner(self, problem: Problem, *, sampled: bool) -> Runner:
         if self.noise_model is not None:
             noise = ModelledNoise(self.noise_model)
             simulation = NoisySimulation(noise, "native", self.threads)
             options = noise.translation(problem.circuit)
             return noisy_runner(self.name, problem, options, None, simulation, sampled=sampled)
-        if sampled and too_wide_to_list(problem.member.circuit):
+        if sampled and not problem.circuit.has_starts and too_wide_to_list(problem.member.circuit):
             return ideal_sampler(self.name, problem)
 
         from qmc_qiskit.simulators.statevector import Simulator

@@ -330,6 +330,21 @@ class Evaluation:
             levels=own.levels,
         )
 
+    def pooled(self) -> "Evaluation":
+        """The same values, without those of the single copies."""
+        levels = tuple(level.pooled() for level in self.levels)
+        return replace(
+            self, copy_values=None, of_copies=None, unreadable=frozenset(), levels=levels
+        )
+
+    def take(self, rows: Array) -> "Evaluation":
+        """Some rows of a `pooled` evaluation."""
+        per_row = ("values", "standard_errors", "calibration_errors")
+        taken = {name: own[rows] for name in per_row if (own := getattr(self, name)) is not None}
+        for name in ("outcomes", "member_outcomes"):
+            taken[name] = tuple(Outcomes(o.bits, o.weights[rows]) for o in getattr(self, name))
+        return replace(self, **taken, levels=tuple(level.take(rows) for level in self.levels))
+
     def _errors_of_sums(self, coefficients: Array, bases: Sequence[Basis]) -> Array | None:
         """The classes' standard errors from their own shots.
 

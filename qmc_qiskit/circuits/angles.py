@@ -18,10 +18,13 @@ class Angles(NamedTuple):
     Attributes:
         shared: Shape (S,). The weights, then the expressions of weights alone.
         rows: Shape (N, R). The inputs, the expressions that hold an input, and the loaders' angles.
+        starts: Shape (N, M, 2^n). The state in which each member starts, if that is not |0...0>.
+            The simulator normalises it, and a gradient is that by the normalised state.
     """
 
     shared: Array
     rows: Array
+    starts: Array | None = None
 
 
 class Expressions:
@@ -142,7 +145,7 @@ class AngleMap:
         self._per_row = Expressions(per_row, self.columns)
 
     def __call__(self, X: Array, weights: Array) -> Angles:
-        shared, rows = weights, X
+        shared, rows = weights, X.real if self.loaders else X
         if self._shared.size:
             shared = np.concatenate([weights, self._shared(X[:1], weights)[0]])
         if self._per_row.size:
@@ -157,7 +160,7 @@ class AngleMap:
         parameters = {p for slot in slots for p in expressions[slot].parameters}
         loaders = {self._loader_of[p] for p in parameters if p in self._loader_of}
         direct = {self.columns[p] for p in parameters if p in self.columns}
-        return direct.union(*(loader.columns for loader in loaders))
+        return direct.union(*(loader.amplitudes.columns.tolist() for loader in loaders))
 
     def pull_back(
         self, X: Array, weights: Array, gradient: Angles, *, inputs: bool

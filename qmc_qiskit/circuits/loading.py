@@ -1,12 +1,13 @@
-"""Real amplitudes as RY and CX gates, with their angles and the pull-back to the inputs."""
+"""Amplitudes as rotations and CX gates, with their angles and the pull-back to the inputs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 from qiskit import QuantumCircuit
-from qiskit.circuit import Parameter, ParameterVector
+from qiskit.circuit import ParameterVector
 
 from qmc_qiskit.checks import Array
+from qmc_qiskit.circuits.amplitudes import Amplitudes
 
 # The angles have no derivative where two neighbouring amplitudes are zero, as is common in data.
 # So each qubit is loaded turned by this angle, where no zeros are left, and is then turned back.
@@ -16,67 +17,58 @@ _WALSH = np.array([[0.5, 0.5], [0.5, -0.5]])
 
 
 class Loader:
-    """Prepares a normalised real vector on n fresh qubits, with 2^n - n - 1 CX gates.
+    """Prepares a normalised vector on n fresh qubits: a real one with 2^n - n - 1 CX gates.
 
     From the highest qubit down, each is turned by an angle that depends on the qubits above it.
     Such a multiplexed rotation is RY gates between CX gates whose controls follow a Gray code.
 
     Args:
         name: The name of the vector of angles.
-        amplitudes: The 2^n amplitudes, each a number or one of `inputs`.
-        inputs: The circuit's inputs, in column order.
+        amplitudes: What is loaded.
+        phases: Whether it is complex. Each turn about Y is then followed by one about Z, which
+            doubles the gates. The global phase is lost.
 
     Attributes:
-        angles: The parameters of the 2^n - 1 RY gates, in circuit order.
-        columns: The inputs that are among the amplitudes.
-
-    Raises:
-        ValueError: An amplitude is neither an input nor a real number.
+        angles: The parameters of the rotations, in circuit order.
     """
 
-    def __init__(
-        self, name: str, amplitudes: Sequence[Parameter | complex], inputs: Sequence[Parameter]
-    ):
-        self.n_qubits = len(amplitudes).bit_length() - 1
-        self.angles = ParameterVector(name, len(amplitudes) - 1)
-        column_of = {parameter: column for column, parameter in enumerate(inputs)}
-        self._places = [place for place, value in enumerate(amplitudes) if value in column_of]
-        self.columns = [column_of[amplitudes[place]] for place in self._places]
-        self._fixed = np.array([0.0 if a in column_of else _real(a) for a in amplitudes])
-
-    @property
-    def spelled(self) -> tuple[list[int], list[int], list[float]]:
-        """What is loaded where, for a circuit's identity."""
-        return self._places, self.columns, self._fixed.tolist()
+    def __init__(self, name: str, amplitudes: Amplitudes, *, phases: bool = False):
+        self.amplitudes, self.n_qubits = amplitudes, len(amplitudes.qubits)
+        self._axes = ("ry", "rz") if phases else ("ry",)
+        self.angles = ParameterVector(name, len(self._axes) * (len(amplitudes.fixed) - 1))
 
     def circuit(self) -> QuantumCircuit:
         """The gates, with `angles` as their parameters."""
         circuit, angles = QuantumCircuit(self.n_qubits), iter(self.angles)
         for target in reversed(range(self.n_qubits)):
-            circuit.ry(next(angles), target)
-            for step in range(1, 1 << (self.n_qubits - 1 - target)):
-                circuit.cx(target + (step & -step).bit_length(), target)
-                circuit.ry(next(angles), target)
+            for rotate in (getattr(circuit, axis) for axis in self._axes):
+                rotate(next(angles), target)
+                for step in range(1, 1 << (self.n_qubits - 1 - target)):
+                    circuit.cx(target + (step & -step).bit_length(), target)
+                    rotate(next(angles), target)
         circuit.ry(-TILT, circuit.qubits)
         return circuit
 
-    def check(self, X: Array) -> None:
-        """Refuse (N, D) inputs with a row whose amplitudes are all zero."""
-        if not self._fixed.any():
-            refuse_zero_rows(X[:, self.columns])
-
     def __call__(self, X: Array) -> Array:
-        """The (N, 2^n - 1) values of `angles`."""
-        levels = []
-        for low, high in _pairs(self._tilted(X)[0]):
-            turns = 2 * np.arctan2(high, low)
-            flipped = _flipped(turns.shape[1])
-            turns[:, flipped] = np.pi - turns[:, flipped]
-            levels.append(_on_each_qubit(_WALSH, turns)[:, _gray_code(turns.shape[1])])
+        """The values of `angles` for (N, D) inputs."""
+        vectors, levels = self._tilted(X)[0], []
+        if "rz" in self._axes:
+            phases, vectors = np.angle(vectors), np.abs(vectors)
+        for low, high in _pairs(vectors):
+            turns, flipped = 2 * np.arctan2(high, low), _flipped(low.shape[1])
+            if "rz" in self._axes:
+                # The second multiplexer flips the target back, and so turns it the other way.
+                twists = phases[:, 1::2] - phases[:, ::2]
+                phases = phases[:, ::2] + twists / 2
+                twists[:, flipped] *= -1
+                levels.append(_multiplexed(twists))
+            else:
+                turns[:, flipped] = np.pi - turns[:, flipped]
+            levels.append(_multiplexed(turns))
         return np.hstack(levels[::-1])
 
     def pull_back(self, X: Array, cotangent: Array) -> Array:
-        """Map the (N, 2^n - 1) gradient of `angles` to that of the (N, D) inputs."""
+        """Map the (N, 2^n - 1) gradient of `angles` to that of (N, D) real inputs."""
         tilted, scale = self._tilted(X)
         by_norm = np.zeros((len(X), 1))
         for low, high in reversed(list(_pairs(tilted))):
@@ -87,36 +79,19 @@ class Loader:
             cos, sin, across = low / norm, high / norm, 2 * by_turn / norm
             halves = by_norm * cos - across * sin, by_norm * sin + across * cos
             by_norm = np.stack(halves, axis=2).reshape(len(X), -1)
-        by_amplitude, by_input = _on_each_qubit(_TILTED.T, by_norm) / scale, np.zeros(X.shape)
-        np.add.at(by_input.T, self.columns, by_amplitude.T[self._places])
-        return by_input
+        return self.amplitudes.pull_back(_on_each_qubit(_TILTED.T, by_norm) / scale, X.shape[1])
 
     def _tilted(self, X: Array) -> tuple[Array, Array]:
         """The vectors to load, and the (N, 1) scales that were divided out against overflow."""
-        self.check(X)
-        vectors = np.tile(self._fixed, (len(X), 1))
-        vectors[:, self._places] = X[:, self.columns]
+        self.amplitudes.check(X)
+        vectors = self.amplitudes(X)
         scale = np.abs(vectors).max(axis=1, keepdims=True)
         return _on_each_qubit(_TILTED, vectors / scale), scale
 
 
-def refuse_zero_rows(amplitudes: Array) -> None:
-    """Raise a `ValueError` that gives the number of the first all-zero row, if there is one."""
-    if len(empty := np.flatnonzero(~amplitudes.any(axis=1))):
-        total = f", the first of {len(empty):,} such rows" * (len(empty) > 1)
-        raise ValueError(
-            f"Row {empty[0]} (counting from 0) is all zero{total}. It cannot be normalised into "
-            "amplitudes. Drop such rows, or add a constant feature."
-        )
-
-
-def _real(amplitude: Parameter | complex) -> float:
-    if getattr(amplitude, "parameters", None) or complex(amplitude).imag:
-        raise ValueError(
-            f"Each amplitude of raw_feature_vector must be an input or a real number, got "
-            f"{amplitude}. To train what is loaded, use encoding='linear'."
-        )
-    return complex(amplitude).real
+def _multiplexed(turns: Array) -> Array:
+    """The angles of the gates that give each state of the controls its own turn."""
+    return _on_each_qubit(_WALSH, turns)[:, _gray_code(turns.shape[1])]
 
 
 def _pairs(vectors: Array) -> Iterator[tuple[Array, Array]]:

@@ -3,9 +3,11 @@
 After this step every parameterised gate has an angle of its own and obeys the two-term shift rule.
 """
 
+import copy
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from qiskit import QuantumCircuit
@@ -15,7 +17,7 @@ from qmc_qiskit.checks import Array
 from qmc_qiskit.circuits.angles import AngleMap, Angles, Expressions
 from qmc_qiskit.circuits.exact import made_exact
 from qmc_qiskit.circuits.layouts import on_virtual_qubits
-from qmc_qiskit.circuits.raw_features import with_loaders
+from qmc_qiskit.circuits.loading import Loader
 from qmc_qiskit.circuits.resets import without_leading_resets
 from qmc_qiskit.circuits.unrolling import BasisGate, Unrolled, unrolled
 from qmc_qiskit.records import identity
@@ -43,6 +45,18 @@ class Members(NamedTuple):
     circuit: "LoweredCircuit"
     columns: Array
 
+    @classmethod
+    def of(cls, whole: "LoweredCircuit", member: "LoweredCircuit") -> Self:
+        """Lowering may interleave the members, but keeps the order of the gates on each qubit."""
+        on_qubit = defaultdict(list)
+        for column, gate in enumerate(gate for gate in whole.gates if gate.slot >= 0):
+            on_qubit[gate.qubits[0]].append(column)
+        remaining = {qubit: iter(columns) for qubit, columns in on_qubit.items()}
+        qubits = [gate.qubits[0] for gate in member.gates if gate.slot >= 0]
+        firsts = range(0, whole.n_qubits, member.n_qubits)
+        columns = [[next(remaining[first + q]) for q in qubits] for first in firsts]
+        return cls(member, np.array(columns, np.intp))
+
 
 class LoweredCircuit:
     """A circuit as a list of `Gate`, with the map from inputs and weights to their angles.
@@ -51,14 +65,20 @@ class LoweredCircuit:
         gate_slots: Shape (G,). The slot of each parameterised gate, in circuit order.
         written: The circuit that was lowered, with the names and labels of its gates.
         members: Its members, if it has several.
+        has_starts: Whether its `Angles` bring the states that it starts from.
     """
 
     members: Members | None = None
+    has_starts = False
 
     def __init__(
-        self, circuit: QuantumCircuit, inputs: Sequence[Parameter], weights: Sequence[Parameter]
+        self,
+        circuit: QuantumCircuit,
+        inputs: Sequence[Parameter],
+        weights: Sequence[Parameter],
+        loaders: Sequence[Loader] = (),
     ):
-        self.written, loaders = with_loaders(circuit, inputs)
+        self.written = circuit
         self.n_qubits, steps, self._phase = exactly_unrolled(self.written)
         symbolic = [angle for _, _, angle in steps if isinstance(angle, ParameterExpression)]
         self.angles = AngleMap(symbolic, inputs, weights, loaders)
@@ -69,6 +89,14 @@ class LoweredCircuit:
             for name, qubits, angle in steps
         )
         self.gate_slots = np.array([g.slot for g in self.gates if g.slot >= 0], dtype=np.intp)
+
+    def started(self) -> Self:
+        """The same gates, on states that are given."""
+        twin = copy.copy(self)
+        twin.has_starts = True
+        if self.members is not None:
+            twin.members = self.members._replace(circuit=self.members.circuit.started())
+        return twin
 
     def gate_angles(self, angles: Angles) -> Array:
         """The (N, G) angles of the parameterised gates."""
@@ -94,8 +122,7 @@ class LoweredCircuit:
         slots = [str(expression) for expression in self.angles.slots]
         # A noise model finds its gates by these.
         written = [(step.name, step.label) for step in self.written.data if step.is_standard_gate()]
-        loaded = [loader.spelled for loader in self.angles.loaders]
-        return identity(self.n_qubits, gates, slots, written, loaded)
+        return identity(self.n_qubits, gates, slots, written)
 
 
 def with_free_angles(n_qubits: int, gates: Sequence[Gate]) -> QuantumCircuit:

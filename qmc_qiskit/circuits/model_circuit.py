@@ -1,16 +1,19 @@
 """A Qiskit circuit whose parameters are sorted into inputs and weights."""
 
+import copy
 from collections import Counter
 from collections.abc import Iterable
+from functools import cached_property
 from typing import Any
 
+import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.circuit import Parameter
 
 from qmc_qiskit.checks import Array
 from qmc_qiskit.circuits.lowering import LoweredCircuit, Members
-from qmc_qiskit.circuits.raw_features import with_raw_features
-from qmc_qiskit.records.identity import described, opaque
+from qmc_qiskit.circuits.raw_features import with_loaders, with_raw_features, without_loading
+from qmc_qiskit.records.identity import described, identity, opaque
 
 
 class ModelCircuit:
@@ -39,6 +42,10 @@ class ModelCircuit:
         ModelCircuit(2 qubits, 1 inputs, 1 weights)
     """
 
+    # Whether the amplitudes are complex, which takes twice the gates to load.
+    phases = False
+    _ansatz: "ModelCircuit | None" = None
+
     def __init__(
         self, circuit: QuantumCircuit, *, inputs: Iterable[Parameter], weights: Iterable[Parameter]
     ):
@@ -47,9 +54,38 @@ class ModelCircuit:
         self._circuit = with_raw_features(circuit)
         self.inputs, self.weights = tuple(inputs), tuple(weights)
         self._check_parameters()
-        self.lowered = LoweredCircuit(self._circuit, self.inputs, self.weights)
+        self.n_inputs, self.member = len(self.inputs), self
         self.arguments: dict[str, Any] | None = None
-        self.member = self
+        rest, loaded = without_loading(self._circuit, self.inputs)
+        self.amplitudes = tuple(loaded)
+        if loaded:
+            used = set(rest.parameters)
+            others = [one for one in self.inputs if one in used]
+            self._ansatz = ModelCircuit(rest, inputs=others, weights=self.weights)
+        else:
+            _ = self.lowered  # It refuses what cannot run.
+
+    @cached_property
+    def lowered(self) -> LoweredCircuit:
+        """All of it as CX gates and rotations, with the gates that load any amplitudes."""
+        written, loaders = with_loaders(self._circuit, self.amplitudes, phases=self.phases)
+        lowered = LoweredCircuit(written, self.inputs, self.weights, loaders)
+        if self.member is not self:
+            lowered.members = Members.of(lowered, self.member.lowered)
+        return lowered
+
+    @property
+    def ansatz(self) -> "ModelCircuit":
+        """What follows the loading of amplitudes. Without any, it is the circuit itself."""
+        return self._ansatz or self
+
+    @property
+    def ansatz_columns(self) -> Array:
+        """Which of the inputs are those of `ansatz`."""
+        if not (own := self.member.ansatz.inputs):
+            return np.empty(0, int)
+        marks = [*map(set(own).__contains__, self.member.inputs)]
+        return np.flatnonzero(marks * self.n_members)
 
     @property
     def circuit(self) -> QuantumCircuit:
@@ -58,16 +94,12 @@ class ModelCircuit:
 
     @property
     def n_qubits(self) -> int:
-        return self.lowered.n_qubits
+        return self._ansatz.n_qubits if self._ansatz else self.lowered.n_qubits
 
     @property
     def n_members(self) -> int:
         """How often the circuit holds its `member`, which is itself unless a classifier made it."""
         return self.n_qubits // self.member.n_qubits
-
-    @property
-    def n_inputs(self) -> int:
-        return len(self.inputs)
 
     @property
     def n_weights(self) -> int:
@@ -76,7 +108,40 @@ class ModelCircuit:
     @property
     def amplitude_inputs(self) -> set[int]:
         """The inputs that are loaded as amplitudes, by their column."""
-        return {column for loader in self.lowered.angles.loaders for column in loader.columns}
+        return {column for loaded in self.amplitudes for column in loaded.columns.tolist()}
+
+    @property
+    def takes_states(self) -> bool:
+        """Whether a member's inputs are the amplitudes of one state, and nothing else."""
+        member = self.member
+        if len(member.amplitudes) != 1 or member.ansatz.n_inputs:
+            return False
+        return member.amplitudes[0].are_in_order
+
+    def with_phases(self, phases: bool) -> "ModelCircuit":
+        """Choose how amplitudes are loaded by gates.
+
+        Args:
+            phases: Whether they are complex.
+
+        Returns:
+            This circuit, or its twin for the other kind of amplitudes.
+        """
+        return self if phases == self.phases else self._twin
+
+    def on_own_qubits(self) -> QuantumCircuit:
+        """Undo a layout.
+
+        Returns:
+            The circuit as it was written or, if it was transpiled, on its qubits from before.
+        """
+        if (written := self.circuit).layout is None:
+            return written
+        slots, free = list(self.lowered.angles.slots), self.lowered.to_qiskit()
+        circuit = free.assign_parameters([slots[slot] for slot in self.lowered.gate_slots])
+        for parameter in set(written.parameters) - set(circuit.parameters):
+            circuit.global_phase += 0 * parameter
+        return circuit
 
     def check_amplitudes(self, X: Array) -> None:
         """Refuse rows that give no state, before any of them runs.
@@ -87,8 +152,22 @@ class ModelCircuit:
         Raises:
             ValueError: If all amplitudes of a row are zero. It gives the row's number.
         """
-        for loader in self.lowered.angles.loaders:
-            loader.check(X)
+        for loaded in self.amplitudes:
+            loaded.check(X)
+
+    @cached_property
+    def _twin(self) -> "ModelCircuit":
+        twin = copy.copy(self)
+        twin.phases, vars(twin)["_twin"] = not self.phases, self
+        twin.member = twin if self.member is self else self.member.with_phases(twin.phases)
+        return twin
+
+    @cached_property
+    def _identity(self) -> str:
+        if self._ansatz is None:
+            return self.lowered.identity
+        loaded = [identity(a.qubits, a.places, a.columns, a.fixed) for a in self.amplitudes]
+        return identity(self._ansatz._identity, self.ansatz_columns, loaded)
 
     def _check_parameters(self) -> None:
         listed, present = self.inputs + self.weights, set(self._circuit.parameters)
@@ -103,21 +182,9 @@ class ModelCircuit:
                 raise ValueError(f"These parameters are {fault}: {names}.")
 
     def __getstate__(self) -> dict[str, Any]:
-        members = self.lowered.members
         # Pickling can reorder the terms of an expression, which would change a fresh identity.
-        return {
-            **vars(self),
-            "lowered": self.lowered.identity,
-            "members": members and members.columns,
-        }
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        columns = vars(self).pop("members")
-        self.lowered = LoweredCircuit(self._circuit, self.inputs, self.weights)
-        self.lowered.identity = state["lowered"]
-        if columns is not None:
-            self.lowered.members = Members(self.member.lowered, columns)
+        kept = {"_identity": self._identity, **vars(self)}
+        return {name: value for name, value in kept.items() if name not in ("lowered", "_twin")}
 
     def __deepcopy__(self, memo: object) -> "ModelCircuit":
         return self
@@ -131,4 +198,4 @@ class ModelCircuit:
 
 @described.register
 def _(circuit: ModelCircuit) -> dict[str, Any]:
-    return opaque("ModelCircuit", circuit.lowered.identity)
+    return opaque("ModelCircuit", circuit._identity)

@@ -6,6 +6,7 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import Gate, Instruction, Operation, Parameter, Qubit
 from qiskit.circuit.library import StatePreparation
 
+from qmc_qiskit.circuits.amplitudes import Amplitudes
 from qmc_qiskit.circuits.loading import Loader
 from qmc_qiskit.circuits.unrolling import IGNORED
 
@@ -42,24 +43,24 @@ def with_raw_features(circuit: QuantumCircuit) -> QuantumCircuit:
     return result
 
 
-def with_loaders(
+def without_loading(
     circuit: QuantumCircuit, inputs: Sequence[Parameter]
-) -> tuple[QuantumCircuit, list[Loader]]:
-    """The circuit with the gates of a `Loader` for each `RawFeatures`, and those loaders.
+) -> tuple[QuantumCircuit, list[Amplitudes]]:
+    """The circuit without its `RawFeatures`, and what each of them loads.
 
     Raises:
         ValueError: One comes after a gate on its qubits, or has amplitudes that cannot be loaded.
     """
-    loaders: list[Loader] = []
+    loaded: list[Amplitudes] = []
     if NAME not in circuit.count_ops():
-        return circuit, loaders
-    result, used = circuit.copy_empty_like(), set[Qubit]()
+        return circuit, loaded
+    rest, used = circuit.copy_empty_like(), set[Qubit]()
     for step in circuit.data:
         if step.name != NAME:
-            result.append(step)
+            rest.append(step)
         elif used.isdisjoint(step.qubits):
-            loaders.append(Loader(f"loading{len(loaders)}", step.operation.params, inputs))
-            result.compose(loaders[-1].circuit(), step.qubits, inplace=True)
+            qubits = [circuit.find_bit(qubit).index for qubit in step.qubits]
+            loaded.append(Amplitudes.of(step.operation.params, qubits, inputs))
         else:
             raise ValueError(
                 "raw_feature_vector resets its qubits, which cannot be differentiated. It must "
@@ -67,6 +68,22 @@ def with_loaders(
             )
         if step.name not in (*IGNORED, "reset"):
             used.update(step.qubits)
+    return rest, loaded
+
+
+def with_loaders(
+    circuit: QuantumCircuit, amplitudes: Sequence[Amplitudes], *, phases: bool
+) -> tuple[QuantumCircuit, list[Loader]]:
+    """The circuit with the gates of a `Loader` for each `RawFeatures`, and those loaders."""
+    loaders = [Loader(f"loading{at}", one, phases=phases) for at, one in enumerate(amplitudes)]
+    if not loaders:
+        return circuit, loaders
+    result, remaining = circuit.copy_empty_like(), iter(loaders)
+    for step in circuit.data:
+        if step.name == NAME:
+            result.compose(next(remaining).circuit(), step.qubits, inplace=True)
+        else:
+            result.append(step)
     return result, loaders
 
 

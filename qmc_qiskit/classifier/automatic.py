@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from qmc_qiskit import checks
-from qmc_qiskit.circuits.amplitude import amplitude_qubits
+from qmc_qiskit.circuits.amplitudes import amplitude_qubits
 from qmc_qiskit.classifier.data_kind import Tables
 from qmc_qiskit.classifier.settings import Settings
 from qmc_qiskit.encoding import AmplitudeEncoder

@@ -119,14 +119,14 @@ def default_candidates(
 def _free_settings(base: QuantumClassifier, probe: QuantumClassifier) -> set[str]:
     """The settings that the user left open, and that have an effect."""
     asked = Settings.of(base)
-    is_softmax = asked.equals("loss", "cross_entropy")
+    is_softmax, loads = asked.equals("loss", "cross_entropy"), probe.encoding_ == "amplitude"
     applies = {
         "n_members": True,
         "observables": is_softmax,
-        "encoding": automatic.encoding_is_free(asked, base.data_kind),
+        "encoding": automatic.encoding_is_free(asked, base.data_kind) and not loads,
         "n_layers": automatic.depth_is_free(asked),
         "temperature": is_softmax,
-        "input_scale": probe.encoding_ != "amplitude",
+        "input_scale": not loads,
         "epochs": True,
         "entanglement": True,
         "learning_rate": True,

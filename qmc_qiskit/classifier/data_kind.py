@@ -15,7 +15,7 @@ MAX_ANGLE_FEATURES = 8
 def takes_amplitudes(settings: Settings) -> bool:
     """Whether the features go into the circuit as amplitudes, and so without scaling."""
     circuit, name = settings["circuit"], settings["encoding"]
-    loads = isinstance(circuit, ModelCircuit) and bool(circuit.amplitude_inputs)
+    loads = isinstance(circuit, ModelCircuit) and bool(circuit.amplitudes or not circuit.n_inputs)
     return name == "amplitude" or (name == "auto" and loads)
 
 

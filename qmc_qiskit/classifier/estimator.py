@@ -248,7 +248,7 @@ class QuantumClassifier(RemembersGiven, ClassifierMixin, BaseEstimator):
             check_model(X, self.fitted_model_)
             result, indices = X, calibration_indices(self.classes_, y, len(X.values))
         else:
-            n_rows = len(rows.codes(self, self.fitted_model_, X))
+            n_rows = len(rows.encoded(self, self.fitted_model_, X).inputs)
             indices = calibration_indices(self.classes_, y, n_rows)
             result = self._warned(self.measure(X))
         rule = calibrated(result, indices, self.execution)
@@ -322,9 +322,7 @@ class QuantumClassifier(RemembersGiven, ClassifierMixin, BaseEstimator):
         Returns:
             The circuit's (N, D) inputs, as `model_` takes them.
         """
-        inputs, repairs = rows.encoded(self, self.fitted_model_, X)
-        repairs.warn()
-        return inputs
+        return rows.prepared(self, X, in_gates=False)[1]
 
     def measure(
         self, X: ArrayLike, *, confidence: float | None = None, counts: bool = False
@@ -346,8 +344,7 @@ class QuantumClassifier(RemembersGiven, ClassifierMixin, BaseEstimator):
             ValueError: If `confidence` is given without shots, or with mitigation.
         """
         settings = Settings.of(self)
-        model = self._fitted.model_under(settings)
-        inputs, repairs = rows.encoded(self, model, X)
+        model, inputs, repairs = rows.encoded(self, self._fitted.model_under(settings), X)
         seed = self._fitted.seeds.next(self.random_state)
         result = predicting.measure(model, settings.execution(), inputs, seed, confidence, counts)
         return replace(result, repairs=repairs)
@@ -392,8 +389,8 @@ class QuantumClassifier(RemembersGiven, ClassifierMixin, BaseEstimator):
         """
         if y is not None:
             return plan_fit(self, self._warm_start, X, y).estimate(then_predict, confidence)
-        n_rows = len(rows.encoded(self, self.fitted_model_, X)[0])
-        return predicting.estimate(self.fitted_model_, self.execution, n_rows, confidence)
+        model, inputs, _ = rows.encoded(self, self.fitted_model_, X, in_gates=True)
+        return predicting.estimate(model, self.execution, len(inputs), confidence)
 
     def quote(self, X: ArrayLike, *, counts: bool = False) -> Estimate:
         """Send the jobs of `measure(X)` as IBM's dry run, which is free and gives no result.
@@ -410,8 +407,8 @@ class QuantumClassifier(RemembersGiven, ClassifierMixin, BaseEstimator):
             BackendError: If the plan has no dry runs, in which case nothing is sent, or if IBM
                 rejects a job.
         """
-        model = self.fitted_model_
-        return quote(model, self.execution, rows.encoded(self, model, X)[0], counts)
+        model, inputs, _ = rows.encoded(self, self.fitted_model_, X)
+        return quote(model, self.execution, inputs, counts)
 
     def save(self, path: PathLike, *, target: str | None = None) -> None:
         """Write the model to `path` as JSON and arrays, without backend or account.
@@ -515,7 +512,7 @@ class QuantumClassifier(RemembersGiven, ClassifierMixin, BaseEstimator):
     @property
     def n_features_in_(self) -> int:
         """The number of columns."""
-        return len(self.column_kinds_)
+        return len(self._fitted.model.columns.kinds)
 
     @property
     def column_kinds_(self) -> list[str]:
@@ -597,8 +594,7 @@ def submit_with_notes(
     clf: QuantumClassifier, X: ArrayLike, notes: Any, *, counts: bool = False
 ) -> Pending:
     """Do what `clf.submit` does, and have the journal keep `notes`, which are JSON, with it."""
-    model = clf.fitted_model_
-    inputs, repairs = rows.encoded(clf, model, X)
+    model, inputs, repairs = rows.encoded(clf, clf.fitted_model_, X)
     seed = clf._fitted.seeds.next(clf.random_state)
     return submit(model, clf.execution, inputs, seed, counts, notes, repairs)
 

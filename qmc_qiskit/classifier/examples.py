@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_X_y
 from qmc_qiskit import checks
 from qmc_qiskit.checks import Array
 from qmc_qiskit.classifier import rows
+from qmc_qiskit.classifier.states import States, are_states, checked_states
 from qmc_qiskit.encoding import Columns
 from qmc_qiskit.records import identity
 
@@ -22,6 +23,7 @@ class Examples(NamedTuple):
         classes: All labels, or `None` where this is a batch that need not hold them all.
         columns: What made the features from those columns.
         identity: That of the cells, labels and weights, in whatever container they came.
+        states: The rows as they were given, if they are quantum states. `X` has their amplitudes.
     """
 
     X: Array
@@ -31,6 +33,7 @@ class Examples(NamedTuple):
     classes: Array | None
     columns: Columns
     identity: str
+    states: States | None = None
 
     def n_weighted_rows(self, class_weight: Any) -> int:
         """How many rows these count as. Only whole weights stand for repeated rows."""
@@ -65,6 +68,9 @@ def checked_examples(
 ) -> Examples:
     """Check a fit's arguments. If it `goes_on`, the columns are those of the fitted `estimator`."""
     _refuse_one_hot(y)
+    if are_states(X):
+        states = rows.states_for(estimator.fitted_model_, X) if goes_on else checked_states(X)
+        return _of_states(estimator, states, y, sample_weight, classes, partial=partial)
     table = estimator.data_kind.as_rows(X)
     if goes_on:
         model = estimator.fitted_model_
@@ -85,11 +91,31 @@ def checked_examples(
         columns.repairs(codes, model.column_names)._replace(filled=()).warn()
     elif estimator.data_kind.fills_gaps:
         columns = columns.with_fills(codes, weight)
+    classes, given = _labelled((codes, columns.categories), y, weight, classes, partial=partial)
+    return Examples(columns.features(codes), y, weight, names, classes, columns, given)
+
+
+def _of_states(
+    estimator: Any, states: States, y: Any, sample_weight: Any, classes: Any, *, partial: bool
+) -> Examples:
+    _, y = check_X_y(np.zeros((len(states.amplitudes), 1)), y, estimator=estimator)
+    check_classification_targets(y)
+    weight = np.ones(len(y)) if sample_weight is None else checks.row_weights(sample_weight, len(y))
+    if not (used := weight > 0).all():
+        states, y, weight = states.take(used), y[used], weight[used]
+    classes, given = _labelled((states.identity,), y, weight, classes, partial=partial)
+    columns = Columns.numeric(states.n_features)
+    return Examples(states.amplitudes, y, weight, None, classes, columns, given, states)
+
+
+def _labelled(
+    cells: tuple[Any, ...], y: Array, weight: Array, classes: Any, *, partial: bool
+) -> tuple[Array | None, str]:
+    """The `classes` and the `identity` of some examples."""
     if classes is not None or not partial:
         classes = np.unique(y if classes is None else classes)
     labels, indices = np.unique(y, return_inverse=True)
-    given = identity(codes, columns.categories, labels.astype(str).tolist(), indices, weight)
-    return Examples(columns.features(codes), y, weight, names, classes, columns, given)
+    return classes, identity(*cells, labels.astype(str).tolist(), indices, weight)
 
 
 def class_weights(setting: Any, classes: Array, y: Array, weight: Array, *, partial: bool) -> Array:

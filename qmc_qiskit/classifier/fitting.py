@@ -18,7 +18,7 @@ from qmc_qiskit.classifier.result import FitResult
 from qmc_qiskit.classifier.settings import Settings
 from qmc_qiskit.classifier.structure import build_model
 from qmc_qiskit.losses import FidelityLoss
-from qmc_qiskit.model import Parameters, predicting
+from qmc_qiskit.model import FittedModel, Parameters, predicting
 from qmc_qiskit.model.randomness import PredictionSeeds, root_seed, stream
 from qmc_qiskit.records import Checkpoint, Recipe, described, identity
 from qmc_qiskit.training import Rows, Schedule, Trainer, TrainingState
@@ -77,17 +77,21 @@ class Fit:
         else:
             encoder = data_kind.configured(previous.model.encoder, settings)
             self.model = replace(previous.model, encoder=encoder, rule=settings.rule())
-        self.evaluator, self.loss = self.model.evaluator(settings.execution()), settings.loss()
+        self._running, X = self._for_rows(
+            in_gates=not resolve_backend(settings["backend"]).takes_states
+        )
+        self.evaluator, self.loss = self._running.evaluator(settings.execution()), settings.loss()
         if self.model.observables.n_weights and isinstance(self.loss, FidelityLoss):
             raise ValueError(
                 "The fidelity loss would grow the offsets of observables='trained' without end. "
                 "Use loss='cross_entropy'."
             )
-        self.rows = self._weighted_rows()
+        self.rows = self._weighted(X)
         self.adam = isinstance(settings["optimizer"], str)
         self._check_optimizer()
         check_callback(settings["callback"])
-        if "circuit" in settings.frozen():
+        self._holds_weights = "circuit" in settings.frozen()
+        if self._holds_weights:
             self.evaluator = self.evaluator.with_held_weights()
         self.schedule = self._schedule()
         if not len(self.model.parameters.to_vector()):
@@ -139,11 +143,14 @@ class Fit:
         """Price the whole fit, and a prediction of `then_predict` rows after it."""
         if not self.adam:
             raise ValueError("Only a fit with optimizer='adam' can be priced.")
-        total = self.evaluator.estimate(self._workload(range(self.schedule.epochs)))
+        model, evaluator = self._running, self.evaluator
+        if self.examples.states is not None and evaluator.backend.takes_states:
+            model = self._for_rows(in_gates=True)[0]  # The price is that of a device.
+            evaluator = model.own_evaluator(evaluator.execution)
+            evaluator = evaluator.with_held_weights() if self._holds_weights else evaluator
+        total = evaluator.estimate(self._workload(range(self.schedule.epochs)))
         if checks.count("then_predict", then_predict, 0):
-            total += predicting.estimate(
-                self.model, self.evaluator.execution, then_predict, confidence
-            )
+            total += predicting.estimate(model, evaluator.execution, then_predict, confidence)
         return total
 
     def run(self, call_back: Callable[[], bool]) -> None:
@@ -174,7 +181,7 @@ class Fit:
                 self.evaluator.block_rows(self.schedule.request)  # Refuses what cannot fit.
             self._state = state
             with self._reporting(state, done, call_back) as on_epoch:
-                parts = self.model, self.evaluator, self.loss, self.schedule, state
+                parts = self._running, self.evaluator, self.loss, self.schedule, state
                 trainer = Trainer(*parts, *self._split(seed), on_epoch)
                 if self.adam:
                     trainer.run_adam(done)
@@ -211,14 +218,21 @@ class Fit:
             gradient_source(self.settings), fresh_shots=not is_seeded
         )
 
-    def _weighted_rows(self) -> Rows:
-        X, weight, classes = self.examples.X, self.examples.weight, self.model.classes
+    def _for_rows(self, *, in_gates: bool) -> tuple[FittedModel, Array]:
+        """The model that runs the rows, and those as its encoder takes them."""
+        if (states := self.examples.states) is not None:
+            return self.model.for_states(states.in_gates if in_gates else states.amplitudes)
+        X = self.model.scale(self.examples.X)
+        return self.model.for_states(X) if self.model.circuit.phases else (self.model, X)
+
+    def _weighted(self, X: Array) -> Rows:
+        weight, classes = self.examples.weight, self.model.classes
         y, by_class = self.examples.class_indices(classes), self.settings["class_weight"]
         weight = weight * class_weights(by_class, classes, y, weight, partial=self.partial)
         # One batch of many keeps its weights as they are, or it could not outweigh another.
         if not self.partial:
             weight = checks.row_weights(weight, len(y)) / weight.mean()
-        return Rows(self.model.scale(X), y, weight)
+        return Rows(X, y, weight)
 
     def _workload(self, epochs: range) -> list[Work]:
         n_rows = len(self.rows.y) - self.n_validation

@@ -13,12 +13,14 @@ from typing import Any
 
 from qmc_qiskit import migrations
 from qmc_qiskit.backends import resolve_backend
+from qmc_qiskit.circuits import ModelCircuit
 from qmc_qiskit.classifier import automatic
 from qmc_qiskit.classifier.data_kind import Tables, takes_amplitudes
 from qmc_qiskit.classifier.examples import Examples, checked_examples
 from qmc_qiskit.classifier.fitting import Fit, fit_call, gradient_source
 from qmc_qiskit.classifier.result import FitResult
 from qmc_qiskit.classifier.settings import Settings, restored, role_of
+from qmc_qiskit.classifier.states import are_states
 from qmc_qiskit.classifier.structure import check_reach
 from qmc_qiskit.ibm import IBMRuntime
 from qmc_qiskit.records import Checkpoint, Recipe, identity
@@ -40,7 +42,7 @@ def plan_fit(
     """Check a call of `fit` or `partial_fit`, which goes on from `previous` if there is one."""
     asked, data_kind, goes_on = Settings.of(estimator), estimator.data_kind, previous is not None
     if partial and not goes_on:
-        _check_first_batch(asked, classes)
+        _check_first_batch(_for_states(asked, data_kind) if are_states(X) else asked, classes)
     read = functools.partial(checked_examples, estimator, partial=partial, goes_on=goes_on)
     labels = y, sample_weight, classes
     examples = read(X, *labels)
@@ -81,6 +83,8 @@ def resolved(
             raise ValueError(
                 f"A classifier needs two classes or more, got one class: {examples.classes}."
             )
+        if examples.states is not None:
+            settings = _for_states(settings, data_kind)
         n_seen = examples.n_weighted_rows(settings["class_weight"])
         settings = automatic.for_model(
             settings, data_kind, n_seen, n_features, len(examples.classes)
@@ -112,6 +116,22 @@ def recipe_of(settings: Settings, examples: Examples, previous: FitResult | None
     # The seed stays that of the first fit, and so does the answer to who chose it.
     seed = {"random_state"}
     return replace(recipe, given=recipe.given - seed | before.given & seed)
+
+
+def _for_states(settings: Settings, data_kind: Tables) -> Settings:
+    """The settings for rows that are quantum states."""
+    circuit, name = settings["circuit"], settings["encoding"]
+    if name not in ("auto", "amplitude") or "amplitude" not in data_kind.encoders:
+        raise ValueError(
+            "Complex data not supported: these rows are quantum states, which only "
+            "QuantumClassifier takes, with encoding='amplitude' or 'auto'."
+        )
+    if isinstance(circuit, ModelCircuit) and circuit.n_inputs and not circuit.takes_states:
+        raise ValueError(
+            f"These rows are quantum states, and the circuit takes {circuit.n_inputs} inputs of "
+            "another kind. Give the ansatz alone: ModelCircuit(qc, inputs=[], weights=...)."
+        )
+    return settings | {"encoding": "amplitude"}
 
 
 def _check_first_batch(settings: Settings, classes: Any) -> None:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from qmc_qiskit import migrations, storage
+from qmc_qiskit.circuits.state_circuit import StateCircuit
 from qmc_qiskit.classifier.data_kind import Tables
 from qmc_qiskit.classifier.settings import Settings, restored, role_of
 from qmc_qiskit.model import FittedModel, file
@@ -76,17 +77,18 @@ def load_result(
         if header["format"] < FORMAT:
             header, arrays = migrations.upgraded_model(header, arrays)
         model = file.from_stored(header, arrays, data_kind.readers(objects))
-        recipe, own = model.recipe, header["parameters"]
+        recipe, chosen = model.recipe, header["parameters"]
         if recipe.settings["circuit"] is not None:
-            objects = objects | {"circuit": model.circuit.member}
+            own = model.circuit.member
+            objects = objects | {"circuit": own.ansatz if isinstance(own, StateCircuit) else own}
         # A default that has changed since is set back, so that the parameters describe the model.
         former = {
             name: value
             for name, value in recipe.settings.items()
             if name not in recipe.given and not defaults.is_auto(name)
         }
-        values = restored(former | own) | objects | {"warm_start": bool(own["warm_start"])}
-        settings = Settings({**defaults.values, **values}, frozenset(own).union(objects))
+        values = restored(former | chosen) | objects | {"warm_start": bool(chosen["warm_start"])}
+        settings = Settings({**defaults.values, **values}, frozenset(chosen).union(objects))
         root_seed(settings["random_state"])
         result = FitResult(
             replace(model, recipe=recipe | settings.described(objects)),

@@ -2,13 +2,15 @@
 
 import sys
 from collections import Counter
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, validate_data
 
+from qmc_qiskit.backends import resolve_backend
 from qmc_qiskit.checks import Array
+from qmc_qiskit.classifier.states import States, are_states, checked_states
 from qmc_qiskit.encoding import Columns, Repairs
 from qmc_qiskit.model import FittedModel
 
@@ -49,11 +51,56 @@ def codes(estimator: Any, model: FittedModel, X: Any) -> Array:
     return _floats(estimator, columns.codes(frame), gaps=gaps)
 
 
-def encoded(estimator: Any, model: FittedModel, X: Any) -> tuple[Array, Repairs]:
-    """Turn rows into circuit inputs, and list their gaps and unseen categories."""
+class Encoded(NamedTuple):
+    """Rows as circuit inputs, with the model that runs them and the cells that were made up."""
+
+    model: FittedModel
+    inputs: Array
+    repairs: Repairs
+
+
+def encoded(estimator: Any, model: FittedModel, X: Any, *, in_gates: bool | None = None) -> Encoded:
+    """Encode rows for a fitted classifier.
+
+    Args:
+        estimator: The classifier.
+        model: Its `fitted_model_`.
+        X: The rows.
+        in_gates: Whether rows that are circuits run as such, and not as their states. By default
+            they do unless the classifier's backend can start from a state.
+    """
+    if are_states(X):
+        states = states_for(model, X)
+        if in_gates is None:
+            in_gates = not resolve_backend(estimator.backend).takes_states
+        model, rows = model.for_states(states.in_gates if in_gates else states.amplitudes)
+        return Encoded(model, model.encoder(rows, model.parameters.encoder)[0], Repairs())
     cells = codes(estimator, model, X)
     repairs = model.columns.repairs(cells, model.column_names)
-    return model.encode(model.columns.features(cells)), repairs
+    inputs = model.encode(model.columns.features(cells))
+    return Encoded(model.for_states(inputs)[0] if model.circuit.phases else model, inputs, repairs)
+
+
+def prepared(estimator: Any, X: Any, *, in_gates: bool | None = None) -> tuple[FittedModel, Array]:
+    """The model and the inputs of `encoded`, with a warning for any repairs."""
+    model, inputs, repairs = encoded(estimator, estimator.fitted_model_, X, in_gates=in_gates)
+    repairs.warn()
+    return model, inputs
+
+
+def states_for(model: FittedModel, X: Any) -> States:
+    """Check rows that are states against a fitted model."""
+    if not model.takes_states:
+        raise ValueError(
+            "Complex data not supported: these rows are quantum states, and the model was fitted "
+            f"on features, with encoding={model.encoder.name!r}."
+        )
+    if (states := checked_states(X)).n_features != model.encoder.n_features:
+        raise ValueError(
+            f"X has {states.n_features} features, but the model is expecting "
+            f"{model.encoder.n_features} features as input. A state of n qubits has 2^n."
+        )
+    return states
 
 
 def feature_names(X: Any) -> Array | None:

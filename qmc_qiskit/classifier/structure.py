@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from qmc_qiskit import checks
 from qmc_qiskit.circuits import ModelCircuit, reuploading_circuit
-from qmc_qiskit.circuits.amplitude import BUILT_IN_NAME, amplitude_circuit
 from qmc_qiskit.circuits.members import side_by_side
+from qmc_qiskit.circuits.state_circuit import BUILT_IN_NAME, StateCircuit, built_in_ansatz
 from qmc_qiskit.classifier.data_kind import Tables
 from qmc_qiskit.classifier.examples import Examples
 from qmc_qiskit.classifier.settings import Settings
@@ -29,7 +29,7 @@ def build_model(
     else:
         circuit, encoder = _own(settings, kind, X.shape[1])
     observables = named_set(settings["observables"], len(classes), circuit.n_qubits)
-    circuit = side_by_side(circuit, settings["n_members"])
+    circuit = side_by_side(circuit, settings["n_members"]).with_phases(X.dtype.kind == "c")
     observables = over_members(observables, circuit.member.n_qubits, circuit.n_members)
     encoder = data_kind.configured(replace(encoder, n_inputs=circuit.n_inputs), settings)
     input_scale = checks.positive("input_scale", settings["input_scale"])
@@ -70,14 +70,12 @@ def check_reach(model: FittedModel, settings: Settings) -> None:
 
 
 def _loads_all_inputs(circuit: ModelCircuit) -> bool:
-    return len(circuit.amplitude_inputs) == circuit.n_inputs
+    return circuit.takes_states or len(circuit.amplitude_inputs) == circuit.n_inputs
 
 
 def _remedy(model: FittedModel) -> str:
-    if (
-        model.circuit.member.arguments is None
-        and model.circuit.member.circuit.name != BUILT_IN_NAME
-    ):
+    member = model.circuit.member
+    if member.arguments is None and member.ansatz.circuit.name != BUILT_IN_NAME:
         return (
             "Measure the qubits on which the circuit ends, with observables=PauliSet([...]) or "
             "ProjectorSet(..., qubits=...), or remove the gates that cannot matter."
@@ -94,10 +92,13 @@ def _own(settings: Settings, kind: type[Encoder], n_features: int) -> tuple[Mode
         raise TypeError("circuit must be a ModelCircuit(qc, inputs=..., weights=...).")
     if n_qubits not in (None, circuit.n_qubits):
         raise ValueError(f"n_qubits is {n_qubits}, but the circuit has {circuit.n_qubits}.")
+    if kind is AmplitudeEncoder and not circuit.n_inputs:
+        circuit = StateCircuit(circuit, n_features)
     if not kind.mixes_features and (kind is AmplitudeEncoder) != bool(circuit.amplitude_inputs):
         raise ValueError(
             f"encoding={kind.name!r} does not suit this circuit. A circuit with raw_feature_vector "
-            "takes 'amplitude' or 'linear', and no other circuit takes 'amplitude'."
+            "takes 'amplitude' or 'linear'. Any other takes 'amplitude', or states, only if it "
+            "has no inputs."
         )
     padding = set(range(n_features, circuit.n_inputs)) & circuit.amplitude_inputs
     if not kind.mixes_features and circuit.n_inputs != n_features + len(padding):
@@ -114,8 +115,8 @@ def _built_in(
     n_qubits, mixes = checks.count("n_qubits", settings["n_qubits"]), kind.mixes_features
     if kind is AmplitudeEncoder:
         layers = settings["n_layers"], settings["entanglement"]
-        circuit = amplitude_circuit(n_features, n_qubits, *layers)
-        return circuit, kind(n_features, circuit.n_inputs, circuit.n_inputs)
+        loading = StateCircuit(built_in_ansatz(n_qubits, *layers), n_features)
+        return loading, kind(n_features, loading.n_inputs, loading.n_inputs)
     # Trained encodings give every qubit an input; too few qubits for the features is still refused.
     width = n_qubits if mixes else n_features if kind is Encoder else max(n_qubits, n_features)
     circuit = reuploading_circuit(

@@ -11,7 +11,7 @@ from sklearn import datasets as bundled
 
 from qmc_qiskit import checks, datasets
 from qmc_qiskit.checks import Array
-from qmc_qiskit.circuits.loading import refuse_zero_rows
+from qmc_qiskit.circuits.amplitudes import refuse_zero_rows
 from qmc_qiskit.classifier import QuantumClassifier
 from qmc_qiskit.config.schema import DataConfig
 from qmc_qiskit.tables.labels import refuse_lookalikes

@@ -168,7 +168,7 @@ class Columns:
         """
         if self.fills is not None and (gaps := np.isnan(codes)).any():
             codes = np.where(gaps, self.fills, codes)
-        if "category" not in self.kinds:
+        if self.are_numbers or "category" not in self.kinds:
             return codes
         features, starts = codes[:, self.sources], self.sources.searchsorted(range(len(self.kinds)))
         for column, start, names in zip(codes.T, starts, self.categories, strict=True):

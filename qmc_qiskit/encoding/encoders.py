@@ -69,7 +69,7 @@ class Encoder:
         Returns:
             The (N, D) inputs, and the map from their gradient to that of the weights.
         """
-        n_members = self.n_inputs // X.shape[1]
+        n_members = self.n_inputs // max(X.shape[1], 1)
         return np.tile(X, n_members) if n_members > 1 else X, lambda _: weights
 
     def training_pass(
@@ -156,8 +156,9 @@ class AmplitudeEncoder(Encoder):
     name = "amplitude"
 
     def __call__(self, X: Array, weights: Array) -> tuple[Array, PullBack]:
-        padded = np.hstack([X, np.zeros((len(X), self.layer_width - self.n_features))])
-        return np.tile(padded, self.n_inputs // self.layer_width), lambda _: weights
+        if missing := self.layer_width - self.n_features:
+            X = np.pad(X, ((0, 0), (0, missing)))
+        return super().__call__(X, weights)
 
     def features_behind(self, inputs: set[int]) -> set[int]:
         return {index % self.layer_width for index in inputs}.intersection(range(self.n_features))

@@ -22,6 +22,7 @@ from qmc_qiskit.backends.folding import noise_factors
 from qmc_qiskit.backends.mitigation import resolve_mitigation
 from qmc_qiskit.checks import Array
 from qmc_qiskit.circuits import Angles, ModelCircuit
+from qmc_qiskit.circuits.starts import Starts, starts_pay
 from qmc_qiskit.losses import Loss, weighted_loss
 from qmc_qiskit.model.execution import Execution
 from qmc_qiskit.observables import Basis, ObservableSet
@@ -29,8 +30,6 @@ from qmc_qiskit.observables.members import MemberTerms
 from qmc_qiskit.records import Recipe
 
 PullBack = Callable[[Array], tuple[Array, Array | None]]
-# An adjoint sweep sums over its rows, so a Jacobian takes one per row. Few rows keep it short.
-ADJOINT_JACOBIAN_ROWS = 8
 BLOCK_AMPLITUDES = 2**22
 
 
@@ -62,6 +61,7 @@ class Evaluator:
         earlier: An evaluator of the same circuit and terms. If its runner suits, that is
             shared, together with the circuits that it has transpiled.
         holds_weights: Whether only the inputs' gradient is ever wanted of a new runner.
+        in_gates: Load amplitudes by gates, even if the backend could start from the state.
     """
 
     def __init__(
@@ -72,6 +72,7 @@ class Evaluator:
         earlier: "Evaluator | None" = None,
         *,
         holds_weights: bool = False,
+        in_gates: bool = False,
     ):
         self.circuit, self.observables, self.execution = circuit, observables, execution
         self.backend = resolve_backend(execution.backend)
@@ -82,10 +83,31 @@ class Evaluator:
             mitigation = resolve_mitigation(execution.mitigation)
             if execution.mitigation == "zne" and self.backend.noise_identity is None:
                 mitigation = None  # Without noise, folds would only widen the errors.
-            problem = Problem(circuit.lowered, observables.terms, mitigation, holds_weights)
+            is_started = self.backend.takes_states and not in_gates and starts_pay(circuit)
+            self._starts = Starts(circuit) if is_started else None
+            lowered = (self._starts or circuit).lowered
+            problem = Problem(lowered, observables.terms, mitigation, holds_weights)
             self.runner = self.backend.runner(problem, sampled=bool(shots))
         else:
-            self.runner = earlier.runner
+            self.runner, self._starts = earlier.runner, earlier._starts
+        self._angles = self._starts or circuit.lowered.angles
+
+    @property
+    def in_gates(self) -> "Evaluator":
+        """This evaluator or, if it starts from states, one that loads them as a device does."""
+        return self if self._starts is None else self._loading
+
+    @cached_property
+    def _loading(self) -> "Evaluator":
+        given, holds = (
+            (self.circuit, self.observables, self.execution),
+            self.runner.problem.holds_weights,
+        )
+        return Evaluator(*given, holds_weights=holds, in_gates=True)
+
+    def _serving(self, request: Request) -> "Evaluator":
+        """Shifted circuits reach amplitudes only through the gates that load them."""
+        return self.in_gates if request.inputs and request.gradient != "adjoint" else self
 
     @property
     def name(self) -> str:
@@ -121,22 +143,24 @@ class Evaluator:
 
     def of_terms(self) -> "Evaluator":
         """Make an evaluator of the terms' values, on the same runner and within the same call."""
-        return Evaluator(self.circuit, self.observables.terms, self.execution, self)
+        return type(self)(self.circuit, self.observables.terms, self.execution, self)
 
     def with_held_weights(self) -> "Evaluator":
         """Make an evaluator that neither measures nor prices the gradient by the weights."""
-        return Evaluator(self.circuit, self.observables, self.execution, holds_weights=True)
+        return type(self)(self.circuit, self.observables, self.execution, holds_weights=True)
 
     def block_rows(self, request: Request) -> int:
         """How many rows run at once. It refuses a circuit of which not even one fits."""
-        return self.runner.block_rows(request)
+        return self._serving(request).runner.block_rows(request)
 
     def estimate(self, workload: Sequence[Work]) -> Estimate:
-        return self.runner.pricing.estimate(workload)
+        return self.in_gates.runner.pricing.estimate(workload)
 
     def total_shots(self, n_rows: int, request: Request) -> int:
         """The shots that so many rows take, over all bases and shifted circuits."""
-        return n_rows * self.runner.pricing.shots_per_row(request) if request.shots else 0
+        if not request.shots:
+            return 0
+        return n_rows * self._serving(request).runner.pricing.shots_per_row(request)
 
     def request(
         self, *, gradient: bool = False, inputs: bool = False, outcomes: bool = False
@@ -200,13 +224,14 @@ class Evaluator:
         """The (N, 2^n) final states, with the global phase of the user's circuit."""
         if isinstance(terms := self.observables.terms, MemberTerms):
             return self._states_of_members(terms, X, weights)
-        lowered = self.circuit.lowered
+        lowered = self.runner.problem.circuit
         states = np.empty((len(X), 1 << lowered.n_qubits), dtype=complex)
         # A block of values may be simulated by its cones, and so be far too long for states.
         size = min(self.block_rows(Request()), max(1, BLOCK_AMPLITUDES >> lowered.n_qubits))
         for rows in _slices(len(X), size):
-            states[rows] = self.runner.states(lowered.angles(X[rows], weights))
-        states *= np.exp(1j * lowered.global_phase(X, weights))
+            states[rows] = self.runner.states(self._angles(X[rows], weights))
+        own = X if self._starts is None else X[:, self.circuit.ansatz_columns]
+        states *= np.exp(1j * lowered.global_phase(own.real, weights))
         return states
 
     def differentiate(
@@ -220,7 +245,7 @@ class Evaluator:
         rng: np.random.Generator,
     ) -> Gradients:
         """The sum of the rows' losses times their `shares`, with its gradients."""
-        if len(X) <= self.runner.block_rows(request):
+        if len(X) <= self.block_rows(request):
             part = self._run(X, weights, request, rng)
             total, cotangent = weighted_loss(
                 loss, part.values, y, shares, adjoint=request.gradient == "adjoint"
@@ -261,20 +286,13 @@ class Evaluator:
         self, X: Array, weights: Array, request: Request, rng: np.random.Generator
     ) -> tuple[Array, Array]:
         """Each value's derivatives by the weights, (N, K, W), and by the inputs, (N, K, D)."""
-        angles, n_classes = self.circuit.lowered.angles, self.observables.n_classes
+        n_classes = self.observables.n_classes
         by_weight = np.empty((len(X), n_classes, len(weights)))
-        by_input = np.empty((len(X), n_classes, X.shape[1]))
-        size, slot_jacobian = self.block_rows(request), self._shifted_jacobian
-        if request.gradient == "adjoint":
-            size, slot_jacobian = min(size, ADJOINT_JACOBIAN_ROWS), self._adjoint_jacobian
-        for rows in _slices(len(X), size):
-            by_slot = slot_jacobian(angles(X[rows], weights), request, rng)
-            for row, k in np.ndindex(by_slot.shape[:2]):
-                at, slots = rows.start + row, by_slot[row, k]
-                gradient = Angles(slots[: angles.n_shared], slots[None, angles.n_shared :])
-                by_weight[at, k], by_input[at : at + 1, k] = angles.pull_back(
-                    X[at : at + 1], weights, gradient, inputs=request.inputs
-                )
+        by_input = np.empty((len(X), n_classes, X.shape[1] * request.inputs))
+        by_row = self._swept if request.gradient == "adjoint" else self.in_gates._shifted
+        for row, pulled in enumerate(by_row(X, weights, request, rng)):
+            for k, (of_weights, of_inputs) in enumerate(pulled):
+                by_weight[row, k], by_input[row, k] = of_weights, of_inputs[0, : by_input.shape[2]]
         return by_weight, by_input
 
     def _states_of_members(self, terms: MemberTerms, X: Array, weights: Array) -> Array:
@@ -287,34 +305,35 @@ class Evaluator:
             states = (one[:, :, None] * states[:, None]).reshape(len(X), -1)
         return states
 
-    def _shifted_jacobian(
-        self, angles: Angles, request: Request, rng: np.random.Generator
-    ) -> Array:
-        """Give the (N, K, slots) derivatives. No angle counts as shared, so none is summed."""
-        shared = np.broadcast_to(angles.shared, (len(angles.rows), len(angles.shared)))
-        part = self._scored(Angles(np.empty(0), np.hstack([shared, angles.rows])), request, rng)
-        assert part.pull_back is not None
+    def _shifted(
+        self, X: Array, weights: Array, request: Request, rng: np.random.Generator
+    ) -> Iterator[list[tuple[Array, Array]]]:
+        """Each row's gradient of each value. No angle counts as shared, so none is summed."""
         units = np.eye(self.observables.n_classes)
-        return np.stack([part.pull_back(np.tile(u, (len(shared), 1))).rows for u in units], axis=1)
+        for block in self._blocks(X, request):
+            shared, own, _ = self._angles(X[block], weights)
+            free = np.hstack([np.broadcast_to(shared, (len(own), len(shared))), own])
+            part = self._scored(Angles(np.empty(0), free), request, rng)
+            assert part.pull_back is not None
+            by_slot = np.stack([part.pull_back(np.tile(u, (len(own), 1))).rows for u in units], 1)
+            for x, by_value in zip(X[block, None], by_slot, strict=True):
+                pulled = (Angles(one[: len(shared)], one[None, len(shared) :]) for one in by_value)
+                yield [self._angles.pull_back(x, weights, g, inputs=request.inputs) for g in pulled]
 
-    def _adjoint_jacobian(
-        self, angles: Angles, request: Request, rng: np.random.Generator
-    ) -> Array:
-        """Give the (N, K, slots) derivatives, by one sweep for each value."""
-        part = self._scored(angles, request, rng)
-        assert part.pull_back is not None
-        by_slot = np.empty((*part.values.shape, len(angles.shared) + angles.rows.shape[1]))
-        for row, k in np.ndindex(part.values.shape):
-            cotangent = np.zeros(part.values.shape)
-            cotangent[row, k] = 1
-            gradient = part.pull_back(cotangent)
-            by_slot[row, k] = np.concatenate([gradient.shared, gradient.rows[row]])
-        return by_slot
+    def _swept(
+        self, X: Array, weights: Array, request: Request, rng: np.random.Generator
+    ) -> Iterator[list[tuple[Array, Array]]]:
+        """The same by an adjoint sweep for each row and value, since one sums over its rows."""
+        units = np.eye(self.observables.n_classes)[:, None]
+        for x in X[:, None]:
+            part = self._run(x, weights, request, rng)
+            yield [self._pulled(x, weights, part, unit, request) for unit in units]
 
     def _run(
         self, X: Array, weights: Array, request: Request, rng: np.random.Generator
     ) -> Evaluation:
-        return self._scored(self.circuit.lowered.angles(X, weights), request, rng)
+        serving = self._serving(request)
+        return serving._scored(serving._angles(X, weights), request, rng)
 
     def _scored(self, angles: Angles, request: Request, rng: np.random.Generator) -> Evaluation:
         """The runner gives the terms' values, and the observables make the classes' of them."""
@@ -325,37 +344,12 @@ class Evaluator:
         self, X: Array, weights: Array, part: Evaluation, cotangent: Array, request: Request
     ) -> tuple[Array, Array]:
         assert part.pull_back is not None
-        return self.circuit.lowered.angles.pull_back(
+        return self._serving(request)._angles.pull_back(
             X, weights, part.pull_back(cotangent), inputs=request.inputs
         )
 
     def _blocks(self, X: Array, request: Request) -> list[slice]:
         return _slices(len(X), self.block_rows(request))
-
-
-class EvaluatorCache:
-    """Keeps the latest evaluator, so that repeated calls do not transpile again.
-
-    A deep copy or a pickle of it is empty.
-    """
-
-    def __init__(self, latest: Evaluator | None = None):
-        self._latest = latest
-
-    def get(
-        self, circuit: ModelCircuit, observables: ObservableSet, execution: Execution
-    ) -> Evaluator:
-        latest = self._latest
-        if latest and (
-            latest.circuit is not circuit or latest.observables.terms != observables.terms
-        ):
-            latest = None
-        if latest is None or latest.observables is not observables or latest.execution != execution:
-            latest = self._latest = Evaluator(circuit, observables, execution, latest)
-        return latest
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return EvaluatorCache, ()
 
 
 def _slices(n_rows: int, size: int) -> list[slice]:

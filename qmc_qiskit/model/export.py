@@ -49,7 +49,7 @@ def bound_circuits(
 def _experiments(evaluator: Evaluator, logical: bool) -> list[Experiment]:
     if logical:
         return compile_experiments(evaluator.circuit.lowered, evaluator.bases)
-    return evaluator.runner.experiments
+    return evaluator.in_gates.runner.experiments
 
 
 def _with_angles(circuit: QuantumCircuit, angles: Iterable[Any]) -> QuantumCircuit:

@@ -12,6 +12,7 @@ from qmc_qiskit import checks, storage
 from qmc_qiskit.checks import Array
 from qmc_qiskit.circuits import ModelCircuit, reuploading_circuit
 from qmc_qiskit.circuits.members import side_by_side
+from qmc_qiskit.circuits.state_circuit import StateCircuit
 from qmc_qiskit.encoding import Columns, Encoder, Scaling
 from qmc_qiskit.model.decision import DecisionRule
 from qmc_qiskit.model.fitted import FittedModel, Parameters
@@ -44,12 +45,17 @@ class _Arguments(storage.Header):
 
 
 class _Circuit(storage.Header):
-    """The arguments of a built-in circuit, or else the names of the parameters in the QPY."""
+    """The arguments of a built-in circuit, or else the names of the parameters in the QPY.
+
+    With `n_amplitudes`, the QPY holds only the ansatz of a `StateCircuit`.
+    """
 
     arguments: _Arguments | None
     n_members: PositiveInt = 1
     inputs: list[str] | None = None
     weights: list[str] | None = None
+    n_amplitudes: PositiveInt | None = None
+    phases: bool = False
 
 
 class _Calibration(storage.Header):
@@ -88,6 +94,9 @@ def to_stored(model: FittedModel) -> tuple[dict[str, Any], dict[str, Array]]:
         arrays["column_fills"] = model.columns.fills
     member = model.circuit.member
     circuit: dict[str, Any] = {"arguments": member.arguments, "n_members": model.circuit.n_members}
+    if isinstance(member, StateCircuit):
+        circuit["n_amplitudes"], member = member.n_inputs, member.ansatz
+    circuit["phases"] = model.circuit.phases
     if member.arguments is None:
         arrays["circuit_qpy"] = to_qpy(member.circuit)
         circuit["inputs"] = [parameter.name for parameter in member.inputs]
@@ -119,7 +128,7 @@ def from_stored(
     _check_members(header.circuit.n_members, member, observables.terms, recipe)
     if header.circuit.n_members * member.n_weights > len(arrays["parameters"]):
         raise ValueError("the circuit has more weights than the file")
-    circuit = side_by_side(member, header.circuit.n_members)
+    circuit = side_by_side(member, header.circuit.n_members).with_phases(header.circuit.phases)
     observables.terms.generators(circuit.n_qubits)
     fields = header.encoder.model_dump(exclude={"name"}, exclude_none=True)
     encoder = encoders[header.encoder.name](**fields)
@@ -182,7 +191,12 @@ def _circuit(stored: _Circuit, arrays: dict[str, Array]) -> ModelCircuit:
         return reuploading_circuit(**stored.arguments.model_dump())
     circuit = from_qpy(arrays["circuit_qpy"])
     inputs, weights = (map(circuit.get_parameter, n or ()) for n in (stored.inputs, stored.weights))
-    return ModelCircuit(circuit, inputs=inputs, weights=weights)
+    own = ModelCircuit(circuit, inputs=inputs, weights=weights)
+    if stored.n_amplitudes is None:
+        return own
+    if own.n_inputs or stored.n_amplitudes > 2 * len(arrays["scaling_low"]):
+        raise ValueError("the ansatz does not fit the amplitudes")
+    return StateCircuit(own, stored.n_amplitudes)
 
 
 def to_qpy(circuit: QuantumCircuit) -> Array:

@@ -8,9 +8,12 @@ import numpy as np
 
 from qmc_qiskit.checks import Array
 from qmc_qiskit.circuits import ModelCircuit
+from qmc_qiskit.circuits.amplitudes import refuse_zero_rows
+from qmc_qiskit.circuits.preparations import Preparations
 from qmc_qiskit.encoding import AmplitudeEncoder, Columns, Encoder, Scaling
 from qmc_qiskit.model.decision import DecisionRule
-from qmc_qiskit.model.evaluator import Evaluator, EvaluatorCache
+from qmc_qiskit.model.evaluator import Evaluator
+from qmc_qiskit.model.evaluator_cache import EvaluatorCache
 from qmc_qiskit.model.execution import Execution
 from qmc_qiskit.observables import ObservableSet
 from qmc_qiskit.records import Recipe
@@ -21,6 +24,8 @@ ENCODER_ROWS = 1024
 
 def encode_in_blocks(encoder: Encoder, scaled: Array, weights: Array) -> Array:
     """The circuit's inputs for scaled rows, in blocks that bound the encoder's memory."""
+    if not encoder.n_weights:
+        return encoder(scaled, weights)[0]
     blocks = np.split(scaled, range(ENCODER_ROWS, len(scaled), ENCODER_ROWS))
     return np.concatenate([encoder(rows, weights)[0] for rows in blocks])
 
@@ -80,6 +85,26 @@ class FittedModel:
         names = self.feature_names
         return range(len(self.columns.kinds)) if names is None else names.tolist()
 
+    @property
+    def takes_states(self) -> bool:
+        """Whether a row is the state in which each member starts."""
+        return isinstance(self.encoder, AmplitudeEncoder) and self.circuit.takes_states
+
+    def for_states(self, rows: Array | Preparations) -> tuple["FittedModel", Array]:
+        """Fit the circuit to the form in which states are given.
+
+        Args:
+            rows: Real or complex amplitudes, shape (N, M), or the circuits that prepare them.
+
+        Returns:
+            The model that runs such rows, and the rows as its encoder takes them.
+        """
+        if not isinstance(rows, Preparations):
+            return replace(self, circuit=self.circuit.with_phases(rows.dtype.kind == "c")), rows
+        circuit, inputs = rows.before(self.circuit)
+        encoder = Encoder(inputs.shape[1], circuit.n_inputs, inputs.shape[1])
+        return replace(self, circuit=circuit, encoder=encoder), inputs
+
     def with_vector(self, vector: Array) -> "FittedModel":
         """Replace the parameters.
 
@@ -131,6 +156,9 @@ class FittedModel:
         Raises:
             ValueError: If a row that is to be loaded as amplitudes is all zero.
         """
+        if self.takes_states:
+            refuse_zero_rows(X)
+            return X
         if isinstance(self.encoder, AmplitudeEncoder):
             self.circuit.check_amplitudes(self.encoder(X, self.parameters.encoder)[0])
         names = self.column_names
@@ -157,3 +185,14 @@ class FittedModel:
             What runs the circuit there. The latest one is kept, with its transpiled circuits.
         """
         return self._cache.get(self.circuit, self.observables, execution)
+
+    def own_evaluator(self, execution: Execution) -> Evaluator:
+        """Bind the model to a backend, and keep the latest `evaluator` as it is.
+
+        Args:
+            execution: Where and how circuits run.
+
+        Returns:
+            What runs the circuit there.
+        """
+        return EvaluatorCache().get(self.circuit, self.observables, execution)

@@ -1,5 +1,6 @@
 """What a measurement was taken of and how, so that it can be set beside its model later."""
 
+import functools
 from typing import Self
 
 import numpy as np
@@ -50,7 +51,14 @@ class Origin(Header):
 
 def marks(numbers: Array) -> Array:
     """One number for each row, which tells it from other rows and cannot be turned back into it."""
-    return numbers @ np.sin(np.arange(1, numbers.shape[-1] + 1) ** 2.0)
+    parts = numbers.view(float) if numbers.dtype.kind == "c" else numbers
+    # Not by BLAS, whose idle threads would spin beside the simulator's.
+    return np.einsum("...j,j", parts, _factors(parts.shape[-1]))
+
+
+@functools.lru_cache(maxsize=4)
+def _factors(count: int) -> Array:
+    return np.sin(np.arange(1, count + 1) ** 2.0)
 
 
 def differ(first: Array | float, second: Array | float) -> Array:

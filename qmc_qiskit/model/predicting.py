@@ -16,7 +16,6 @@ from qmc_qiskit.model.execution import Execution
 from qmc_qiskit.model.fitted import FittedModel
 from qmc_qiskit.model.measurement import Measurement
 from qmc_qiskit.model.origin import Origin, marks
-from qmc_qiskit.model.quantum_model import QuantumModel
 from qmc_qiskit.model.randomness import stream
 from qmc_qiskit.observables import Basis
 
@@ -123,9 +122,14 @@ def estimate(
 
 def exact_winners(model: FittedModel, inputs: Array) -> Array:
     """The class index of each encoded row without noise or shots. It never costs anything."""
-    exact = QuantumModel(model.circuit, model.observables, backend="native")
     rule = model.rule if model.rule.noise is None else replace(model.rule, offsets=None)
-    return rule.winners(exact.expectations(inputs, model.parameters.circuit))
+    return rule.winners(exact_values(model, inputs))
+
+
+def exact_values(model: FittedModel, inputs: Array) -> Array:
+    """The (N, K) values of encoded rows without noise or shots."""
+    exact, weights = model.own_evaluator(Execution("native")), model.parameters.circuit
+    return exact.evaluate(inputs, weights, exact.request(), np.random.default_rng(0)).values
 
 
 def _served(model: FittedModel, basis: Basis) -> list[int]:

@@ -14,7 +14,8 @@ from qmc_qiskit.checks import Array
 from qmc_qiskit.circuits import ModelCircuit
 from qmc_qiskit.losses import Loss
 from qmc_qiskit.model.copies import screened
-from qmc_qiskit.model.evaluator import Evaluator, EvaluatorCache, Gradients
+from qmc_qiskit.model.evaluator import Evaluator, Gradients
+from qmc_qiskit.model.evaluator_cache import EvaluatorCache
 from qmc_qiskit.model.execution import Execution, storable
 from qmc_qiskit.model.export import bound_circuits, unbound_circuits
 from qmc_qiskit.model.randomness import next_seed
@@ -95,7 +96,7 @@ class QuantumModel:
         Returns:
             The values with their standard errors and job ids.
         """
-        (X, weights), evaluator = self._checked(X, weights), evaluator_of(self)
+        X, weights, evaluator = self._checked(X, weights)
         request = evaluator.request(outcomes=outcomes)
         with self._call(evaluator, X, weights, request) as rng:
             result = evaluator.evaluate(X, weights, request, rng)
@@ -115,7 +116,7 @@ class QuantumModel:
             ValueError: If the backend has shots or noise.
             MemoryError: If the states would not fit.
         """
-        (X, weights), evaluator = self._checked(X, weights), evaluator_of(self)
+        X, weights, evaluator = self._checked(X, weights)
         if evaluator.shots:
             raise ValueError("States exist only on exact backends: use shots=None on a simulator.")
         n_qubits = self.circuit.n_qubits
@@ -172,13 +173,13 @@ class QuantumModel:
         Returns:
             The mean `loss`, its gradients `weights` and `inputs`, and the `values`.
         """
-        (X, weights), evaluator = self._checked(X, weights), evaluator_of(self)
+        X, weights, evaluator = self._checked(X, weights)
         y = checks.class_indices(y, len(X), self.observables.n_classes)
         shares = np.full(len(X), 1 / len(X))
         if sample_weight is not None:
             counted = checks.row_weights(sample_weight, len(X))
             shares = counted / counted.sum()
-        request = evaluator.request(gradient=True, inputs=inputs)
+        request = evaluator.request(gradient=True, inputs=inputs and np.isrealobj(X))
         with self._call(evaluator, X, weights, request) as rng:
             return evaluator.differentiate(X, y, shares, weights, loss, request, rng)
 
@@ -199,9 +200,9 @@ class QuantumModel:
         Raises:
             MemoryError: If the states of all rows, which the function holds, would not fit.
         """
-        X, weights = (array.copy() for array in self._checked(X, weights))
-        evaluator = evaluator_of(self)
-        request = evaluator.request(gradient=True, inputs=inputs)
+        X, weights, evaluator = self._checked(X, weights)
+        X, weights = X.copy(), weights.copy()
+        request = evaluator.request(gradient=True, inputs=inputs and np.isrealobj(X))
         if request.gradient == "adjoint":
             n_bytes = len(X) * evaluator.runner.row_bytes
             checks.fits_in_memory(n_bytes, f"The states of {len(X):,} rows", "Use smaller batches.")
@@ -224,11 +225,11 @@ class QuantumModel:
         Returns:
             The derivatives by the weights, (N, K, W), and if `inputs` is set by them, (N, K, D).
         """
-        (X, weights), evaluator = self._checked(X, weights), evaluator_of(self)
-        request = evaluator.request(gradient=True, inputs=inputs)
+        X, weights, evaluator = self._checked(X, weights)
+        request = evaluator.request(gradient=True, inputs=inputs and np.isrealobj(X))
         with self._call(evaluator, X, weights, request) as rng:
             by_weight, by_input = evaluator.jacobians(X, weights, request, rng)
-        return by_weight, by_input if inputs else None
+        return by_weight, by_input if request.inputs else None
 
     def estimate(self, n_rows: int, *, gradient: bool = False) -> Estimate:
         """Price `expectations`. Nothing is submitted.
@@ -266,9 +267,9 @@ class QuantumModel:
             return unbound_circuits(evaluator_of(self), logical=logical)
         if x is None or weights is None:
             raise ValueError("Give both x and weights, or neither.")
-        x = checks.finite_array("x", x, (self.circuit.n_inputs,))
-        weights = checks.finite_array("weights", weights, (self.circuit.n_weights,))
-        return bound_circuits(evaluator_of(self), x, weights, logical=logical)
+        x = checks.finite_array("x", x, (self.circuit.n_inputs,), or_complex=True)
+        _, weights, evaluator = self._checked(x[None], weights)
+        return bound_circuits(evaluator, x, weights, logical=logical)
 
     def qasm(self, x: ArrayLike, weights: ArrayLike, *, logical: bool = False) -> list[str]:
         """Export the bound `circuits` of one row.
@@ -305,10 +306,13 @@ class QuantumModel:
             is_exact = evaluator.runner.adjoint and not request.shots and request.gradient != "spsa"
             yield _NEVER_DRAWN_FROM if is_exact else np.random.default_rng(opened.seed)
 
-    def _checked(self, X: ArrayLike, weights: ArrayLike) -> tuple[Array, Array]:
-        X = checks.finite_array("X", X, (None, self.circuit.n_inputs))
-        self.circuit.check_amplitudes(X)
-        return X, checks.finite_array("weights", weights, (self.circuit.n_weights,))
+    def _checked(self, X: ArrayLike, weights: ArrayLike) -> tuple[Array, Array, Evaluator]:
+        """The arrays, and what runs such rows."""
+        circuit = self.circuit
+        X = checks.finite_array("X", X, (None, circuit.n_inputs), or_complex=circuit.takes_states)
+        circuit.check_amplitudes(X)
+        evaluator = evaluator_of(self, circuit.with_phases(X.dtype.kind == "c"))
+        return X, checks.finite_array("weights", weights, (circuit.n_weights,)), evaluator
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "backend": storable(self.backend), "_cache": EvaluatorCache()}
@@ -320,10 +324,10 @@ class QuantumModel:
         )
 
 
-def evaluator_of(model: QuantumModel) -> Evaluator:
+def evaluator_of(model: QuantumModel, circuit: ModelCircuit | None = None) -> Evaluator:
     """What runs a model's circuits under its present settings."""
     execution = Execution(model.backend, model.shots, model.mitigation, model.gradient)
-    return model._cache.get(model.circuit, model.observables, execution)
+    return model._cache.get(circuit or model.circuit, model.observables, execution)
 
 
 def model_of(evaluator: Evaluator) -> QuantumModel:

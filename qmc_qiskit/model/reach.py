@@ -26,7 +26,9 @@ class Reach:
 
     @classmethod
     def of(cls, model: FittedModel) -> Self:
-        lowered, n_inputs = model.circuit.lowered, model.circuit.n_inputs
+        # A state has no feature that could be left out, and the gates that load it are many.
+        circuit = model.circuit.ansatz if model.takes_states else model.circuit
+        lowered, n_inputs = circuit.lowered, circuit.n_inputs
         live = live_gates(lowered, *model.observables.terms.generators(lowered.n_qubits))
         unseen = unseen_inputs(lowered, live)
         seen_features = model.encoder.features_behind(set(range(n_inputs)) - unseen)
@@ -37,7 +39,7 @@ class Reach:
                 active.update(gate.qubits)
             if lowered.angles.weighted[gate.slot]:
                 (training if is_live else idle).update(gate.qubits)
-        sources = model.columns.sources.tolist()
+        sources = [] if model.takes_states else model.columns.sources.tolist()
         return cls(
             sorted(active),
             sorted({column for i, column in enumerate(sources) if i not in seen_features}),

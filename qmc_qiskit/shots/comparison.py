@@ -9,9 +9,9 @@ from scipy import stats
 
 from qmc_qiskit.backends import BackendError, Device, resolve_backend
 from qmc_qiskit.checks import Array
-from qmc_qiskit.classifier import QuantumClassifier
+from qmc_qiskit.classifier import QuantumClassifier, rows
 from qmc_qiskit.ibm.scales import MARGIN, FoundScale, keep_scale
-from qmc_qiskit.model import FittedModel, Measurement, QuantumModel, copies, ownership
+from qmc_qiskit.model import Measurement, copies, ownership, predicting
 from qmc_qiskit.shots.replay import recorded_device, rehearsed
 from qmc_qiskit.shots.resampling import NoReferenceError, exact_winners
 from qmc_qiskit.shots.residuals import FALSE_ALARMS, ROUNDING, ShotNoise, fitted_scale
@@ -122,10 +122,12 @@ def compare(
     model, run, backend = clf.fitted_model_, measurement, resolve_backend(clf.backend)
     ownership.check_model(run, model)
     ownership.check_fixed_shots(run)
-    ownership.check_rows(run, inputs := clf.encode(X))
+    in_gates = run.backend not in ("aer", "native") or bool(run.origin and run.origin.noise)
+    model, inputs = rows.prepared(clf, X, in_gates=in_gates)
+    ownership.check_rows(run, inputs)
     # Offsets that were calibrated under noise are no part of the exact label.
     agreement = float(np.mean(exact_winners(model, inputs) == run.indices))
-    exact = _exact_values(model, inputs)
+    exact = predicting.exact_values(model, inputs)
     if run.row_marks is None:
         _check_resemblance(run.values, exact)
     shared = 0 * run.values if run.calibration_errors is None else run.calibration_errors
@@ -150,11 +152,6 @@ def compare(
         device=replace(device, noise_scale=fit.scale),
     )
     return _remembered(found, journal or getattr(backend, "journal", None))
-
-
-def _exact_values(model: FittedModel, inputs: Array) -> Array:
-    exact = QuantumModel(model.circuit, model.observables, backend="native")
-    return exact.expectations(inputs, model.parameters.circuit)
 
 
 def _slopes(values: Array, exact: Array) -> Array:

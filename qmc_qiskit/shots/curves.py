@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from qmc_qiskit import checks
 from qmc_qiskit.checks import Array
-from qmc_qiskit.classifier import QuantumClassifier
+from qmc_qiskit.classifier import QuantumClassifier, rows
 from qmc_qiskit.model import Execution, FittedModel, Measurement
 from qmc_qiskit.shots.resampling import NoReferenceError, Resampler, exact_winners
 from qmc_qiskit.training.intervals import macro_f1_score, share_score
@@ -119,7 +119,7 @@ def _of_classifier(
     *,
     is_default: bool,
 ) -> _Curve:
-    model, execution, inputs = clf.fitted_model_, clf.execution, clf.encode(X)
+    (model, inputs), execution = rows.prepared(clf, X), clf.execution
     truth = None if y is None else checks.label_indices(y, len(inputs), model.classes)
     evaluator = model.evaluator(execution)
     n_bases = len(evaluator.bases) * evaluator.n_levels

@@ -13,10 +13,10 @@ from numpy.typing import ArrayLike
 from qmc_qiskit import checks
 from qmc_qiskit.backends import Device, Estimate, Work, resolve_backend
 from qmc_qiskit.checks import Array
-from qmc_qiskit.classifier import QuantumClassifier
+from qmc_qiskit.classifier import QuantumClassifier, rows
 from qmc_qiskit.ibm import IBMRuntime
 from qmc_qiskit.ibm.scales import as_expected
-from qmc_qiskit.model import Evaluator, Execution
+from qmc_qiskit.model import Execution
 from qmc_qiskit.shots.resampling import Resampler, exact_winners
 
 # Simulated predictions per candidate, which puts the agreement within about 0.002.
@@ -122,7 +122,7 @@ def plan_shots(
     checks.share("agreement", agreement)
     if backend is not None:
         clf = copy.copy(clf).set_params(backend=backend)
-    model, execution, inputs = clf.fitted_model_, clf.execution, clf.encode(X)
+    (model, inputs), execution = rows.prepared(clf, X), clf.execution
     reference = exact_winners(model, inputs)
     assumed, noise = _assumed(execution)
     resampler = Resampler.exact(model, assumed, inputs, np.random.default_rng([seed, 1]))
@@ -148,7 +148,7 @@ def plan_shots(
         return Plan(resampler.backend, agreement, None, None, None, None, *limits, None, *noise)
     between = [resampler.taken(count) for count in CANDIDATES if enough // 2 < count <= enough]
     shots = between[bisect.bisect_left(between, True, key=suffices)]
-    planned = Evaluator(model.circuit, model.observables, replace(execution, shots=shots))
+    planned = model.own_evaluator(replace(execution, shots=shots))
     cost = planned.estimate([Work(len(inputs), planned.request())])
     figures = planned.total_shots(1, planned.request()), expected(shots), cost.device_seconds
     return Plan(resampler.backend, agreement, shots, *figures, *limits, cost, *noise)

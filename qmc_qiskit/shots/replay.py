@@ -17,8 +17,8 @@ from qmc_qiskit.backends.provenance import DeviceCalibration
 from qmc_qiskit.checks import Array
 from qmc_qiskit.ibm.account import snapshot
 from qmc_qiskit.ibm.runtime import PricedCalibration
-from qmc_qiskit.model import Evaluator, Execution, FittedModel, Measurement, predicting
-from qmc_qiskit.model.evaluator import EvaluatorCache
+from qmc_qiskit.model import Execution, FittedModel, Measurement, predicting
+from qmc_qiskit.model.evaluator_cache import EvaluatorCache
 from qmc_qiskit.records import identity
 
 
@@ -58,7 +58,7 @@ def rehearsed(
     """Shape (N, copies, K). What each copy of the run gives at a scale, without shot noise."""
     backend = replace(device, exact=True, noise_scale=scale)
     execution = Execution(backend, mitigation=result.mitigation)
-    evaluator = Evaluator(model.circuit, model.observables, execution)
+    evaluator = model.own_evaluator(execution)
     weights, rng = model.parameters.circuit, np.random.default_rng(0)
     exact = evaluator.evaluate(inputs, weights, evaluator.request(), rng)
     if exact.copy_values is None:

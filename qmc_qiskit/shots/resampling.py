@@ -73,7 +73,7 @@ class Resampler:
         cls, model: FittedModel, execution: Execution, inputs: Array, rng: np.random.Generator
     ) -> Self:
         """From one measurement with the execution's shots, which no simulated run can exceed."""
-        evaluator = Evaluator(model.circuit, model.observables, execution)
+        evaluator = model.own_evaluator(execution)
         result = _evaluated(evaluator, model, inputs, rng, outcomes=True)
         result = screened(result, evaluator.regions, model.observables)[0]
         draws = over_levels(FromCounts, model.observables, evaluator.bases, result)
@@ -115,7 +115,7 @@ class Resampler:
         try:
             backend = resolve_backend(execution.backend).without_shot_noise()
             execution = replace(execution, backend=backend, shots=None)
-            exact = Evaluator(model.circuit, model.observables, execution)
+            exact = model.own_evaluator(execution)
             if max(len(basis.qubits) for basis in by_member(exact.bases)) <= MAX_LISTED_BITS:
                 # A few bits can still depend on more qubits than any state holds.
                 with contextlib.suppress(MemoryError):
@@ -125,7 +125,7 @@ class Resampler:
                     return cls(model.rule, exact.name, result, listed)
             result = _evaluated(exact, model, inputs, None, outcomes=False)
             shots = min(max(COVARIANCE_SHOTS // len(inputs), FEWEST_PER_ROW), MOST_PER_ROW)
-            sampled = Evaluator(model.circuit, model.observables, replace(execution, shots=shots))
+            sampled = model.own_evaluator(replace(execution, shots=shots))
             sample = _evaluated(sampled, model, inputs, rng, outcomes=True)
         except (MemoryError, BackendError) as error:
             raise NoReferenceError(f"No exact reference can be computed. {error}") from None

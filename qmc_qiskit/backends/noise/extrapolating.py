@@ -62,7 +62,8 @@ class ExtrapolatingRunner(Runner):
 
         def pull_back(cotangent: Array) -> Angles:
             pulled = [part.pull_back(cotangent) for part in parts if part.pull_back]
-            return Angles(*map(folding.to_zero, zip(*pulled, strict=True)))
+            shared, rows, _ = zip(*pulled, strict=True)
+            return Angles(folding.to_zero(shared), folding.to_zero(rows))
 
         return replace(Evaluation.extrapolated(parts), pull_back=pull_back)
 

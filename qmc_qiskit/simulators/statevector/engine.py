@@ -12,12 +12,15 @@ from qmc_qiskit.circuits import Angles, LoweredCircuit
 from qmc_qiskit.observables import Terms
 from qmc_qiskit.simulators.memory import aligned
 from qmc_qiskit.simulators.statevector import members, sweeps, teams
+from qmc_qiskit.simulators.statevector.fusion import Frame
 from qmc_qiskit.simulators.statevector.program import plan
 from qmc_qiskit.simulators.statevector.terms import TermTable, pauli_table, projector_table
 from qmc_qiskit.simulators.threads import default_threads, split
 from qmc_qiskit.simulators.vectors import VECTOR_BYTES
 
 MAX_BLOCK_ROWS = 8192
+# A sweep that goes back so far also differentiates by the states that it started from.
+TO_THE_START = -1
 # A thread is worth waking for about this many vector updates (100 microseconds).
 WORK_PER_THREAD = 40_000
 
@@ -86,8 +89,10 @@ class Simulator:
         """The (N, K) values of states that are already computed."""
         return self._forward(angles, terms, states, False)
 
-    def first_run(self, wanted: Array) -> int:
-        """How far back a sweep must go for the gradient of the slots marked in `wanted`."""
+    def first_run(self, wanted: Array, *, starts: bool = False) -> int:
+        """How far back a sweep must go for the slots marked in `wanted`, and for any `starts`."""
+        if starts:
+            return TO_THE_START
         needed = np.isin(self._program.rotations[:, 1], np.flatnonzero(wanted))
         first = needed.argmax() if needed.any() else len(needed)
         return int(np.searchsorted(self._program.runs[:, 1], first, side="right"))
@@ -95,18 +100,25 @@ class Simulator:
     def pull_back(
         self, angles: Angles, terms: TermTable, states: Array, first_run: int, cotangent: Array
     ) -> Angles:
-        """The gradient of `sum(cotangent * values)`, from one adjoint sweep."""
-        shared, rows = angles
+        """The gradient of `sum(cotangent * values)`, from one adjoint sweep.
+
+        With a `first_run` of `TO_THE_START` it includes that of the given starting states.
+        """
+        shared, rows, _ = angles
+        adjoints = np.zeros_like(states) if first_run == TO_THE_START else None
         n_groups = -(-len(rows) // self._group_rows)
         by_shared, by_row = np.empty((n_groups, len(shared))), np.empty(rows.shape)
         inputs = self._tables, tuple(terms), shared, rows, states, np.ascontiguousarray(cotangent.T)
-        args = (*inputs, first_run, by_shared, by_row)
+        args = (*inputs, max(first_run, 0), by_shared, by_row, adjoints)
         if self._team and len(rows) == 1:
             teams.backward(self._team, *args)
         else:
             split(sweeps.backward, args, n_groups, self._threads(n_groups, 3 * self._work))
         sweeps.add_up(by_shared)
-        return Angles(by_shared[0], by_row)
+        if adjoints is None:
+            return Angles(by_shared[0], by_row)
+        by_start = 2 * self._vectors(adjoints, len(rows), self._first_order)
+        return Angles(by_shared[0], by_row, by_start[:, None])
 
     def run_members(
         self, angles: Angles, slots: Angles, terms: TermTable, *, keep: bool
@@ -124,7 +136,7 @@ class Simulator:
         size = n_groups * self._state_size + self._lanes if keep else 0
         states = np.empty((n_members, size), self.dtype)
         values = np.empty((n_members, terms.size, n_rows))
-        args = self._tables, tuple(terms), *slots, *angles, states, self._group_rows, values
+        args = self._tables, tuple(terms), *slots[:2], *angles[:2], states, self._group_rows, values
         split(members.forward, args, n_groups, self._threads(n_groups, n_members * self._work))
         return values.reshape(-1, n_rows).T, states
 
@@ -140,7 +152,7 @@ class Simulator:
         """`pull_back` for what `run_members` gave."""
         n_groups = -(-len(angles.rows) // self._group_rows)
         by_shared, by_row = np.zeros((n_groups, len(angles.shared))), np.zeros(angles.rows.shape)
-        inputs = self._tables, tuple(terms), *slots, *angles, states, self._group_rows
+        inputs = self._tables, tuple(terms), *slots[:2], *angles[:2], states, self._group_rows
         args = *inputs, np.ascontiguousarray(cotangent), first_run, by_shared, by_row
         threads = self._threads(n_groups, 3 * len(states) * self._work)
         split(members.backward, args, n_groups, threads)
@@ -149,16 +161,19 @@ class Simulator:
 
     def quaternions(self, angles: Angles) -> Array:
         """Shape (4, N, runs). Each run of rotations as the matrix `w - i(xX + yY + zZ)`."""
-        return sweeps.quaternions(self._tables, *angles)
+        return sweeps.quaternions(self._tables, angles.shared, angles.rows)
 
     def to_statevectors(self, states: Array, n_rows: int) -> Array:
         """The (N, 2^n) amplitudes in Qiskit's order."""
+        return self._vectors(states, n_rows, self._order)
+
+    def _vectors(self, states: Array, n_rows: int, order: Array) -> Array:
         parts = aligned(states).reshape(-1, self._program.n_vectors, 2, self._lanes)
         stored = parts[:, :, 0] + 1j * parts[:, :, 1]
         if not self._program.lane_bits:
             stored = stored.transpose(0, 2, 1)
         vectors = np.empty((n_rows, 1 << self.n_qubits), dtype=np.complex128)
-        vectors[:, self._order] = stored.reshape(-1, 1 << self.n_qubits)[:n_rows]
+        vectors[:, order] = stored.reshape(-1, 1 << self.n_qubits)[:n_rows]
         return vectors
 
     def from_statevectors(self, vectors: Sequence[Array] | Array) -> Array:
@@ -183,16 +198,36 @@ class Simulator:
         """The basis state at each stored index."""
         return self._frame.outcomes(range(self.n_qubits), range(self.n_qubits))
 
+    @cached_property
+    def _first_frame(self) -> Frame:
+        return Frame.start(self.n_qubits, self._frame.mixers)
+
+    @cached_property
+    def _first_order(self) -> Array:
+        """As `_order`, before the first gate."""
+        return self._first_frame.outcomes(range(self.n_qubits), range(self.n_qubits))
+
+    @cached_property
+    def _first_places(self) -> tuple[Array, Array]:
+        """The same by vector and by lane."""
+        table = projector_table(self._program, self._first_frame, range(self.n_qubits), 0)
+        return table.outcomes, table.lane_outcomes
+
     def _forward(self, angles: Angles, terms: TermTable, states: Array, evolve: bool) -> Array:
-        shared, rows = angles
+        shared, rows, given = angles
+        starts = None
+        if given is not None:
+            starts = np.ascontiguousarray(given[:, 0]), np.empty(len(rows)), *self._first_places
         n_groups = -(-len(rows) // self._group_rows)
         # Class-major, so that NumPy's reductions over the few classes run along whole rows.
         values = np.empty((terms.size, len(rows)))
         tables, threads = (self._tables, tuple(terms)), self._threads(n_groups, self._work)
         if self._team and len(rows) == 1:
-            teams.forward(self._team, *tables, shared, rows, states, evolve, values)
+            teams.forward(self._team, *tables, shared, rows, starts, states, evolve, values)
         elif evolve:
-            split(sweeps.forward, (*tables, shared, rows, states, values), n_groups, threads)
+            split(
+                sweeps.forward, (*tables, shared, rows, starts, states, values), n_groups, threads
+            )
         else:
             split(sweeps.read, (*tables, states, values), n_groups, threads)
         return values.T

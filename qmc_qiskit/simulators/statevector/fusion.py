@@ -21,6 +21,7 @@ class Frame:
 
     flips: list[int]
     reads: list[int]
+    mixers: Sequence[int] = ()
 
     @classmethod
     def start(cls, n_qubits: int, mixers: Sequence[int] = ()) -> "Frame":
@@ -38,7 +39,7 @@ class Frame:
             for q, flip in enumerate(flips)
         ]
         flips += [(1 << j) | (mixer << low) for j, mixer in enumerate(mixers)]
-        return cls(flips, reads + [1 << j for j in range(low)])
+        return cls(flips, reads + [1 << j for j in range(low)], mixers)
 
     def outcomes(self, qubits: Iterable[int], bits: range) -> Array:
         """What `qubits` read, as an integer, at every index made of the given stored bits."""

@@ -3,6 +3,7 @@
 A fused run is the unit quaternion (w, x, y, z), the matrix `w - i(xX + yY + zZ)`, one per lane.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from qmc_qiskit.simulators.compiling import allocating_helper, helper
 from qmc_qiskit.simulators.memory import clear, new_vectors
 from qmc_qiskit.simulators.statevector.program import Program
 from qmc_qiskit.simulators.trigonometry import half_angle_trig
-from qmc_qiskit.simulators.vectors import lane_count, load, parity, splat, store
+from qmc_qiskit.simulators.vectors import lane_count, lane_sum, load, parity, splat, store
 
 
 @allocating_helper
@@ -113,6 +114,42 @@ def angle_gradients(program: Program, trig: Array, torques: Array, by_slot: Arra
                 z, x = c * z + s * x, c * x - s * z
             else:
                 x, y = c * x + s * y, c * y - s * x
+
+
+@helper
+def begin(program: Program, starts: Any, first_row: int, n_rows: int, state: Array) -> None:
+    """Set a group's state to |0...0>, or to its rows of given states.
+
+    `starts` holds those, of shape (N, 2^n) and any norm, room for N scales, the basis state in
+    lane 0 of each vector, and what to XOR onto that for each lane.
+    """
+    lanes = lane_count(state)
+    if starts is None:
+        clear(state)
+        for lane in range(1 if program.lane_bits else lanes):
+            state[lane] = 1.0
+    else:
+        given, scales, by_vector, by_lane = starts
+        for row in range(first_row, first_row + n_rows):
+            scales[row] = 1 / _norm(given[row].view(np.float64))
+        for v in range(program.n_vectors):
+            for lane in range(lanes):
+                own = np.uint64(first_row + min(lane, n_rows - 1))
+                amplitude = given[own, np.uint64(by_vector[v] ^ by_lane[lane])]
+                at = np.uint64(2 * v * lanes + lane)
+                state[at] = amplitude.real * scales[own]
+                state[at + np.uint64(lanes)] = amplitude.imag * scales[own]
+
+
+@helper
+def _norm(numbers: Array) -> float:
+    n_vectors, squares = len(numbers) // lane_count(numbers), splat(numbers, 0.0)
+    for v in range(n_vectors):
+        squares = squares + load(numbers, v) * load(numbers, v)
+    total = lane_sum(squares)
+    for i in range(n_vectors * lane_count(numbers), len(numbers)):
+        total += numbers[i] * numbers[i]
+    return math.sqrt(total)
 
 
 @helper

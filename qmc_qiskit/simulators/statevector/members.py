@@ -34,7 +34,9 @@ def forward(
     )
     for m in range(len(states)):
         _take(shared_slots[m], row_slots[m], shared, rows, first, end, own_shared, own_rows)
-        sweeps.forward(tables, term_tables, own_shared, own_rows, states[m], values[m], start, stop)
+        sweeps.forward(
+            tables, term_tables, own_shared, own_rows, None, states[m], values[m], start, stop
+        )
 
 
 @allocating_kernel
@@ -81,6 +83,7 @@ def backward(
             first_run,
             pulled_shared,
             pulled_rows,
+            None,
             start,
             stop,
         )

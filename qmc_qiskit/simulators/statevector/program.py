@@ -58,7 +58,7 @@ def plan(circuit: LoweredCircuit, dtype: np.dtype) -> tuple[Program, Frame]:
     table: list[tuple[int, ...]] = []
     passes, offsets = [], []
     # Amplitudes from index 2^reach on are still zero, which makes the first layer almost free.
-    reach = lane_bits
+    reach = n_qubits if circuit.has_starts else lane_bits
     for end, basis in _tiles(runs, lane_bits) if lane_bits else whole_state:
         first = len(table)
         for run in runs[first:end]:

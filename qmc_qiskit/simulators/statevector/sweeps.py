@@ -13,6 +13,7 @@ from qmc_qiskit.simulators.statevector.gates import (
     angle_gradients,
     angle_tables,
     apply_run,
+    begin,
     fuse_angles,
     row_trig,
     undo_run,
@@ -29,12 +30,16 @@ def forward(
     term_tables: tuple,
     shared: Array,
     rows: Array,
+    starts: tuple | None,
     states: Array,
     values: Array,
     start: int,
     stop: int,
 ) -> None:
-    """Fill `values`, shape (K, N). The states are kept in `states`, unless that is empty."""
+    """Fill `values`, shape (K, N). The states are kept in `states`, unless that is empty.
+
+    They begin as |0...0>, or as the `starts` of `gates.begin`.
+    """
     program, terms = Program(*tables), TermTable(*term_tables)
     states = aligned(states)
     size = 2 * program.n_vectors * lane_count(states)
@@ -47,6 +52,7 @@ def forward(
         state = states[group * size : (group + 1) * size] if len(states) else scratch
         row_trig(trig, len(shared), rows, first_row, n_rows, room)
         fuse_angles(program, trig, fused)
+        begin(program, starts, first_row, n_rows, state)
         _evolve(program, program.passes, fused, state, tile)
         _read_group(program, terms, state, sums, first_row, n_rows, values)
 
@@ -76,12 +82,14 @@ def backward(
     first_run: int,
     by_shared: Array,
     by_row: Array,
+    adjoints: Array | None,
     start: int,
     stop: int,
 ) -> None:
     """Pull `cotangent`, shape (K, N), back as far as `first_run`. `states` is left as it is.
 
-    Fills `by_shared`, shape (groups, S), and `by_row`, shape (N, R).
+    Fills `by_shared`, shape (groups, S), and `by_row`, shape (N, R). Any `adjoints`, laid out
+    like the states and zero before, get the adjoint states where the sweep ends.
     """
     program, terms = Program(*tables), TermTable(*term_tables)
     states = aligned(states)
@@ -110,6 +118,9 @@ def backward(
         fuse_angles(program, trig, fused)
         clear(torques)
         _unwind(program, program.passes, first_run, fused, (state, adjoint), tiles, torques)
+        if adjoints is not None:
+            for v in range(size):
+                store(aligned(adjoints), group * size + v, load(adjoint, v))
         clear(by_slot)
         angle_gradients(program, trig, torques, by_slot)
         for slot in range(len(shared)):
@@ -186,9 +197,6 @@ def _evolve(
     program: Program, passes: Array | None, fused: Array, state: Array, tile: Array
 ) -> None:
     """Numba drops a branch only for an argument that is `None`, so `passes` is given apart."""
-    clear(state)
-    for lane in range(1 if program.lane_bits else lane_count(state)):
-        state[lane] = 1.0
     if passes is None:
         for run in range(len(program.runs)):
             apply_run(program, run, fused, np.int64(0), state)

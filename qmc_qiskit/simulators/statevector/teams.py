@@ -12,6 +12,7 @@ from qmc_qiskit.simulators.memory import aligned, new_vectors
 from qmc_qiskit.simulators.statevector.gates import (
     angle_gradients,
     angle_tables,
+    begin,
     fuse_angles,
     row_trig,
 )
@@ -41,6 +42,7 @@ def forward(
     term_tables: tuple,
     shared: Array,
     rows: Array,
+    starts: tuple | None,
     states: Array,
     evolve: bool,
     values: Array,
@@ -50,8 +52,11 @@ def forward(
     state = aligned(states) if len(states) else _new_state(program)
     if evolve:
         _, fused = _fuse(tables, shared, rows)
-        split(_clear, (state,), PARTS, team)
-        state[0] = 1
+        if starts is None:
+            split(_clear, (state,), PARTS, team)
+            state[0] = 1
+        else:
+            _begin(tables, starts, state)
         for index in range(len(program.passes)):
             split(_apply, (tables, index, fused, state), PARTS, team)
     n_parts = PARTS if n_terms <= MAX_PARTED_TERMS else 1
@@ -71,6 +76,7 @@ def backward(
     first_run: int,
     by_shared: Array,
     by_row: Array,
+    adjoints: Array | None,
 ) -> None:
     """As `sweeps.backward`, with `team` threads on the one row."""
     program = Program(*tables)
@@ -81,6 +87,8 @@ def backward(
     torques = np.zeros((PARTS, 3 * len(program.runs) * lanes), states.dtype)
     for index in reversed(range(len(program.passes))):
         split(_undo, (tables, index, first_run, fused, both, torques), PARTS, team)
+    if adjoints is not None:
+        aligned(adjoints)[:] = both[1]
     by_slot = _slot_gradients(tables, trig, torques.sum(axis=0)).reshape(-1, lanes).sum(axis=1)
     by_shared[0], by_row[0] = by_slot[: len(shared)], by_slot[len(shared) :][: rows.shape[1]]
 
@@ -96,6 +104,11 @@ def _new_state(program: Program) -> Array:
 
 def _clear(state: Array, start: int, stop: int) -> None:
     state.reshape(PARTS, -1)[start:stop] = 0
+
+
+@kernel
+def _begin(tables: tuple, starts: tuple, state: Array) -> None:
+    begin(Program(*tables), starts, np.int64(0), np.int64(1), state)
 
 
 @allocating_kernel

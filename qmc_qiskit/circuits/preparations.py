@@ -1,0 +1,156 @@
+"""Rows that are circuits. Those of one shape are one circuit, with their angles as its inputs."""
+
+import functools
+from collections.abc import Sequence
+from typing import NamedTuple, NoReturn, Self
+
+import numpy as np
+from qiskit import QuantumCircuit
+from qiskit.circuit import ParameterVector
+from qiskit.circuit.library import get_standard_gate_name_mapping
+
+from qmc_qiskit.checks import Array
+from qmc_qiskit.circuits.lowering import exactly_unrolled
+from qmc_qiskit.circuits.members import side_by_side
+from qmc_qiskit.circuits.model_circuit import ModelCircuit
+from qmc_qiskit.circuits.unrolling import IGNORED
+
+# The names of a circuit's standard gates, with their qubits.
+Shape = tuple[tuple[str, tuple[int, ...]], ...]
+_STANDARD = get_standard_gate_name_mapping()
+
+
+class Preparation(NamedTuple):
+    """A bound circuit as its shape, the angles of its gates and its global phase."""
+
+    n_qubits: int
+    shape: Shape
+    angles: list[float]
+    phase: float
+
+    @classmethod
+    def of(cls, circuit: QuantumCircuit) -> Self:
+        """Keep standard gates as they are written, and unroll a circuit that holds anything else.
+
+        Raises:
+            ValueError: It has a parameter or a measurement, or is not unitary.
+        """
+        if circuit.num_parameters:
+            names = ", ".join(parameter.name for parameter in circuit.parameters[:5])
+            raise ValueError(f"It has unbound parameters ({names}). Use assign_parameters.")
+        if "measure" in circuit.count_ops():
+            raise ValueError("It has measurements. Use remove_final_measurements.")
+        steps = [step for step in circuit.data if step.name not in IGNORED]
+        if circuit.layout is not None or not all(step.is_standard_gate() for step in steps):
+            return cls.of(exactly_unrolled(circuit).to_qiskit())
+        index = {qubit: at for at, qubit in enumerate(circuit.qubits)}
+        shape = tuple((step.name, tuple(index[q] for q in step.qubits)) for step in steps)
+        angles = [float(angle) for step in steps for angle in step.params]
+        if not np.isfinite(angles).all():
+            raise ValueError("It has an angle that is NaN or infinite.")
+        return cls(circuit.num_qubits, shape, angles, float(circuit.global_phase))
+
+
+class Preparations(NamedTuple):
+    """N circuits of one width.
+
+    Attributes:
+        shapes: The distinct shapes, in the order in which they first occur.
+        table: Shape (N, 1 + P). The index of each row's shape, its angles, and zeros after them.
+        phases: Shape (N,). Their global phases.
+    """
+
+    n_qubits: int
+    shapes: tuple[Shape, ...]
+    table: Array
+    phases: Array
+
+    @classmethod
+    def of(cls, rows: Sequence[Preparation]) -> Self:
+        numbers = {shape: at for at, shape in enumerate(dict.fromkeys(row.shape for row in rows))}
+        table = np.zeros((len(rows), 1 + max(len(row.angles) for row in rows)))
+        for own, row in zip(table, rows, strict=True):
+            own[: 1 + len(row.angles)] = numbers[row.shape], *row.angles
+        return cls(rows[0].n_qubits, tuple(numbers), table, np.array([row.phase for row in rows]))
+
+    def before(self, circuit: ModelCircuit) -> tuple[ModelCircuit, Array]:
+        """What runs these rows in place of a circuit's loading, and one member's inputs for it."""
+        counts = np.bincount(self.table[:, 0].astype(int), minlength=len(self.shapes)).tolist()
+        qubits = circuit.member.amplitudes[0].qubits
+        built = _built(self.shapes, tuple(counts), qubits, circuit.member.ansatz, circuit.n_members)
+        return built, self.table if isinstance(built, Shapes) else self.table[:, 1:].copy()
+
+    def each_shape(self) -> list[tuple[ModelCircuit, Array, Array]]:
+        """For each shape, its circuit alone, the numbers of its rows, and their inputs."""
+        blank = ModelCircuit(QuantumCircuit(self.n_qubits), inputs=[], weights=[])
+        circuits = [_prepared(shape, range(self.n_qubits), blank) for shape in self.shapes]
+        rows = [np.flatnonzero(self.table[:, 0] == at) for at in range(len(circuits))]
+        pairs = zip(circuits, rows, strict=True)
+        return [(one, own, self.table[own, 1 : 1 + one.n_inputs]) for one, own in pairs]
+
+
+class Shapes(ModelCircuit):
+    """One ansatz behind preparations of several shapes. A member's inputs are a row of their table.
+
+    Attributes:
+        circuits: The circuit of each shape.
+        counts: How many rows have it.
+    """
+
+    def __init__(self, circuits: Sequence[ModelCircuit], counts: Sequence[int]):
+        self.circuits, self.counts, first = circuits, counts, circuits[0]
+        self._ansatz, self.member, self.weights = first, first.member, first.weights
+        self.n_inputs = first.n_members + max(one.n_inputs for one in circuits)
+        self.amplitudes = ()
+
+    @property
+    def lowered(self) -> NoReturn:
+        self.refuse("This")
+
+    @property
+    def _identity(self) -> NoReturn:
+        self.refuse("This")
+
+    def refuse(self, what: str) -> NoReturn:
+        """Raise a `ValueError` for something that needs one circuit for all rows."""
+        raise ValueError(
+            f"{what} takes circuits of one shape, which differ only in their angles. These rows "
+            f"have {len(self.circuits)} shapes, of {', '.join(map(str, self.counts[:10]))} rows. "
+            "Pass the rows of each shape by themselves, or pass their Statevectors. predict and "
+            "measure take any shapes, and so does a fit on a simulator."
+        )
+
+    def split(self, X: Array) -> list[tuple[int, Array, Array]]:
+        """For each shape among (N, D) inputs: its index, its rows, and its circuit's inputs."""
+        by_member, parts = X.reshape(len(X), self.n_members, -1), []
+        for index in np.unique(X[:, 0]).astype(int).tolist():
+            rows, width = np.flatnonzero(X[:, 0] == index), self.circuits[index].member.n_inputs
+            inputs = by_member[rows, :, 1 : 1 + width].reshape(len(rows), self.n_members * width)
+            parts.append((index, rows, np.ascontiguousarray(inputs)))
+        return parts
+
+
+@functools.lru_cache(maxsize=8)
+def _built(
+    shapes: tuple[Shape, ...],
+    counts: tuple[int, ...],
+    qubits: tuple[int, ...],
+    ansatz: ModelCircuit,
+    n_members: int,
+) -> ModelCircuit:
+    """Equal rows get the very same circuit, and so keep what was transpiled for it."""
+    circuits = [side_by_side(_prepared(shape, qubits, ansatz), n_members) for shape in shapes]
+    return circuits[0] if len(circuits) == 1 else Shapes(circuits, counts)
+
+
+def _prepared(shape: Shape, qubits: Sequence[int], ansatz: ModelCircuit) -> ModelCircuit:
+    """A shape's gates on these qubits, and then the ansatz."""
+    inputs = ParameterVector("preparation", sum(len(_STANDARD[name].params) for name, _ in shape))
+    circuit, free = QuantumCircuit(ansatz.n_qubits), iter(inputs)
+    for name, own in shape:
+        gate = _STANDARD[name]
+        if gate.params:
+            gate = gate.base_class(*(next(free) for _ in gate.params))
+        circuit.append(gate, [qubits[q] for q in own], copy=False)
+    circuit.compose(ansatz.on_own_qubits(), inplace=True)
+    return ModelCircuit(circuit, inputs=inputs, weights=ansatz.weights)

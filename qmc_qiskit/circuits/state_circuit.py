@@ -1,0 +1,66 @@
+"""The circuit of amplitude encoding: a row is the state of the lowest qubits of an ansatz."""
+
+from functools import cached_property
+
+from qiskit import QuantumCircuit
+from qiskit.circuit import Parameter, ParameterVector
+
+from qmc_qiskit.circuits.amplitudes import Amplitudes, amplitude_qubits
+from qmc_qiskit.circuits.model_circuit import ModelCircuit
+from qmc_qiskit.circuits.raw_features import RawFeatures
+from qmc_qiskit.circuits.reuploading import Entanglement, reuploading_circuit
+
+BUILT_IN_NAME = "amplitude encoding"
+
+
+class StateCircuit(ModelCircuit):
+    """An ansatz behind a loaded state. Its 2^k inputs become parameters only if gates need them.
+
+    Args:
+        ansatz: A circuit without inputs, or several members of one.
+        n_features: How many amplitudes a row has. Zeros fill them up to a power of two.
+
+    Raises:
+        ValueError: There is only one feature, or there are too few qubits.
+    """
+
+    def __init__(self, ansatz: ModelCircuit, n_features: int):
+        n_loaded, width = amplitude_qubits(n_features), ansatz.member.n_qubits
+        if not n_loaded:
+            raise ValueError(
+                "Amplitude encoding keeps only ratios, so it needs more than 1 feature."
+            )
+        if width < n_loaded:
+            raise ValueError(
+                f"Amplitude encoding of {n_features} features needs at least {n_loaded} qubits, "
+                f"got n_qubits={width}."
+            )
+        self._ansatz, self.weights, self.arguments = ansatz, ansatz.weights, None
+        self.n_inputs = ansatz.n_members << n_loaded
+        self.amplitudes = tuple(
+            Amplitudes.in_order(range(m * width, m * width + n_loaded), m << n_loaded)
+            for m in range(ansatz.n_members)
+        )
+        self.member = self if ansatz.member is ansatz else StateCircuit(ansatz.member, n_features)
+
+    @cached_property
+    def inputs(self) -> tuple[Parameter, ...]:  # type: ignore[override]
+        taken = {weight.name.partition("[")[0] for weight in self.weights}
+        return tuple(ParameterVector("amplitude" if "x" in taken else "x", self.n_inputs))
+
+    @cached_property
+    def _circuit(self) -> QuantumCircuit:
+        circuit = QuantumCircuit(self.n_qubits, name=self.ansatz.circuit.name)
+        for loaded in self.amplitudes:
+            circuit.append(RawFeatures([self.inputs[j] for j in loaded.columns]), loaded.qubits)
+        return circuit.compose(self.ansatz.on_own_qubits(), copy=False)
+
+
+def built_in_ansatz(n_qubits: int, n_layers: int, entanglement: Entanglement) -> ModelCircuit:
+    """The paper's layers without their uploads."""
+    layers = reuploading_circuit(n_qubits, n_layers, entanglement=entanglement)
+    circuit, uploaded = QuantumCircuit(n_qubits, name=BUILT_IN_NAME), set(layers.inputs)
+    for step in layers.circuit.data:
+        if uploaded.isdisjoint(step.params):
+            circuit.append(step)
+    return ModelCircuit(circuit, inputs=[], weights=layers.weights)

@@ -1,0 +1,156 @@
+"""Rows that are quantum states: complex amplitudes, `Statevector`s or circuits."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from qiskit import QuantumCircuit
+from qiskit.quantum_info import Statevector
+from qiskit.quantum_info.states.quantum_state import QuantumState
+
+from qmc_qiskit import checks
+from qmc_qiskit.checks import Array
+from qmc_qiskit.circuits.amplitudes import (
+    Amplitudes,
+    amplitude_qubits,
+    refuse_zero_rows,
+    squared_norms,
+)
+from qmc_qiskit.circuits.loading import Loader
+from qmc_qiskit.circuits.preparations import Preparation, Preparations
+from qmc_qiskit.model import QuantumModel
+from qmc_qiskit.observables import PauliSet
+from qmc_qiskit.records import identity
+
+# A model keeps a few numbers for each amplitude.
+MAX_QUBITS = 24
+_OBJECTS = QuantumCircuit, QuantumState
+
+
+@dataclass(frozen=True, eq=False)
+class States:
+    """N checked states of one width, given as (N, m) amplitudes or as circuits."""
+
+    given: Array | Preparations
+
+    @property
+    def n_features(self) -> int:
+        given = self.given
+        return 1 << given.n_qubits if isinstance(given, Preparations) else given.shape[1]
+
+    @cached_property
+    def amplitudes(self) -> Array:
+        """Shape (N, m). They are real numbers if none has an imaginary part."""
+        vectors = _simulated(self.given) if isinstance(self.given, Preparations) else self.given
+        if vectors.dtype.kind == "c" and not (vectors[:, :64].imag.any() or vectors.imag.any()):
+            return np.ascontiguousarray(vectors.real)
+        return vectors
+
+    @property
+    def in_gates(self) -> Array | Preparations:
+        """What a device runs: the circuits if there are any, or else the amplitudes to load."""
+        return self.given if isinstance(self.given, Preparations) else self.amplitudes
+
+    @property
+    def identity(self) -> str:
+        given = self.given
+        return identity(*given) if isinstance(given, Preparations) else identity(given)
+
+    def take(self, rows: Array) -> "States":
+        if isinstance(given := self.given, Preparations):
+            return States(given._replace(table=given.table[rows], phases=given.phases[rows]))
+        return States(given[rows])
+
+
+def are_states(X: Any) -> bool:
+    """Whether rows hold a complex number, a state or a circuit."""
+    if isinstance(X, _OBJECTS):
+        return True
+    if hasattr(X, "columns"):
+        return any(getattr(dtype, "kind", "") == "c" for dtype in getattr(X, "dtypes", ()))
+    if isinstance(X, list | tuple) or (getattr(X, "dtype", None) == "O" and np.ndim(X) == 1):
+        return any(isinstance(row, _OBJECTS) or _is_complex(row) for row in X)
+    return getattr(getattr(X, "dtype", None), "kind", "") == "c"
+
+
+def checked_states(X: Any) -> States:
+    """Read rows that `are_states`.
+
+    Raises:
+        ValueError: For a row that is no state, or not of the first one's width. It names the row.
+    """
+    if isinstance(X, _OBJECTS):
+        raise ValueError(f"X must be a list of rows, got one {type(X).__name__}. Pass [X].")
+    if getattr(X, "ndim", 1) != 1:
+        return States(_checked_vectors(np.asarray(X, complex, order="C")))
+    rows = [_row(number, row) for number, row in enumerate(X)]
+    widths = [1 << row.n_qubits if isinstance(row, Preparation) else len(row) for row in rows]
+    if len(other := np.flatnonzero(np.not_equal(widths, widths[0]))):
+        raise ValueError(
+            f"Row {other[0]} (counting from 0) has {_width(widths[other[0]])}, and row 0 has "
+            f"{_width(widths[0])}. All states must have one width."
+        )
+    if widths[0] > 1 << MAX_QUBITS:
+        raise ValueError(f"A state may have at most {MAX_QUBITS} qubits, got {_width(widths[0])}.")
+    if not any(isinstance(row, Preparation) for row in rows):
+        return States(_checked_vectors(np.array(rows)))
+    if any(isinstance(row, np.ndarray) for row in rows):
+        _checked_vectors(
+            np.array([r if isinstance(r, np.ndarray) else np.ones(widths[0]) for r in rows])
+        )
+    return States(Preparations.of([_loading(r) if isinstance(r, np.ndarray) else r for r in rows]))
+
+
+def _is_complex(row: Any) -> bool:
+    if isinstance(row, list | tuple):
+        return complex in map(type, row) or np.complex128 in map(type, row)
+    return isinstance(row, complex) or getattr(getattr(row, "dtype", None), "kind", "") == "c"
+
+
+def _row(number: int, row: Any) -> Any:
+    """A row's `Preparation`, or its amplitudes."""
+    try:
+        if isinstance(row, QuantumCircuit):
+            return Preparation.of(row)
+        if isinstance(row, QuantumState) and not (isinstance(row, Statevector) and row.num_qubits):
+            raise ValueError(f"It is a {type(row).__name__}, and no Statevector of qubits.")
+        if (vector := np.asarray(row, complex)).ndim != 1:
+            raise ValueError(f"It has shape {vector.shape}. X needs a vector for each row.")
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"Row {number} (counting from 0) is no state. {error}") from None
+    return vector
+
+
+def _checked_vectors(vectors: Array) -> Array:
+    if vectors.ndim != 2 or not vectors.size:
+        raise ValueError(f"X must have shape (N, amplitudes), got {vectors.shape}.")
+    suspects = np.flatnonzero(~np.isfinite(squared_norms(vectors)))
+    if len(bad := suspects[~np.isfinite(vectors[suspects]).all(axis=1)]):
+        raise ValueError(
+            f"Row {bad[0]} (counting from 0) has an amplitude that is NaN or infinite."
+        )
+    refuse_zero_rows(vectors)
+    return vectors
+
+
+def _width(n_amplitudes: int) -> str:
+    n_qubits = amplitude_qubits(n_amplitudes)
+    return f"{n_qubits} qubits" if n_amplitudes == 1 << n_qubits else f"{n_amplitudes} amplitudes"
+
+
+def _loading(vector: Array) -> Preparation:
+    """Among circuits, a row of amplitudes is the circuit that loads them."""
+    loaded = Amplitudes.in_order(range(amplitude_qubits(len(vector))))
+    loader = Loader("loading", loaded, phases=bool(vector.imag.any()))
+    return Preparation.of(loader.circuit().assign_parameters(loader(vector[None])[0]))
+
+
+def _simulated(rows: Preparations) -> Array:
+    what = f"{len(rows.table):,} states of {rows.n_qubits} qubits"
+    checks.fits_in_memory(len(rows.table) * 32 << rows.n_qubits, what, "Use fewer rows or qubits.")
+    vectors = np.empty((len(rows.table), 1 << rows.n_qubits), complex)
+    unread = PauliSet(["Z" * rows.n_qubits, "X" * rows.n_qubits])
+    for circuit, own, inputs in rows.each_shape():
+        vectors[own] = QuantumModel(circuit, unread, backend="native").states(inputs, [])
+    return vectors * np.exp(1j * rows.phases)[:, None]

@@ -1,0 +1,131 @@
+"""Rows that are circuits of several shapes. Each shape runs as a circuit and a call of its own."""
+
+import contextlib
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from operator import add
+
+import numpy as np
+
+from qmc_qiskit.backends import Call, Estimate, Evaluation, Opened, Request, Work
+from qmc_qiskit.backends.experiments import Region
+from qmc_qiskit.backends.provenance import Receipt, Setup
+from qmc_qiskit.checks import Array
+from qmc_qiskit.circuits.preparations import Shapes
+from qmc_qiskit.losses import Loss, weighted_loss
+from qmc_qiskit.model.copies import screened
+from qmc_qiskit.model.evaluator import Evaluator, Gradients
+from qmc_qiskit.model.execution import Execution
+from qmc_qiskit.observables import ObservableSet
+
+
+class ByShape(Evaluator):
+    """An evaluator for each shape. What differs between them is told for the longest circuit.
+
+    The shapes lie on different qubits, so there is no one layout, and no copy spans all rows.
+    """
+
+    circuit: Shapes
+
+    def __init__(
+        self,
+        circuit: Shapes,
+        observables: ObservableSet,
+        execution: Execution,
+        earlier: Evaluator | None = None,
+        *,
+        holds_weights: bool = False,
+    ):
+        before = earlier._parts if isinstance(earlier, ByShape) else [None] * len(circuit.circuits)
+        self._parts: list[Evaluator] = [
+            Evaluator(one, observables, execution, own, holds_weights=holds_weights)
+            for one, own in zip(circuit.circuits, before, strict=True)
+        ]
+        self._longest = max(self._parts, key=lambda part: len(part.circuit.lowered.gates))
+        super().__init__(self._longest.circuit, observables, execution, self._longest)
+        self.circuit = circuit
+
+    @property
+    def layout(self) -> None:
+        return None
+
+    @property
+    def regions(self) -> tuple[Region, ...]:
+        return ()
+
+    def estimate(self, workload: Sequence[Work]) -> Estimate:
+        costs = [part.estimate(self._share(at, workload)) for at, part in enumerate(self._parts)]
+        return reduce(add, sorted(costs, key=lambda cost: -(cost.two_qubit_gates or 0)))
+
+    @contextlib.contextmanager
+    def call(self, call: Call) -> Iterator[Opened]:
+        """Open the calls of all shapes, so that the budget holds all before a job is sent."""
+        if self.backend.billed and (call.trains or getattr(self.backend, "mode", "") == "session"):
+            self.circuit.refuse("A paid fit" if call.trains else "A session")
+        if call.trains:
+            yield Opened(call.seed, self.runner)
+            return
+        with contextlib.ExitStack() as stack:
+            opened: list[Opened] = []
+            for at, _, inputs in self.circuit.split(call.inputs):
+                part, seed = self._parts[at], opened[0].seed if opened else call.seed
+                given = {**call.given, "circuit": part.circuit}
+                own = Call(
+                    self._share(at, call.workload), seed, inputs, call.weights, given, call.recipe
+                )
+                opened.append(stack.enter_context(part.call(own)))
+            yield _AllOpened(opened[0].seed, self.runner, opened)
+
+    def evaluate(
+        self, X: Array, weights: Array, request: Request, rng: np.random.Generator
+    ) -> Evaluation:
+        results, numbers = [], []
+        for at, rows, inputs in self.circuit.split(X):
+            part = self._parts[at]
+            result = part.evaluate(inputs, weights, request, rng)
+            results.append(screened(result, part.regions, self.observables)[0].pooled())
+            numbers.append(rows)
+        whole = Evaluation.stack(results, outcomes=request.outcomes)
+        whole.simulator = results[0].simulator
+        return whole.take(np.argsort(np.concatenate(numbers)))
+
+    def differentiate(
+        self,
+        X: Array,
+        y: Array,
+        shares: Array,
+        weights: Array,
+        loss: Loss,
+        request: Request,
+        rng: np.random.Generator,
+    ) -> Gradients:
+        values, held = np.empty((len(X), self.observables.n_classes)), []
+        for at, rows, inputs in self.circuit.split(X):
+            values[rows], pull_back = self._parts[at].vjp(inputs, weights, request, rng)
+            held.append((rows, pull_back))
+        total, cotangent = weighted_loss(loss, values, y, shares, adjoint=False)
+        by_weight = np.sum([pull_back(cotangent[rows])[0] for rows, pull_back in held], axis=0)
+        return Gradients(total, by_weight, None, values)
+
+    def _share(self, at: int, workload: Sequence[Work]) -> list[Work]:
+        """One shape's part of a workload. Of a batch it has its share of all rows, rounded up."""
+        count, total = self.circuit.counts[at], sum(self.circuit.counts)
+        return [work._replace(n_rows=math.ceil(work.n_rows * count / total)) for work in workload]
+
+
+@dataclass(frozen=True)
+class _AllOpened(Opened):
+    parts: Sequence[Opened]
+
+    @property
+    def setup(self) -> Setup:
+        return next((one for one in self.parts if one.runner is self.runner), self.parts[0]).setup
+
+    @property
+    def receipt(self) -> Receipt:
+        receipts = [part.receipt for part in self.parts]
+        charges = [one.charge for one in receipts if one.charge is not None]
+        charge = sum(charges) if len(charges) == len(receipts) else None
+        return Receipt(min(one.time for one in receipts), charge)

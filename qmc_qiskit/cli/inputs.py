@@ -1,11 +1,13 @@
-"""What `predict` takes from a table: features, columns to keep, and labels to score against."""
+"""What `predict` takes from a file: features, columns to keep, and labels to score against."""
 
 from collections.abc import Sequence
 from typing import Any
 
+from qmc_qiskit.checks import Array
 from qmc_qiskit.classifier import QuantumClassifier
 from qmc_qiskit.cli.output import Sheet
 from qmc_qiskit.cli.reporting import say
+from qmc_qiskit.config.arrays import ArrayFile
 from qmc_qiskit.tables.selection import prediction_rows
 from qmc_qiskit.tables.spellings import UNCALCULATED_CELL
 from qmc_qiskit.tables.table import Table
@@ -34,6 +36,28 @@ def table_inputs(
         table = table.without(spare)
     X = prediction_rows(table, names, clf.n_features_in_, clf.column_kinds_)
     return (X.to_numpy() if names is None else X), sheet
+
+
+def array_inputs(
+    file: ArrayFile, clf: QuantumClassifier, keep: Sequence[str], target: str | None
+) -> tuple[Array, Sheet]:
+    """The rows of a NumPy file, and what the output takes from its other arrays.
+
+    Raises:
+        ValueError: The rows or an array to keep are missing or have the wrong shape.
+    """
+    X, labels = file.rows(), None
+    kept = {name: file.column(name, len(X)).astype(str).tolist() for name in keep}
+    if target is None:
+        target = clf.target_ if clf.target_ in file.arrays else "y" if "y" in file.arrays else None
+    if target is None and clf.target_ is None and file.evident_target not in keep:
+        target = file.evident_target
+    try:
+        if target is not None:
+            labels = file.labels(target, len(X)).astype(str).tolist()
+    except (ValueError, OSError) as error:
+        say(f"Warning: there will be no score. {error}")
+    return X, Sheet(kept, None, labels)
 
 
 def _texts(table: Table, name: str) -> list[str]:

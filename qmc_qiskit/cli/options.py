@@ -46,7 +46,11 @@ SheetName = Annotated[
     str | None, Option(help="A workbook's sheet, if not the first visible.", rich_help_panel=_TABLE)
 ]
 Encoding = Annotated[
-    str | None, Option(help="The text encoding, if it is not UTF-8.", rich_help_panel=_TABLE)
+    str | None,
+    Option(
+        help="The text encoding, if it is not UTF-8. To train on a NumPy file, the circuit's.",
+        rich_help_panel=_TABLE,
+    ),
 ]
 SkipRows = Annotated[
     int | None, Option(help="The number of lines above the header.", rich_help_panel=_TABLE)

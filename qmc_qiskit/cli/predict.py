@@ -13,7 +13,7 @@ from qmc_qiskit.cli.reporting import say
 
 def predict(
     model: Annotated[Path, Argument(help="A saved model.")],
-    data: Annotated[Path, Argument(help="A table with the model's columns, or an image folder.")],
+    data: Annotated[Path, Argument(help="A table, a NumPy file or an image folder.")],
     keep: Annotated[
         list[str] | None, Option(metavar="COLUMN", help="A column to copy into the output.")
     ] = None,
@@ -51,7 +51,8 @@ def predict(
     """Label each row, and write the results as CSV to standard output."""
     from qmc_qiskit.classifier import QuantumClassifier
     from qmc_qiskit.classifier.estimator import submit_with_notes
-    from qmc_qiskit.cli.inputs import table_inputs
+    from qmc_qiskit.cli.inputs import array_inputs, table_inputs
+    from qmc_qiskit.config.arrays import ArrayFile, is_array_file
     from qmc_qiskit.tables.reading import is_table, read_table
 
     if quote and (dry_run or no_wait):
@@ -66,7 +67,14 @@ def predict(
             "With --no-wait there is no result to --save yet. Add that to jobs --collect ID."
         )
     clf: QuantumClassifier
-    if not is_table(data):
+    dialect = given(sep=sep, decimal=decimal, encoding=encoding, skip_rows=skip_rows)
+    dialect |= given(header=header, thousands=thousands, sheet=sheet)
+    if is_array_file(data):
+        if dialect:
+            raise ValueError(f"--{next(iter(dialect)).replace('_', '-')} applies only to tables.")
+        clf = QuantumClassifier.load(model)
+        X, output = array_inputs(ArrayFile.read(data), clf, keep or (), target)
+    elif not is_table(data):
         from qmc_qiskit.datasets.images import image_files, read_images
         from qmc_qiskit.interop import ImageClassifier
 
@@ -78,9 +86,7 @@ def predict(
         X = read_images(files, images.image_size_)
     else:
         clf = QuantumClassifier.load(model)
-        dialect = given(sep=sep, decimal=decimal, encoding=encoding, skip_rows=skip_rows)
-        table = read_table(data, header=header, thousands=thousands, sheet=sheet, **dialect)
-        X, output = table_inputs(table, clf, keep or (), target)
+        X, output = table_inputs(read_table(data, **dialect), clf, keep or (), target)
     clf.set_params(random_state=seed, **given(backend=backend, shots=shots, mitigation=mitigation))
     placed = options.with_placing(clf.backend, copies, layout)
     clf.set_params(backend=options.with_repeat(placed, repeat))

@@ -53,6 +53,8 @@ def print_scores(splits: Sequence[Split], results: Sequence[Measurement]) -> tup
     print(f"  {'circuit':<17}{score_line(y, predicted, classes)}")
     for name in BASELINES:
         print(f"  {name + ' baseline':<17}{score_line(y, baseline_labels(name, splits), classes)}")
+    if splits[0].test.are_states:
+        print("The baselines read the states' exact one- and two-qubit Pauli values.")
     if repaired := Repairs.joined([(len(r.labels), r.repairs) for r in results]).describe():
         print(f"Of these, {repaired}")
     counts = metrics.confusion_matrix(y, predicted, labels=classes)
@@ -72,7 +74,7 @@ def write_plots(
     drawings = {"training": lambda ax: plots.training_curves(clf, ax=ax)}
     if labels is not None:
         drawings["confusion"] = lambda ax: plots.confusion_matrix(*labels, ax)
-    if clf.n_features_in_ == 2:
+    if clf.n_features_in_ == 2 and not rows.are_states:
         drawings["regions"] = lambda ax: plots.decision_regions(clf, *rows, ax=ax)
     for name, draw in drawings.items():
         figure = Figure((5.5, 4.2), layout="constrained")

@@ -18,10 +18,12 @@ if TYPE_CHECKING:
 
 def train(
     source: Annotated[
-        Path, Argument(help="A TOML config, a table, an image folder, or iris, wine or digits.")
+        Path, Argument(help="A config, table, NumPy file or image folder, or a name such as iris.")
     ],
     out: Annotated[Path | None, Option(help="The model file to write.")] = None,
-    target: Annotated[str | None, Option(help="The column of labels.")] = None,
+    target: Annotated[
+        str | None, Option(help="The column or array of labels, or their .npy file.")
+    ] = None,
     ignore: Annotated[list[str] | None, Option(help="A column that is no feature.")] = None,
     keep_counter: Annotated[
         list[str] | None, Option(help="A column that looks like a row counter, but is a feature.")
@@ -105,10 +107,10 @@ def train(
         clf, chosen = fitter.fit(rows)
     except KeyboardInterrupt:
         if getattr(clf, "interrupted_", False):
-            clf.save(spare := out.with_suffix(".interrupted.qmc"), target=config.data.target)
+            clf.save(spare := out.with_suffix(".interrupted.qmc"), target=config.data.target_name)
             say(f"Saved the weights reached as {spare}.")
         raise typer.Exit(130) from None
-    clf.save(out, target=config.data.target)
+    clf.save(out, target=config.data.target_name)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # The report holds the user's names and labels, which the terminal may not have.
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -126,9 +128,12 @@ def train(
 
 def _config(source: Path, data: dict[str, Any], model: dict[str, Any]) -> "TrainConfig":
     """Options on the command line override the file."""
+    from qmc_qiskit.config.arrays import is_array_file
     from qmc_qiskit.config.data import NAMED_DATA
     from qmc_qiskit.config.schema import TrainConfig, read_toml, validated
 
+    if is_array_file(source) and "encoding" in data:  # It holds no text to decode.
+        model["encoding"] = data.pop("encoding")
     if source.suffix.lower() == ".toml":
         config = validated(TrainConfig, read_toml(source), source)
         replaced = {"folds"} if "test_size" in data else None

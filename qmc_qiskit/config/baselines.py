@@ -14,6 +14,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
 
 from qmc_qiskit.checks import Array
+from qmc_qiskit.config import local_paulis
 from qmc_qiskit.config.data import Data, Split
 
 BASELINES: dict[str, Callable[[], Any]] = {
@@ -22,6 +23,8 @@ BASELINES: dict[str, Callable[[], Any]] = {
 }
 # An SVC's time grows with the square of the rows.
 MAX_SVC_ROWS = 10_000
+# Few states are measured several times, to make about so many rows of noisy values.
+NOISY_ROWS = 1000
 
 
 def baseline_labels(name: str, splits: Sequence[Split]) -> Array:
@@ -34,6 +37,30 @@ def fit_forest(train: Data, seed: int) -> Callable[[Data], Array]:
     from sklearn.ensemble import RandomForestClassifier
 
     return _fitted(RandomForestClassifier(random_state=seed), train)
+
+
+def fit_local_paulis(
+    train: Data, total_shots: int | None = None, seed: int = 0
+) -> Callable[[Data], Array]:
+    """An SVC on states' one- and two-qubit Pauli values, as a function from rows to labels.
+
+    With `total_shots` for each state, it also trains on values with that noise. They are not
+    standardised, since that would raise pure noise to the size of the signal.
+    """
+    if not train.are_states:
+        raise ValueError("The task 'local_paulis' needs states, as rows of complex numbers.")
+    rng = np.random.default_rng(seed)
+
+    def values(X: Array) -> Array:
+        if total_shots is None:
+            return local_paulis.exact_values(X)
+        return local_paulis.measured_values(X, total_shots, rng)
+
+    rows = rng.permutation(len(train.y))[:MAX_SVC_ROWS]
+    if total_shots is not None:
+        rows = np.tile(rows, -(-NOISY_ROWS // len(rows)))
+    model = SVC(C=10).fit(values(train.X[rows]), train.y[rows])
+    return lambda data: np.asarray(model.predict(values(data.X)))
 
 
 def _predicted(name: str, train: Data, test: Data) -> Array:
@@ -58,7 +85,12 @@ def _fitted(estimator: Any, train: Data, max_rows: int | None = None) -> Callabl
 
 
 def _frame(data: Data) -> pd.DataFrame:
-    """Numbers, truth values and pixels as floats, and categories as text, in numbered columns."""
+    """Numbers, truth values and pixels as floats, and categories as text, in numbered columns.
+
+    States become their exact one- and two-qubit Pauli values, which ignore a global phase.
+    """
+    if data.are_states:
+        return pd.DataFrame(local_paulis.exact_values(data.X))
     if not isinstance(data.X, pd.DataFrame):
         return pd.DataFrame(np.reshape(data.X, (len(data.y), -1)), dtype=float)
     return pd.DataFrame(

@@ -13,6 +13,8 @@ from qmc_qiskit import checks, datasets
 from qmc_qiskit.checks import Array
 from qmc_qiskit.circuits.amplitudes import refuse_zero_rows
 from qmc_qiskit.classifier import QuantumClassifier
+from qmc_qiskit.classifier.states import checked_states
+from qmc_qiskit.config.arrays import ArrayFile, is_array_file
 from qmc_qiskit.config.schema import DataConfig
 from qmc_qiskit.tables.labels import refuse_lookalikes
 from qmc_qiskit.tables.reading import is_table, read_table
@@ -21,7 +23,7 @@ from qmc_qiskit.training.splitting import fold_numbers, held_out_counts, held_ou
 
 
 class Data(NamedTuple):
-    """A data frame or an array of features, or images of shape (N, size, size), with labels."""
+    """A data frame or an array of features or states, or images (N, size, size), with labels."""
 
     X: Any
     y: Array
@@ -32,6 +34,11 @@ class Data(NamedTuple):
         if not isinstance(self.X, pd.DataFrame):
             return True
         return self.X.select_dtypes("number").dropna().shape == self.X.shape
+
+    @property
+    def are_states(self) -> bool:
+        """Whether the rows are complex amplitudes."""
+        return isinstance(self.X, np.ndarray) and self.X.dtype.kind == "c"
 
     def splits(self, config: DataConfig, seed: int) -> list["Split"]:
         """A split for each of the config's folds or, without folds, the one of its test size."""
@@ -64,11 +71,13 @@ class Data(NamedTuple):
         return QuantumClassifier(**parameters)
 
     def check_for(self, clf: QuantumClassifier) -> None:
-        """Refuse a row of zeros that is to be loaded as amplitudes.
+        """Refuse a row that is to be loaded as amplitudes and is no state, such as zeros.
 
         After a split the row would have another number, or be found only after a paid fit.
         """
-        if clf.encoding == "amplitude" and self.X.ndim == 2 and self.is_numeric:
+        if self.are_states:
+            checked_states(self.X)
+        elif clf.encoding == "amplitude" and self.X.ndim == 2 and self.is_numeric:
             refuse_zero_rows(np.asarray(self.X))
 
 
@@ -95,6 +104,7 @@ NAMED_DATA: dict[str, Callable[..., tuple[Any, Array]]] = {
     "blobs8": datasets.blobs8,
     "tetrominoes": datasets.tetrominoes,
     "solar_cells": datasets.solar_cells,
+    "cluster_ising": datasets.cluster_ising,
 }
 
 
@@ -106,6 +116,8 @@ def load_data(config: DataConfig) -> Data:
     read: Callable[..., Any]
     if config.path is None:
         read = NAMED_DATA[checks.choice("data.name", config.name, NAMED_DATA)]
+    elif is_array_file(config.path):
+        read = _arrays
     else:
         read = _table if is_table(Path(config.path)) else _folder
     if unused := [key for key in options if key not in inspect.signature(read).parameters]:
@@ -118,9 +130,29 @@ def _folder(
 ) -> tuple[Array, Array]:
     images, y = datasets.read_image_folder(path, size)
     if not distinct_labels:
-        names, codes = np.unique(y, return_inverse=True)
-        refuse_lookalikes(names.tolist(), codes, path)
+        _refuse_lookalikes(y, path)
     return images, y
+
+
+def _arrays(
+    path: str, target: str | None = None, distinct_labels: bool = False
+) -> tuple[Array, Array]:
+    file = ArrayFile.read(path)
+    X = file.rows()
+    y = file.labels(target, len(X))
+    if y.dtype.kind == "f" and len(bad := np.flatnonzero(~np.isfinite(y) | (y != y.round()))):
+        raise ValueError(
+            f"Row {bad[0]} (counting from 0) of {path} has the label {y[bad[0]]}. A label is a "
+            "whole number or a text."
+        )
+    if y.dtype.kind == "U" and not distinct_labels:
+        _refuse_lookalikes(y, path)
+    return X, y
+
+
+def _refuse_lookalikes(y: Array, path: str) -> None:
+    names, codes = np.unique(y, return_inverse=True)
+    refuse_lookalikes(names.tolist(), codes, path)
 
 
 def _table(

@@ -11,6 +11,7 @@ import pydantic
 from qmc_qiskit import checks
 from qmc_qiskit.backends import Backend, resolve_backend
 from qmc_qiskit.classifier.settings import SETTINGS
+from qmc_qiskit.config.arrays import labels_lie_apart
 from qmc_qiskit.observables import ProjectorSet, name_or_set
 from qmc_qiskit.storage import PathLike
 
@@ -20,7 +21,7 @@ class Section(pydantic.BaseModel):
 
 
 class DataConfig(Section):
-    """`[data]`: a built-in `name`, or the `path` of a table or an image folder."""
+    """`[data]`: a built-in `name`, or the `path` of a table, NumPy file or image folder."""
 
     name: str | None = None
     path: str | None = None
@@ -40,13 +41,22 @@ class DataConfig(Section):
     size: int | None = None
     n_rows: int | None = None
     n_classes: int | None = None
+    n_spins: int | None = None
     imbalance: float | None = None
     spread: float | None = None
     seed: int | None = None
 
     def beside(self, config: Path) -> "DataConfig":
         """A relative path starts at the config file."""
-        return self.model_copy(update={"path": self.path and str(config.parent / self.path)})
+        files = {"path": self.path} | (
+            {"target": self.target} if labels_lie_apart(self.path) else {}
+        )
+        return self.model_copy(update={k: v and str(config.parent / v) for k, v in files.items()})
+
+    @property
+    def target_name(self) -> str | None:
+        """What a model remembers of `target`: a column or an array, but no file."""
+        return None if labels_lie_apart(self.path) else self.target
 
 
 # `[model]`: parameters of `QuantumClassifier`. Those left out keep its defaults.

@@ -34,6 +34,7 @@ _SECTIONS = ("data", "model", "plateau", "curves")
 # The tasks without a circuit, and the settings of the model that each of them uses.
 _CLASSICAL_SETTINGS = {
     "forest": (),
+    "local_paulis": (),
     "linear_head": (
         *("network", "network_learning_rate", "augment", "n_qubits", "angle_range"),
         *("feature_range", "learning_rate", "epochs", "batch_size"),
@@ -163,6 +164,8 @@ class Cell(NamedTuple):
         """The classifier's settings, with automatic ones as they come out on the cell's rows."""
         clf, (n_rows, *shape) = source.data.classifier(self.parameters()), self.shape(source)
         settings = Settings.of(clf)
+        if source.data.are_states and settings.is_auto("encoding"):
+            settings |= {"encoding": "amplitude"}
         if self.config.task == "plateau":  # It trains nothing, so its depth ignores the rows.
             n_rows = 1
         with contextlib.suppress(ValueError):  # The cell fails with this error when it runs.

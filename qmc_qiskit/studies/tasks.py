@@ -14,7 +14,7 @@ from qmc_qiskit import checks
 from qmc_qiskit.backends import Device
 from qmc_qiskit.checks import Array
 from qmc_qiskit.classifier import QuantumClassifier
-from qmc_qiskit.config.baselines import baseline_labels, fit_forest
+from qmc_qiskit.config.baselines import baseline_labels, fit_forest, fit_local_paulis
 from qmc_qiskit.config.data import Data, Split
 from qmc_qiskit.config.schema import classifier_parameters, described_backend
 from qmc_qiskit.diagnostics import neural_collapse, plateau_scan
@@ -22,6 +22,7 @@ from qmc_qiskit.encoding import Scaling
 from qmc_qiskit.losses import resolve_loss
 from qmc_qiskit.shots import shot_curves
 from qmc_qiskit.studies.grid import Cell, CellConfig, Source
+from qmc_qiskit.training.intervals import share_score
 
 TableRow = dict[str, Any]
 # Each split of a cell, with the classifier that was fitted on its training rows.
@@ -173,6 +174,25 @@ def _forest(cell: Cell, train: Data) -> Callable[[Data], Array]:
     return fit_forest(train, cell.seed)
 
 
+def _local_paulis(cell: Cell, data: Data) -> list[TableRow]:
+    """A classical model of states: its scores on exact values, or its curve over `total_shots`."""
+    curves, rows = cell.config.curves, []
+    if not curves.total_shots:
+        return _classical(lambda _, train: fit_local_paulis(train), cell, data)
+    for number, (train, test) in enumerate(data.splits(cell.config.data, cell.seed), 1):
+        for shots in sorted(set(curves.total_shots)):
+            predict = fit_local_paulis(train, shots, cell.seed)
+            runs = [predict(test) for _ in range(curves.repeats or 1)]
+            accuracy = share_score(np.mean([run == test.y for run in runs]), len(test.y))
+            rows.append(
+                ({"fold": number} if cell.config.data.folds else {})
+                | {"noise": "ideal", "total_shots": shots}
+                | dict(zip(("accuracy", "accuracy_low", "accuracy_high"), accuracy, strict=True))
+                | {"macro_f1": np.mean([f1_score(test.y, run, average="macro") for run in runs])}
+            )
+    return rows
+
+
 def _linear_head(cell: Cell, train: Data) -> Callable[[Data], Array]:
     if train.X.ndim != 3:
         raise ValueError("The task 'linear_head' needs images.")
@@ -184,8 +204,8 @@ def _linear_head(cell: Cell, train: Data) -> Callable[[Data], Array]:
 
 
 def _plateau(cell: Cell, data: Data) -> list[TableRow]:
-    if not data.is_numeric:
-        raise ValueError("The task 'plateau' needs a table of numbers without gaps.")
+    if not data.is_numeric or data.are_states:
+        raise ValueError("The task 'plateau' needs a table of real numbers without gaps.")
     settings, X = cell.resolved(Source.of(data)), np.asarray(data.X, dtype=float)
     table = plateau_scan(
         Scaling.fit(X, settings["angle_range"], settings["feature_range"], standardise=False)(X),
@@ -220,6 +240,8 @@ def check_task(config: CellConfig) -> None:
     for name in config.measure:
         checks.choice("measure", name, MEASURES)
     owners = {"measure": "train", "device": "curves", "curves": "curves", "plateau": "plateau"}
+    if task == "local_paulis" and config.curves.total_shots and not config.curves.qpu_seconds:
+        del owners["curves"]
     unused = [
         key for key in config.model_dump(exclude_defaults=True) if owners.get(key, task) != task
     ]
@@ -239,5 +261,6 @@ TASKS: dict[str, Callable[[Cell, Data], list[TableRow]]] = {
     "curves": _curves,
     "plateau": _plateau,
     "forest": functools.partial(_classical, _forest),
+    "local_paulis": _local_paulis,
     "linear_head": functools.partial(_classical, _linear_head),
 }

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from qmc_qiskit.config.baselines import BASELINES, baseline_labels
+from qmc_qiskit.config.baselines import BASELINES, baseline_labels, fit_local_paulis
 from qmc_qiskit.config.data import Data, Split
 
 
@@ -28,3 +28,11 @@ def test_only_the_svc_separates_a_ring_from_its_centre():
     split = Data(X, np.hypot(*X.T) > 1.2).split(0.3, 0)
     svc, linear = (np.mean(baseline_labels(name, [split]) == split.test.y) for name in BASELINES)
     assert linear < 0.7 < 0.9 < svc
+
+
+def test_local_paulis_tell_states_once_a_shot_reaches_their_basis():
+    # |+i> and |-i> differ only in Y, which the second shot reads.
+    data = Data(np.tile([[1, 1j], [1, -1j]], (200, 1)), np.tile(["plus", "minus"], 200))
+    one, two, exact = (np.mean(fit_local_paulis(data, n)(data) == data.y) for n in (1, 2, None))
+    assert one < 0.6
+    assert two == exact == 1

@@ -40,6 +40,7 @@ OPTIONS = {
     "data.size": ({"data": {"path": "images", "size": 16}}, 20, True),
     "data.n_rows": (BLOBS, 44, True),
     "data.n_classes": ({"data": {"name": "tetrominoes", "n_rows": 40}}, 2, True),
+    "data.n_spins": ({"data": {"name": "cluster_ising", "n_rows": 12, "n_spins": 4}}, 6, True),
     "data.imbalance": (BLOBS, 0.5, True),
     "data.spread": (BLOBS, 0.123, True),
     "data.seed": (BLOBS, 7, True),

@@ -1,0 +1,107 @@
+import io
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import cli
+
+from qmc_qiskit import QuantumClassifier
+from qmc_qiskit.config.arrays import ArrayFile
+from qmc_qiskit.model import Measurement
+from qmc_qiskit.studies import run_study
+
+pytestmark = pytest.mark.usefixtures("isolated")
+
+# |+i> and |-i>, each row under a global phase of its own.
+X = np.tile([[1, 1j], [1, -1j]], (8, 1)) * np.exp(1j * np.arange(16))[:, None]
+Y = np.tile(["plus", "minus"], 8)
+
+
+def train(source, *options):
+    return cli("train", source, "--backend", "native", "--epochs", 40, "--out", "m.qmc", *options)
+
+
+def test_states_are_trained_scored_and_predicted():
+    np.savez_compressed("d.npz", X=X, y=Y, id=np.arange(16))
+    report = train("d.npz", "--plots", "plots").stdout
+    assert "amplitude encoding" in report
+    assert "Pauli values" in report
+    assert report.count("accuracy 1.0") == 3
+    result = cli("predict", "m.qmc", "d.npz", "--keep", "id", "--shots", 256, "--save", "run.qmc")
+    frame = pd.read_csv(io.StringIO(result.stdout))
+    assert frame[["id", "prediction"]].to_numpy().tolist() == [[*row] for row in enumerate(Y)]
+    assert "Scored 16 of 16" in result.stderr
+    assert Measurement.load("run.qmc").labels.tolist() == Y.tolist()
+
+
+def test_rows_and_labels_in_two_files_beside_a_config():
+    Path("in").mkdir()
+    np.save("in/X.npy", X)
+    np.save("in/y.npy", Y.astype("S"))
+    Path("in/c.toml").write_text('[data]\npath = "X.npy"\ntarget = "y.npy"')
+    assert train("in/c.toml").exit_code == 0
+    assert QuantumClassifier.load("m.qmc").target_ is None
+    assert cli("predict", "m.qmc", "in/X.npy").stderr.count("core") == 0
+    assert "Scored 16" in cli("predict", "m.qmc", "in/X.npy", "--target", "in/y.npy").stderr
+    assert "--target LABELS.npy" in train("in/X.npy").stderr
+
+
+def test_arrays_of_other_names():
+    np.savez("d.npz", X.real, Y)
+    assert "angle encoding" in train("d.npz").stdout
+    assert "amplitude encoding" in train("d.npz", "--encoding", "amplitude").stdout
+    np.savez("d.npz", states=X, phase=Y, run=np.arange(16))
+    assert "'states' (16, 2), 'phase' (16,), 'run' (16,)" in train("d.npz").stderr
+    assert train("d.npz", "--target", "phase").exit_code == 0
+    assert "Scored 16" in cli("predict", "m.qmc", "d.npz").stderr
+
+
+@pytest.mark.parametrize("dtype", ["<f4", ">f8", ">c16", "<c8", ">i2", "?"])
+def test_every_number_type_in_fortran_order(dtype):
+    rows = [[1, 0, 1], [0, 0, 1]]
+    np.savez("d.npz", X=np.array(rows, dtype, order="F"), y=np.array([[3], [4]], ">i4"))
+    file = ArrayFile.read("d.npz")
+    assert file.rows().tolist() == rows
+    assert file.rows().dtype == (complex if "c" in dtype else float)
+    assert file.labels(None, 2).tolist() == [3, 4]
+
+
+@pytest.mark.parametrize(
+    ("arrays", "message"),
+    [
+        ({"X": X.astype(object)}, "Python objects"),
+        ({"X": X[:, 0]}, "got (16,)"),
+        ({"X": X[:, :, None]}, "got (16, 2, 1)"),
+        ({"X": X.astype(str)}, "must be numbers"),
+        ({"X": X * (np.arange(16) != 13)[:, None]}, "Row 13 "),
+        ({"y": Y[1:]}, "each of 16 rows"),
+        ({"y": np.r_[np.arange(15) % 2, np.nan]}, "Row 15 "),
+        ({"y": np.tile(["up", "Up"], 8)}, "'Up'"),
+    ],
+)
+def test_bad_arrays_are_refused_with_the_cause(arrays, message):
+    np.savez("d.npz", **{"X": X, "y": Y} | arrays)
+    result = train("d.npz")
+    assert result.exit_code == 1
+    assert message in result.stderr
+
+
+@pytest.mark.parametrize("save", [np.save, np.savez, np.savez_compressed])
+def test_a_file_that_was_cut_short(save):
+    save(path := Path("d.npy" if save is np.save else "d.npz"), X)
+    whole = path.read_bytes()
+    for length in range(0, len(whole), 7):
+        path.write_bytes(whole[:length])
+        with pytest.raises(ValueError, match=r"d\.np. is damaged"):
+            ArrayFile.read(path)
+
+
+def test_a_study_of_states_grows_by_a_seed():
+    np.savez("d.npz", X=X, y=Y)
+    for seeds in (1, 2):
+        Path("s.toml").write_text(
+            f'seeds = {seeds}\nmeasure = ["baseline", "collapse"]\n[data]\npath = "d.npz"\n'
+            '[model]\nbackend = "native"\nepochs = 40\n[grid]\ntask = ["train", "forest"]'
+        )
+        assert run_study("s.toml", jobs=1).table["test_f1"].tolist() == [1, 1] * seeds

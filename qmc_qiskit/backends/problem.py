@@ -58,6 +58,7 @@ class Call(NamedTuple):
         recipe: That of the fit, or of the fitted model whose weights it uses.
         trains: Whether it is a fit.
         skipped: The work before `workload`, which a checkpoint holds already.
+        beside: An open call that serves other rows of the same request, and whose device it takes.
     """
 
     workload: Sequence[Work]
@@ -68,6 +69,7 @@ class Call(NamedTuple):
     recipe: Recipe | None = None
     trains: bool = False
     skipped: Sequence[Work] = ()
+    beside: Any = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -141,7 +141,8 @@ def _placed(
 ) -> tuple[Site, Tracker]:
     """Find where a call runs. A new one is placed, and passes its cost through the budget."""
     if (earlier := record.placement) is None:
-        site = runner.fresh_site()
+        beside = wanted.call.beside
+        site = runner.fresh_site(beside and beside.site.device)
     else:
         doing = "Reusing a finished" if record.reused else "Going on with an unfinished"
         print(f"{doing} call on {earlier.device}.", file=sys.stderr)

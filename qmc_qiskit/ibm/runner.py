@@ -121,14 +121,16 @@ class RuntimeRunner(Runner):
         history = Journal(self._policy.journal).history(heading.backend)
         return replace(site.pricing, heading=replace(heading, history=history))
 
-    def fresh_site(self) -> Site:
-        """On the device that was chosen first, placed anew whenever its calibration has changed."""
+    def fresh_site(self, chosen: Any = None) -> Site:
+        """On the `chosen` device, or else its first. It is placed anew for a new calibration."""
         account, width = self._policy.account, self.problem.circuit.n_qubits
         known = self._site.device if self._site and self._site.connected else None
-        if known is None:
+        if (chosen := chosen or known) is None:
             device = account.find_device(self._device_name, width, terms_of=self._policy.terms)
         else:
-            device = account.find_device(known.name, width, known._instance)
+            device = account.find_device(chosen.name, width, chosen._instance)
+        if known is not None and (known.name, known._instance) != (device.name, device._instance):
+            known = None
         with as_backend_error(device.service, f"read the calibration of {device.name}"):
             properties = device.properties()
         if self._site is None or known is None or known.properties() != properties:

@@ -70,10 +70,13 @@ class ByShape(Evaluator):
         with contextlib.ExitStack() as stack:
             opened: list[Opened] = []
             for at, _, inputs in self.circuit.split(call.inputs):
-                part, seed = self._parts[at], opened[0].seed if opened else call.seed
-                given = {**call.given, "circuit": part.circuit}
-                own = Call(
-                    self._share(at, call.workload), seed, inputs, call.weights, given, call.recipe
+                part, first = self._parts[at], opened[0] if opened else None
+                own = call._replace(
+                    workload=self._share(at, call.workload),
+                    seed=(first or call).seed,
+                    inputs=inputs,
+                    given={**call.given, "circuit": part.circuit},
+                    beside=first,
                 )
                 opened.append(stack.enter_context(part.call(own)))
             yield _AllOpened(opened[0].seed, self.runner, opened)

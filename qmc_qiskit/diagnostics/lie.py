@@ -102,7 +102,7 @@ def lie_closure(circuit: ModelCircuit | QuantumCircuit) -> LieAlgebra:
     Clifford are refused, as are algebras above dimension 65,535 (all of 8 qubits).
 
     Args:
-        circuit: A circuit with parameters.
+        circuit: A circuit with parameters. Amplitudes that it loads count as its initial state.
 
     Returns:
         The algebra, split into its ideals.
@@ -112,10 +112,10 @@ def lie_closure(circuit: ModelCircuit | QuantumCircuit) -> LieAlgebra:
     """
     if isinstance(circuit, QuantumCircuit):
         circuit = ModelCircuit(circuit, inputs=[], weights=circuit.parameters)
-    n_qubits = circuit.n_qubits
-    if n_qubits > MAX_QUBITS or not len(circuit.lowered.gate_slots):
+    n_qubits, lowered = circuit.n_qubits, circuit.ansatz.lowered
+    if n_qubits > MAX_QUBITS or not len(lowered.gate_slots):
         raise ValueError(f"The circuit must have parameters, and at most {MAX_QUBITS} qubits.")
-    generators, frame = _generators(circuit.lowered)
+    generators, frame = _generators(lowered)
     linked = _anticommute(generators[:, None], generators, n_qubits)
     n_blocks, block_of = connected_components(linked)
     blocks = [_closure(generators[block_of == b], n_qubits) for b in range(n_blocks)]

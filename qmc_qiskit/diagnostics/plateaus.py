@@ -44,7 +44,8 @@ def loss_variance(
     Returns:
         `loss_variance` and `gradient_variance`, each also with `_low` and `_high`.
     """
-    X = checks.finite_array("X", X, (None, model.circuit.n_inputs))
+    shape = None, model.circuit.n_inputs
+    X = checks.finite_array("X", X, shape, or_complex=model.circuit.takes_states)
     y = checks.class_indices(y, len(X), model.observables.n_classes)
     draws = _draws(model.circuit.n_weights, n_draws, seed)
     if not gradient:

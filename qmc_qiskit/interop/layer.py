@@ -35,13 +35,18 @@ class QuantumLayer(torch.nn.Module):
         """Run the circuit on each row.
 
         Args:
-            inputs: Shape (..., D).
+            inputs: Shape (..., D). The amplitudes of a state may be complex.
 
         Returns:
             The observables' values, shape (..., K).
+
+        Raises:
+            ValueError: If complex inputs require a gradient, or are no amplitudes.
         """
         rows = inputs.reshape(-1, inputs.shape[-1])
-        if not rows.is_floating_point():
+        if rows.is_complex() and rows.requires_grad:
+            raise ValueError("Complex amplitudes have no gradient here. Pass inputs.detach().")
+        if not (rows.is_floating_point() or rows.is_complex()):
             rows = rows.to(self.weights.dtype)
         # Even without a backward pass this goes through autograd, which refuses forward-mode
         # tangents. A detached value would drop them, and so give a derivative of 0.
@@ -58,11 +63,11 @@ class _Values(torch.autograd.Function):
         ctx: Any, rows: torch.Tensor, weights: torch.Tensor, model: QuantumModel, recording: bool
     ) -> Any:
         if not (recording and any(ctx.needs_input_grad)):
-            return rows.new_tensor(model.expectations(_array(rows), _array(weights)))
+            return rows.real.new_tensor(model.expectations(_array(rows), _array(weights)))
         wanted = ctx.needs_input_grad[0]
         values, ctx.pull_back = model.vjp(_array(rows), _array(weights), inputs=wanted)
         ctx.save_for_backward(rows, weights)
-        return rows.new_tensor(values)
+        return rows.real.new_tensor(values)
 
     @staticmethod
     def backward(ctx: Any, cotangent: torch.Tensor) -> Any:
@@ -92,4 +97,5 @@ class _Gradients(torch.autograd.Function):
 
 
 def _array(tensor: torch.Tensor) -> checks.Array:
-    return tensor.detach().cpu().double().numpy()
+    own = tensor.detach().cpu()
+    return (own.cdouble() if own.is_complex() else own.double()).numpy(force=True)

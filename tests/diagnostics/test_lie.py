@@ -11,6 +11,7 @@ from qmc_qiskit import (
     reuploading_circuit,
 )
 from qmc_qiskit import diagnostics as d
+from qmc_qiskit.circuits.state_circuit import StateCircuit
 
 
 def layered(n_qubits, terms, depth):
@@ -64,3 +65,9 @@ def test_predicted_variance_equals_the_measured(n_qubits, terms, observable):
         angles, []
     )
     assert values.var() == pytest.approx(predicted, rel=0.04)
+
+
+def test_a_loaded_state_is_no_part_of_the_algebra():
+    qc = layered(2, [("rzz", 0, 1), ("rx", 0), ("rx", 1)], 1)
+    loaded = StateCircuit(ModelCircuit(qc, inputs=[], weights=qc.parameters), 4)
+    assert d.lie_closure(loaded).dimension == 6

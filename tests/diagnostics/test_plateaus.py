@@ -14,6 +14,7 @@ from qmc_qiskit import (
     reuploading_circuit,
 )
 from qmc_qiskit import diagnostics as d
+from qmc_qiskit.circuits.state_circuit import StateCircuit
 from qmc_qiskit.diagnostics import plateaus
 
 
@@ -71,3 +72,18 @@ def test_a_constant_loss_and_three_draws_have_intervals():
     assert set(plateaus._variance("v", [2.0] * 5).values()) == {0}
     variance, low, high = plateaus._variance("v", [1.0, 2.0, 4.0]).values()
     assert 0 < low < variance < high
+
+
+def test_variance_from_a_complex_state():
+    w, qc = ParameterVector("w", 1), QuantumCircuit(1)
+    qc.rx(w[0], 0)
+    plain = ModelCircuit(qc, inputs=[], weights=w)
+    loaded, turned = StateCircuit(plain, 2), QuantumCircuit(1)
+    turned.rx(w[0] - np.pi / 2, 0)
+    first, second = (
+        d.loss_variance(
+            QuantumModel(one, PauliSet(["Z"]), backend="native"), X, [0], FidelityLoss()
+        )
+        for one, X in [(loaded, [[1, 1j]]), (ModelCircuit(turned, inputs=[], weights=w), [[]])]
+    )
+    assert_allclose(first, second)

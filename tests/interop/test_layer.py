@@ -7,6 +7,7 @@ from qiskit.circuit import Parameter
 from torch.autograd import forward_ad, functional
 
 from qmc_qiskit import ModelCircuit, PauliSet, QuantumModel
+from qmc_qiskit.circuits.state_circuit import StateCircuit
 from qmc_qiskit.interop import QuantumLayer
 
 
@@ -84,3 +85,27 @@ def test_no_gradient_circuits_run_without_a_backward_pass(layer, x, monkeypatch)
     with torch.no_grad():
         assert layer(x).item() == pytest.approx(math.cos(0.7))
     assert layer.requires_grad_(False)(x).item() == pytest.approx(math.cos(0.7))
+
+
+@pytest.fixture
+def of_states():
+    """cos(w) <Y> - sin(w) <Z> of a state, with w = 0.3."""
+    w, qc = Parameter("w"), QuantumCircuit(1)
+    qc.rx(w, 0)
+    circuit = StateCircuit(ModelCircuit(qc, inputs=[], weights=[w]), 2)
+    return QuantumLayer(QuantumModel(circuit, PauliSet(["Y"]), backend="native"), [0.3])
+
+
+def test_complex_amplitudes_keep_their_phases(of_states):
+    values = of_states(torch.tensor([[1, 1j], [1, -1j]]))
+    torch.testing.assert_close(values, math.cos(0.3) * torch.tensor([[1.0], [-1.0]]))
+    values[0].backward()
+    assert of_states.weights.grad.item() == pytest.approx(-math.sin(0.3))
+
+
+def test_only_real_amplitudes_have_a_gradient(of_states, layer):
+    assert torch.autograd.gradcheck(of_states, torch.tensor([0.4, -2]).double().requires_grad_())
+    with pytest.raises(ValueError, match="Complex amplitudes have no gradient"):
+        of_states(torch.tensor([1, 1j], requires_grad=True))
+    with pytest.raises(ValueError, match="must be real"):
+        layer(torch.tensor([1j]))

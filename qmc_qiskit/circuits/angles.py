@@ -70,7 +70,9 @@ class Expressions:
         return _finite(full[:, X.shape[1] :].sum(axis=0)), full[:, : X.shape[1]]
 
     def _points(self, X: Array, weights: Array) -> Array:
-        return np.hstack([X, np.broadcast_to(weights, (len(X), len(weights)))])[:, self._columns]
+        """Complex inputs are amplitudes, which no expression holds."""
+        repeated = np.broadcast_to(weights, (len(X), len(weights)))
+        return np.hstack([X.real, repeated])[:, self._columns]
 
 
 def _constant_slopes(
@@ -149,7 +151,7 @@ class AngleMap:
         if self._shared.size:
             shared = np.concatenate([weights, self._shared(X[:1], weights)[0]])
         if self._per_row.size:
-            rows = np.hstack([X, self._per_row(X, weights)])
+            rows = np.hstack([rows, self._per_row(X, weights)])
         if self.loaders:
             rows = np.hstack([rows, *(loader(X) for loader in self.loaders)])
         return Angles(shared, rows)

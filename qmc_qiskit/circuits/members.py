@@ -40,7 +40,7 @@ def _built(member: ModelCircuit, n_members: int) -> ModelCircuit:
     built = ModelCircuit(circuit, inputs=x, weights=w)
     built.member = member
     if member.amplitudes:
-        built._ansatz = _built(member.ansatz, n_members)
+        built.ansatz = _built(member.ansatz, n_members)
     else:
         built.lowered.members = Members.of(built.lowered, member.lowered)
     return built

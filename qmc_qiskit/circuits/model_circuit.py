@@ -23,12 +23,17 @@ class ModelCircuit:
     An evolution gate is the exact evolution, as in `Statevector`. A transpiled circuit is read
     through its layout, so its width and its observables are those from before transpiling.
     qiskit-machine-learning's `raw_feature_vector` may come first on its qubits: it loads signed
-    inputs as normalised amplitudes. So may a `reset` or an `initialize`.
+    inputs as normalised amplitudes. So may a `reset` or an `initialize`. If those amplitudes are
+    all of the inputs, a row may be complex. Given a circuit without inputs, `QuantumClassifier`
+    starts it from each row's state.
 
     Args:
         circuit: The circuit, without measurements.
         inputs: The parameters that take a row's columns, in column order.
         weights: The parameters that are trained, in the order of the weight vector.
+
+    Attributes:
+        ansatz: What follows the loading of amplitudes. Without any, it is the circuit itself.
 
     Raises:
         ValueError: A parameter is not listed exactly once, an instruction is not unitary, or a
@@ -44,7 +49,6 @@ class ModelCircuit:
 
     # Whether the amplitudes are complex, which takes twice the gates to load.
     phases = False
-    _ansatz: "ModelCircuit | None" = None
 
     def __init__(
         self, circuit: QuantumCircuit, *, inputs: Iterable[Parameter], weights: Iterable[Parameter]
@@ -54,14 +58,14 @@ class ModelCircuit:
         self._circuit = with_raw_features(circuit)
         self.inputs, self.weights = tuple(inputs), tuple(weights)
         self._check_parameters()
-        self.n_inputs, self.member = len(self.inputs), self
+        self.n_inputs, self.member, self.ansatz = len(self.inputs), self, self
         self.arguments: dict[str, Any] | None = None
         rest, loaded = without_loading(self._circuit, self.inputs)
         self.amplitudes = tuple(loaded)
         if loaded:
             used = set(rest.parameters)
             others = [one for one in self.inputs if one in used]
-            self._ansatz = ModelCircuit(rest, inputs=others, weights=self.weights)
+            self.ansatz = ModelCircuit(rest, inputs=others, weights=self.weights)
         else:
             _ = self.lowered  # It refuses what cannot run.
 
@@ -73,11 +77,6 @@ class ModelCircuit:
         if self.member is not self:
             lowered.members = Members.of(lowered, self.member.lowered)
         return lowered
-
-    @property
-    def ansatz(self) -> "ModelCircuit":
-        """What follows the loading of amplitudes. Without any, it is the circuit itself."""
-        return self._ansatz or self
 
     @property
     def ansatz_columns(self) -> Array:
@@ -94,7 +93,7 @@ class ModelCircuit:
 
     @property
     def n_qubits(self) -> int:
-        return self._ansatz.n_qubits if self._ansatz else self.lowered.n_qubits
+        return self.ansatz.lowered.n_qubits
 
     @property
     def n_members(self) -> int:
@@ -164,10 +163,10 @@ class ModelCircuit:
 
     @cached_property
     def _identity(self) -> str:
-        if self._ansatz is None:
+        if self.ansatz is self:
             return self.lowered.identity
         loaded = [identity(a.qubits, a.places, a.columns, a.fixed) for a in self.amplitudes]
-        return identity(self._ansatz._identity, self.ansatz_columns, loaded)
+        return identity(self.ansatz._identity, self.ansatz_columns, loaded)
 
     def _check_parameters(self) -> None:
         listed, present = self.inputs + self.weights, set(self._circuit.parameters)

@@ -1,12 +1,12 @@
 """Rows that are circuits. Those of one shape are one circuit, with their angles as its inputs."""
 
 import functools
-from collections.abc import Sequence
-from typing import NamedTuple, NoReturn, Self
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, NoReturn, Self
 
 import numpy as np
 from qiskit import QuantumCircuit
-from qiskit.circuit import ParameterVector
+from qiskit.circuit import Gate, ParameterVector
 from qiskit.circuit.library import get_standard_gate_name_mapping
 
 from qmc_qiskit.checks import Array
@@ -33,8 +33,10 @@ class Preparation(NamedTuple):
         """Keep standard gates as they are written, and unroll a circuit that holds anything else.
 
         Raises:
-            ValueError: It has a parameter or a measurement, or is not unitary.
+            ValueError: It has no qubit, a parameter or a measurement, or is not unitary.
         """
+        if not circuit.num_qubits:
+            raise ValueError("It has no qubits.")
         if circuit.num_parameters:
             names = ", ".join(parameter.name for parameter in circuit.parameters[:5])
             raise ValueError(f"It has unbound parameters ({names}). Use assign_parameters.")
@@ -73,6 +75,16 @@ class Preparations(NamedTuple):
             own[: 1 + len(row.angles)] = numbers[row.shape], *row.angles
         return cls(rows[0].n_qubits, tuple(numbers), table, np.array([row.phase for row in rows]))
 
+    def take(self, rows: Array) -> Self:
+        """Some of the rows, with only the shapes that they have."""
+        taken = []
+        for (index, *angles), phase in zip(
+            self.table[rows].tolist(), self.phases[rows], strict=True
+        ):
+            shape = self.shapes[int(index)]
+            taken.append(Preparation(self.n_qubits, shape, angles[: _n_angles(shape)], phase))
+        return self.of(taken)
+
     def before(self, circuit: ModelCircuit) -> tuple[ModelCircuit, Array]:
         """What runs these rows in place of a circuit's loading, and one member's inputs for it."""
         counts = np.bincount(self.table[:, 0].astype(int), minlength=len(self.shapes)).tolist()
@@ -80,13 +92,11 @@ class Preparations(NamedTuple):
         built = _built(self.shapes, tuple(counts), qubits, circuit.member.ansatz, circuit.n_members)
         return built, self.table if isinstance(built, Shapes) else self.table[:, 1:].copy()
 
-    def each_shape(self) -> list[tuple[ModelCircuit, Array, Array]]:
-        """For each shape, its circuit alone, the numbers of its rows, and their inputs."""
-        blank = ModelCircuit(QuantumCircuit(self.n_qubits), inputs=[], weights=[])
-        circuits = [_prepared(shape, range(self.n_qubits), blank) for shape in self.shapes]
-        rows = [np.flatnonzero(self.table[:, 0] == at) for at in range(len(circuits))]
-        pairs = zip(circuits, rows, strict=True)
-        return [(one, own, self.table[own, 1 : 1 + one.n_inputs]) for one, own in pairs]
+    def each_shape(self) -> Iterator[tuple[Shape, Array, Array]]:
+        """Each shape, with the numbers of its rows and their angles."""
+        for at, shape in enumerate(self.shapes):
+            rows = np.flatnonzero(self.table[:, 0] == at)
+            yield shape, rows, self.table[rows, 1 : 1 + _n_angles(shape)]
 
 
 class Shapes(ModelCircuit):
@@ -99,7 +109,7 @@ class Shapes(ModelCircuit):
 
     def __init__(self, circuits: Sequence[ModelCircuit], counts: Sequence[int]):
         self.circuits, self.counts, first = circuits, counts, circuits[0]
-        self._ansatz, self.member, self.weights = first, first.member, first.weights
+        self.ansatz, self.member, self.weights = first, first.member, first.weights
         self.n_inputs = first.n_members + max(one.n_inputs for one in circuits)
         self.amplitudes = ()
 
@@ -139,18 +149,29 @@ def _built(
     n_members: int,
 ) -> ModelCircuit:
     """Equal rows get the very same circuit, and so keep what was transpiled for it."""
-    circuits = [side_by_side(_prepared(shape, qubits, ansatz), n_members) for shape in shapes]
+    circuits = [side_by_side(prepared(shape, qubits, ansatz), n_members) for shape in shapes]
     return circuits[0] if len(circuits) == 1 else Shapes(circuits, counts)
 
 
-def _prepared(shape: Shape, qubits: Sequence[int], ansatz: ModelCircuit) -> ModelCircuit:
+def prepared(shape: Shape, qubits: Sequence[int], ansatz: ModelCircuit) -> ModelCircuit:
     """A shape's gates on these qubits, and then the ansatz."""
-    inputs = ParameterVector("preparation", sum(len(_STANDARD[name].params) for name, _ in shape))
-    circuit, free = QuantumCircuit(ansatz.n_qubits), iter(inputs)
-    for name, own in shape:
-        gate = _STANDARD[name]
-        if gate.params:
-            gate = gate.base_class(*(next(free) for _ in gate.params))
+    inputs = ParameterVector("preparation", _n_angles(shape))
+    circuit = QuantumCircuit(ansatz.n_qubits)
+    for gate, own in gates_of(shape, inputs):
         circuit.append(gate, [qubits[q] for q in own], copy=False)
     circuit.compose(ansatz.on_own_qubits(), inplace=True)
     return ModelCircuit(circuit, inputs=inputs, weights=ansatz.weights)
+
+
+def gates_of(shape: Shape, angles: Iterable[Any]) -> Iterator[tuple[Gate, list[int]]]:
+    """A shape's gates with their qubits. They take the angles in turn."""
+    remaining = iter(angles)
+    for name, qubits in shape:
+        gate = _STANDARD[name]
+        if gate.params:
+            gate = gate.base_class(*(next(remaining) for _ in gate.params))
+        yield gate, list(qubits)
+
+
+def _n_angles(shape: Shape) -> int:
+    return sum(len(_STANDARD[name].params) for name, _ in shape)

@@ -35,7 +35,7 @@ class StateCircuit(ModelCircuit):
                 f"Amplitude encoding of {n_features} features needs at least {n_loaded} qubits, "
                 f"got n_qubits={width}."
             )
-        self._ansatz, self.weights, self.arguments = ansatz, ansatz.weights, None
+        self.ansatz, self.weights, self.arguments = ansatz, ansatz.weights, None
         self.n_inputs = ansatz.n_members << n_loaded
         self.amplitudes = tuple(
             Amplitudes.in_order(range(m * width, m * width + n_loaded), m << n_loaded)

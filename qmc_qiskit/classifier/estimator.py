@@ -46,6 +46,11 @@ class QuantumClassifier(RemembersGiven, ClassifierMixin, BaseEstimator):
     backend with `set_params`. Methods that take rows raise `ValueError` if their columns are not
     those of the fit, or if a setting that shapes the model has changed since.
 
+    Wherever a method takes features, the rows may be quantum states of one width: complex
+    amplitudes, `Statevector`s, or bound circuits without measurements. Exact simulators start from
+    the state. A device runs a circuit as it is and loads amplitudes by gates. Circuits that differ
+    only in their angles have one *shape*, and each shape takes jobs of its own.
+
     Args:
         observables: What scores the classes. It is `"pauli"`, `"projector"`, `"noncommuting"`,
             `"trained"`, a `ProjectorSet`, or a list with a signed Pauli string or a `SparsePauliOp`
@@ -61,9 +66,10 @@ class QuantumClassifier(RemembersGiven, ClassifierMixin, BaseEstimator):
         entanglement: The CX gates of a layer. They are `"funnel"`, `"ring"`, `"chain"`,
             `"brickwork"`, `"none"` or a list of (control, target) pairs.
         circuit: Your own `ModelCircuit`. It replaces `n_qubits`, `n_layers` and `entanglement`.
+            One without inputs starts from each row's state, on its lowest qubits.
         encoding: How features enter the circuit. It is `"angle"`, `"scaled"`, `"linear"` or
             `"amplitude"`. `"auto"` takes angles up to 8 features, which it scales from 200 rows on,
-            and the linear map for more features, many classes or members.
+            and the linear map for more features, many classes or members. States are amplitudes.
         input_scale: A factor on the scaled features. A larger one lets class boundaries bend more.
             By default it suits the encoding and the depth. Amplitudes take none.
         angle_range: What each feature's range is mapped to. `None` leaves features as they are.
@@ -364,7 +370,7 @@ class QuantumClassifier(RemembersGiven, ClassifierMixin, BaseEstimator):
 
         Raises:
             BudgetError: If the budget cannot hold the time limits of all jobs. None is sent then.
-            ValueError: If the backend is in session mode.
+            ValueError: If the backend is in session mode, or IBM would get several shapes.
         """
         return submit_with_notes(self, X, None, counts=counts)
 
@@ -403,7 +409,7 @@ class QuantumClassifier(RemembersGiven, ClassifierMixin, BaseEstimator):
             The usage that IBM reports for the jobs, once it has validated them all.
 
         Raises:
-            ValueError: If the backend is no IBM device.
+            ValueError: If the backend is no IBM device, or the rows have several shapes.
             BackendError: If the plan has no dry runs, in which case nothing is sent, or if IBM
                 rejects a job.
         """

@@ -8,9 +8,11 @@ import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.quantum_info import Statevector
 from qiskit.quantum_info.states.quantum_state import QuantumState
+from scipy.sparse import issparse
 
 from qmc_qiskit import checks
 from qmc_qiskit.checks import Array
+from qmc_qiskit.circuits import ModelCircuit
 from qmc_qiskit.circuits.amplitudes import (
     Amplitudes,
     amplitude_qubits,
@@ -18,14 +20,17 @@ from qmc_qiskit.circuits.amplitudes import (
     squared_norms,
 )
 from qmc_qiskit.circuits.loading import Loader
-from qmc_qiskit.circuits.preparations import Preparation, Preparations
+from qmc_qiskit.circuits.preparations import Preparation, Preparations, Shape, gates_of, prepared
 from qmc_qiskit.model import QuantumModel
 from qmc_qiskit.observables import PauliSet
 from qmc_qiskit.records import identity
 
 # A model keeps a few numbers for each amplitude.
 MAX_QUBITS = 24
+# Up to so many rows of one shape, and so many qubits, Qiskit is done before a simulator is set up.
+FEW_ROWS, FEW_QUBITS = 4, 12
 _OBJECTS = QuantumCircuit, QuantumState
+_COMPLEX = frozenset({complex, np.complex64, np.complex128, np.clongdouble})
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,9 +63,8 @@ class States:
         return identity(*given) if isinstance(given, Preparations) else identity(given)
 
     def take(self, rows: Array) -> "States":
-        if isinstance(given := self.given, Preparations):
-            return States(given._replace(table=given.table[rows], phases=given.phases[rows]))
-        return States(given[rows])
+        given = self.given
+        return States(given.take(rows) if isinstance(given, Preparations) else given[rows])
 
 
 def are_states(X: Any) -> bool:
@@ -68,10 +72,14 @@ def are_states(X: Any) -> bool:
     if isinstance(X, _OBJECTS):
         return True
     if hasattr(X, "columns"):
-        return any(getattr(dtype, "kind", "") == "c" for dtype in getattr(X, "dtypes", ()))
-    if isinstance(X, list | tuple) or (getattr(X, "dtype", None) == "O" and np.ndim(X) == 1):
-        return any(isinstance(row, _OBJECTS) or _is_complex(row) for row in X)
-    return getattr(getattr(X, "dtype", None), "kind", "") == "c"
+        kinds = {getattr(dtype, "kind", "") for dtype in getattr(X, "dtypes", ())}
+        return "c" in kinds or (kinds == {"O"} and are_states(X.head(1).to_numpy()))
+    kind = getattr(getattr(X, "dtype", None), "kind", "")
+    if kind == "O" and np.ndim(X) == 2:  # A table of text is not to be read twice.
+        return any(map(_is_quantum, np.ravel(X[:1])))
+    if isinstance(X, list | tuple) or (kind == "O" and np.ndim(X) == 1):
+        return any(map(_is_quantum, X))
+    return kind == "c"
 
 
 def checked_states(X: Any) -> States:
@@ -82,8 +90,12 @@ def checked_states(X: Any) -> States:
     """
     if isinstance(X, _OBJECTS):
         raise ValueError(f"X must be a list of rows, got one {type(X).__name__}. Pass [X].")
+    if issparse(X):
+        raise ValueError("Amplitudes must be dense, got a sparse matrix. Pass X.toarray().")
     if getattr(X, "ndim", 1) != 1:
-        return States(_checked_vectors(np.asarray(X, complex, order="C")))
+        if (X := np.asarray(X)).dtype.kind != "O":
+            return States(_checked_vectors(np.asarray(X, complex, order="C")))
+        X = X[:, 0] if X.shape[1:] == (1,) else X
     rows = [_row(number, row) for number, row in enumerate(X)]
     widths = [1 << row.n_qubits if isinstance(row, Preparation) else len(row) for row in rows]
     if len(other := np.flatnonzero(np.not_equal(widths, widths[0]))):
@@ -102,10 +114,12 @@ def checked_states(X: Any) -> States:
     return States(Preparations.of([_loading(r) if isinstance(r, np.ndarray) else r for r in rows]))
 
 
-def _is_complex(row: Any) -> bool:
+def _is_quantum(row: Any) -> bool:
     if isinstance(row, list | tuple):
-        return complex in map(type, row) or np.complex128 in map(type, row)
-    return isinstance(row, complex) or getattr(getattr(row, "dtype", None), "kind", "") == "c"
+        return not _COMPLEX.isdisjoint(map(type, row))
+    if isinstance(row, np.ndarray):
+        return row.dtype.kind == "c"
+    return isinstance(row, (*_OBJECTS, *_COMPLEX)) or are_states(row)
 
 
 def _row(number: int, row: Any) -> Any:
@@ -150,7 +164,22 @@ def _simulated(rows: Preparations) -> Array:
     what = f"{len(rows.table):,} states of {rows.n_qubits} qubits"
     checks.fits_in_memory(len(rows.table) * 32 << rows.n_qubits, what, "Use fewer rows or qubits.")
     vectors = np.empty((len(rows.table), 1 << rows.n_qubits), complex)
-    unread = PauliSet(["Z" * rows.n_qubits, "X" * rows.n_qubits])
-    for circuit, own, inputs in rows.each_shape():
-        vectors[own] = QuantumModel(circuit, unread, backend="native").states(inputs, [])
+    for shape, own, angles in rows.each_shape():
+        vectors[own] = _of_shape(shape, angles, rows.n_qubits)
     return vectors * np.exp(1j * rows.phases)[:, None]
+
+
+def _of_shape(shape: Shape, angles: Array, n_qubits: int) -> Array:
+    """The (N, 2^n) states that the rows of one shape prepare."""
+    if len(angles) <= FEW_ROWS and n_qubits <= FEW_QUBITS:
+        circuits = [QuantumCircuit(n_qubits) for _ in angles]
+        for one, own in zip(circuits, angles.tolist(), strict=True):
+            for gate, qubits in gates_of(shape, own):
+                one.append(gate, qubits, copy=False)
+        return np.array([Statevector(one).data for one in circuits])
+    blank = ModelCircuit(QuantumCircuit(n_qubits), inputs=[], weights=[])
+    circuit, unread = (
+        prepared(shape, range(n_qubits), blank),
+        PauliSet(["Z" * n_qubits, "X" * n_qubits]),
+    )
+    return QuantumModel(circuit, unread, backend="native").states(angles, [])

@@ -231,7 +231,7 @@ class Evaluator:
         for rows in _slices(len(X), size):
             states[rows] = self.runner.states(self._angles(X[rows], weights))
         own = X if self._starts is None else X[:, self.circuit.ansatz_columns]
-        states *= np.exp(1j * lowered.global_phase(own.real, weights))
+        states *= np.exp(1j * lowered.global_phase(own, weights))
         return states
 
     def differentiate(

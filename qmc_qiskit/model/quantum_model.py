@@ -31,6 +31,9 @@ class QuantumModel:
     `backend`, `shots`, `mitigation` and `gradient` may be reassigned; each call reads them. Every
     method raises `ValueError` for an array of the wrong shape or with a value that is not finite.
 
+    If the circuit's inputs are the amplitudes of one state, rows may be complex. The gradient by
+    such inputs is `None`. Exact simulators start from the state, and devices load it by gates.
+
     Args:
         circuit: The circuit, which takes a row of D inputs and W weights.
         observables: A set of K observables, or a list of signed Pauli strings and `SparsePauliOp`s.

@@ -3,6 +3,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from qiskit import QuantumCircuit
@@ -10,6 +11,7 @@ from qiskit.circuit import Parameter
 from qiskit.circuit.library import efficient_su2
 from qiskit.circuit.random import random_circuit
 from qiskit.quantum_info import DensityMatrix, Statevector, random_statevector
+from scipy.sparse import csr_array
 from sklearn.model_selection import cross_val_score
 from state_support import ghz_w_product
 
@@ -91,6 +93,11 @@ def test_plus_i_and_minus_i_are_told_apart_at_any_global_phase():
     assert_allclose(clf.expectations(turned), clf.expectations(X), atol=1e-12)
 
 
+def test_many_rows_of_a_shape_and_few_give_qiskit_s_states():
+    rows = ghz_w_product(13, seed=0)[0]
+    assert_allclose(fitted(rows).encode(rows), forms(rows)[2], atol=1e-12)
+
+
 def test_real_and_complex_rows_go_with_a_model_of_either():
     real = np.random.default_rng(0).normal(size=(6, 5))
     on_real, on_complex = fitted(real, encoding="amplitude"), fitted(real * np.exp(0.3j))
@@ -107,6 +114,38 @@ def test_a_list_may_mix_the_forms():
     wanted = clf.expectations(array)
     for backend in ("native", NOISELESS):
         assert_allclose(clf.set_params(backend=backend).expectations(mixed), wanted, atol=1e-9)
+
+
+def test_states_may_come_in_any_container():
+    rows, vectors, array = forms(circuits(3))
+    clf, column = fitted(array), pd.Series(rows, index=[7, 5, 6]).to_frame("state")
+    single = [list(row) for row in array.astype(np.complex64)]
+    tables = pd.DataFrame(array), pd.DataFrame(array.astype(object)), np.asfortranarray(array)
+    for X in (column, column["state"], column.to_numpy(), pd.Series(vectors), single, *tables):
+        assert_allclose(clf.expectations(X), by_qiskit(clf, rows), atol=1e-6)
+        assert_allclose(fitted(X).weights_, clf.weights_, atol=1e-3)
+    with pytest.raises(ValueError, match="must be dense"):
+        clf.predict(csr_array(array))
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_ansatz_of_expressions_trains_behind_loaded_phases():
+    ansatz, X = SU2.copy(), forms(circuits(3))[2]
+    ansatz.rx(SU2.parameters[0].sin() * SU2.parameters[1], 0)
+    own = ModelCircuit(ansatz, inputs=[], weights=ansatz.parameters)
+    clf = fitted(X, circuit=own, backend=NOISELESS)
+    assert_allclose(clf.weights_, fitted(X, circuit=own).weights_, atol=1e-5)
+    assert_allclose(clf.expectations(X), by_qiskit(clf, X), atol=1e-9)
+
+
+@pytest.mark.parametrize("backend", ["native", NOISELESS])
+def test_the_only_row_of_a_shape_may_have_no_weight(backend):
+    rows = circuits(4)
+    clf = fitted(rows, backend=backend)
+    wanted = clf.weights_, clf.fitted_model_.recipe.data
+    clf.fit([circuits()[4], *rows], [0, 0, 1, 2, 0], sample_weight=[0, 1, 1, 1, 1])
+    assert_allclose(clf.weights_, wanted[0], atol=1e-9)
+    assert clf.fitted_model_.recipe.data == wanted[1]
 
 
 def test_states_keep_the_global_phase_of_a_row():
@@ -261,6 +300,7 @@ def with_a_reset():
     ("bad", "cause"),
     [
         (QuantumCircuit(2), "has 2 qubits, and row 0 has 3"),
+        (QuantumCircuit(), "no qubits"),
         (np.ones(6) * 1j, "has 6 amplitudes"),
         (Statevector(np.zeros(8)), "all zero"),
         (np.full(8, np.nan), "NaN"),

@@ -147,7 +147,8 @@ class AngleMap:
         self._per_row = Expressions(per_row, self.columns)
 
     def __call__(self, X: Array, weights: Array) -> Angles:
-        shared, rows = weights, X.real if self.loaders else X
+        # The kernels are compiled for writable weights, and joblib maps a model's as read-only.
+        shared, rows = weights.copy(), X.real if self.loaders else X
         if self._shared.size:
             shared = np.concatenate([weights, self._shared(X[:1], weights)[0]])
         if self._per_row.size:

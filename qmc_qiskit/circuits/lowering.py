@@ -22,6 +22,8 @@ from qmc_qiskit.circuits.resets import without_leading_resets
 from qmc_qiskit.circuits.unrolling import BasisGate, Unrolled, unrolled
 from qmc_qiskit.records import identity
 
+MAX_GATES = 200_000
+
 ROTATIONS = ("rx", "ry", "rz")
 
 

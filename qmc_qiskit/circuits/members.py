@@ -6,9 +6,8 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import ParameterVector
 
 from qmc_qiskit import checks
-from qmc_qiskit.circuits.lowering import Members
+from qmc_qiskit.circuits.lowering import MAX_GATES, Members
 from qmc_qiskit.circuits.model_circuit import ModelCircuit
-from qmc_qiskit.circuits.reuploading import MAX_GATES
 from qmc_qiskit.circuits.state_circuit import StateCircuit
 
 

@@ -11,7 +11,7 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import Parameter
 
 from qmc_qiskit.checks import Array
-from qmc_qiskit.circuits.lowering import LoweredCircuit, Members
+from qmc_qiskit.circuits.lowering import MAX_GATES, LoweredCircuit, Members
 from qmc_qiskit.circuits.raw_features import with_loaders, with_raw_features, without_loading
 from qmc_qiskit.records.identity import described, identity, opaque
 
@@ -72,6 +72,13 @@ class ModelCircuit:
     @cached_property
     def lowered(self) -> LoweredCircuit:
         """All of it as CX gates and rotations, with the gates that load any amplitudes."""
+        n_gates = sum(len(loaded.fixed) for loaded in self.amplitudes) * (4 if self.phases else 2)
+        if n_gates > MAX_GATES:
+            raise ValueError(
+                f"Loading these amplitudes takes about {n_gates:,} gates on a device or under "
+                f"noise, and {MAX_GATES:,} are the most. Give each row as the circuit that "
+                "prepares it. Exact simulators need no such gates."
+            )
         written, loaders = with_loaders(self._circuit, self.amplitudes, phases=self.phases)
         lowered = LoweredCircuit(written, self.inputs, self.weights, loaders)
         if self.member is not self:

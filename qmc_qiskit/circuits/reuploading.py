@@ -7,12 +7,12 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import ParameterVector
 
 from qmc_qiskit import checks
+from qmc_qiskit.circuits.lowering import MAX_GATES
 from qmc_qiskit.circuits.model_circuit import ModelCircuit
 
 Entanglement = str | Sequence[Sequence[int]]
 Pairs = tuple[tuple[int, int], ...]
 ENTANGLEMENTS = ("ring", "chain", "funnel", "brickwork", "none")
-MAX_GATES = 200_000
 
 
 def reuploading_circuit(

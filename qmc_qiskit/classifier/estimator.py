@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from qmc_qiskit.backends import Estimate
+from qmc_qiskit.backends import Estimate, resolve_backend
 from qmc_qiskit.checks import Array
 from qmc_qiskit.circuits import Entanglement, ModelCircuit
 from qmc_qiskit.classifier import rows
@@ -467,7 +467,11 @@ class QuantumClassifier(RemembersGiven, ClassifierMixin, BaseEstimator):
 
         It starts on the present backend, and changing it leaves the classifier as it is.
         """
-        return model_of(self.fitted_model_.evaluator(self.execution))
+        model, execution = self.fitted_model_, self.execution
+        if model.takes_states and not resolve_backend(execution.backend).takes_states:
+            # The gates that load amplitudes can be many, so they wait until they are needed.
+            return model_of(model.own_evaluator(Execution("native")), execution)
+        return model_of(model.evaluator(execution), execution)
 
     @property
     def classes_(self) -> Array:

@@ -11,6 +11,8 @@ from sklearn.utils import _safe_indexing
 from qmc_qiskit import checks
 from qmc_qiskit.backends import Backend, Device, Estimate, resolve_backend
 from qmc_qiskit.classifier.estimator import QuantumClassifier
+from qmc_qiskit.classifier.rows import encoded
+from qmc_qiskit.classifier.states import are_states
 from qmc_qiskit.ibm import IBMRuntime
 from qmc_qiskit.ibm.scales import as_expected
 from qmc_qiskit.model import Execution, predicting
@@ -28,15 +30,24 @@ class Accuracy:
         shots: The shots per basis, unless `executions` takes their place.
         mitigation: As the classifier takes it.
         executions: How often a chip may run for one row, over all bases.
+        states: One row, if the rows are states. Its form decides which circuit a chip runs.
     """
 
     backend: Backend
     shots: int | None = None
     mitigation: str | None = None
     executions: int | None = None
+    states: Any = None
 
     @classmethod
-    def on(cls, device: Any, shots: Any, mitigation: str | None, usual: QuantumClassifier) -> Self:
+    def on(
+        cls,
+        device: Any,
+        shots: Any,
+        mitigation: str | None,
+        usual: QuantumClassifier,
+        X: Any = None,
+    ) -> Self:
         """The score that gives each candidate the executions that `usual` takes for `shots`."""
         shots = None if shots is None else checks.count("shots", shots)
         if device is None:
@@ -50,21 +61,22 @@ class Accuracy:
             raise ValueError(f"A search never runs on a billed backend, such as {backend.name}.")
         if shots is None or not isinstance(backend, Device):
             return cls(backend, shots, mitigation)
-        row = _one_row(usual, backend)
+        states = _safe_indexing(X, [0]) if are_states(X) else None
+        row = _one_row(usual, backend, states)
         if isinstance(device, str):  # A name leaves the number of copies open.
             backend = replace(backend, copies="auto")
-        return cls(backend, shots, mitigation, math.ceil(shots / row.copies) * row.circuits)
+        return cls(backend, shots, mitigation, math.ceil(shots / row.copies) * row.circuits, states)
 
     def copies(self, clf: QuantumClassifier) -> int:
         """How many regions of the chip would run `clf` at once."""
-        return 1 if self.executions is None else _one_row(clf, self.backend).copies
+        return 1 if self.executions is None else _one_row(clf, self.backend, self.states).copies
 
     def execution(self, clf: QuantumClassifier) -> dict[str, Any]:
         """The settings under which `clf` is scored."""
         backend, shots = self.backend, self.shots
         if self.executions is not None:
             assert isinstance(backend, Device)
-            row = _one_row(clf, backend)
+            row = _one_row(clf, backend, self.states)
             if row.circuits > self.executions:
                 raise ValueError(f"{row.circuits} bases do not fit {self.executions} executions.")
             backend = replace(backend, copies=row.copies)
@@ -87,6 +99,9 @@ class Accuracy:
         return copy.copy(clf).set_params(**self.execution(clf) | {"backend": self.backend})
 
 
-def _one_row(clf: QuantumClassifier, backend: Backend) -> Estimate:
+def _one_row(clf: QuantumClassifier, backend: Backend, states: Any) -> Estimate:
     """A row at one shot. Its circuits are the model's bases."""
-    return predicting.estimate(clf.fitted_model_, Execution(backend, 1, None, "auto"), 1, None)
+    model = clf.fitted_model_
+    if states is not None:
+        model = encoded(clf, model, states, in_gates=True).model
+    return predicting.estimate(model, Execution(backend, 1, None, "auto"), 1, None)

@@ -124,7 +124,7 @@ class QuantumClassifierCV(ClassifierMixin, BaseEstimator):
         # One epoch raises a bad table's or a bad setting's own error, and not that of many fits.
         rows = X, y, sample_weight
         probe = probe_of(base, {}, rows)
-        score = Accuracy.on(self.device, self.shots, given.mitigation, probe)
+        score = Accuracy.on(self.device, self.shots, given.mitigation, probe, X)
         score.check(probe, X)
         cv = _folds(self.cv, y, groups, seed) if isinstance(self.cv, numbers.Integral) else self.cv
         splits = list(check_cv(cv, y, classifier=True).split(X, y, groups))

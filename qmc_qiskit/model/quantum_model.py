@@ -333,10 +333,10 @@ def evaluator_of(model: QuantumModel, circuit: ModelCircuit | None = None) -> Ev
     return model._cache.get(circuit or model.circuit, model.observables, execution)
 
 
-def model_of(evaluator: Evaluator) -> QuantumModel:
-    """A new, unseeded model that starts with this evaluator and its transpiled circuits."""
+def model_of(evaluator: Evaluator, execution: Execution) -> QuantumModel:
+    """A new, unseeded model under `execution`. It keeps the evaluator's circuits if they suit."""
     model = QuantumModel(evaluator.circuit, evaluator.observables, backend="native")
     model._cache = EvaluatorCache(evaluator)
-    for name, value in vars(evaluator.execution).items():
+    for name, value in vars(execution).items():
         setattr(model, name, value)
     return model

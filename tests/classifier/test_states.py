@@ -1,6 +1,7 @@
 """Rows that are quantum states: complex amplitudes, Statevectors and circuits."""
 
 import pickle
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ from sklearn.model_selection import cross_val_score
 from state_support import ghz_w_product
 
 from qmc_qiskit import Device, ModelCircuit, QuantumClassifier, QuantumClassifierCV
+from qmc_qiskit.circuits.loading import Loader
 from qmc_qiskit.diagnostics import neural_collapse
 from qmc_qiskit.shots import compare, plan_shots, shot_curves
 
@@ -275,6 +277,22 @@ def test_the_search_and_scikit_learn_take_states(form):
     base.set_params(learning_rate=0.1)
     assert cross_val_score(base, X, y, cv=2).mean() > 0.8
     assert QuantumClassifierCV(base.set_params(n_members=1), cv=2).fit(X, y).score(X, y) > 0.8
+
+
+def test_a_search_on_a_device_loads_no_amplitudes_for_circuits():
+    X, y = ghz_w_product(6, seed=0)
+    base, grid = QuantumClassifier(n_layers=2, epochs=1), {"temperature": [0.1]}
+    search = QuantumClassifierCV(base, param_grid=grid, cv=2, device="fake_manila", shots=4)
+    with mock.patch.object(Loader, "circuit", side_effect=AssertionError):
+        clf = search.fit(X, y).best_estimator_.set_params(**search.best_execution_)
+        assert clf.model_.shots == 4 and clf.estimate(X).executions == 4 * len(X)
+
+
+def test_amplitudes_that_take_too_many_gates_are_refused():
+    X = np.exp(1j * np.arange(3 << 16).reshape(3, -1))
+    clf = fitted(X, n_layers=1, epochs=1, entanglement="none")
+    with pytest.raises(ValueError, match="about 262,144 gates"):
+        clf.set_params(backend="fake_fez").predict(X)
 
 
 def measured():

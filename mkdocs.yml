@@ -9,6 +9,7 @@ nav:
       - classifier.md
       - data.md
       - circuits.md
+      - states.md
       - observables.md
       - members.md
       - model-choice.md

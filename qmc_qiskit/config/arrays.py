@@ -11,7 +11,8 @@ import numpy as np
 from qmc_qiskit.checks import Array
 from qmc_qiskit.storage import PathLike
 
-_DAMAGE = ValueError, EOFError, zipfile.BadZipFile, zlib.error, tokenize.TokenError
+# `zipfile` raises a RuntimeError for a password or an unknown compression.
+_DAMAGE = ValueError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error, tokenize.TokenError
 
 
 def is_array_file(path: PathLike) -> bool:

@@ -105,3 +105,11 @@ def test_a_study_of_states_grows_by_a_seed():
             '[model]\nbackend = "native"\nepochs = 40\n[grid]\ntask = ["train", "forest"]'
         )
         assert run_study("s.toml", jobs=1).table["test_f1"].tolist() == [1, 1] * seeds
+
+
+def test_an_archive_with_a_password():
+    np.savez("d.npz", X=X)
+    content = bytearray(Path("d.npz").read_bytes())
+    content[content.index(b"PK\x01\x02") + 8] |= 1
+    Path("d.npz").write_bytes(content)
+    assert "password" in train("d.npz").stderr

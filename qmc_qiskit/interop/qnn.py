@@ -1,5 +1,7 @@
 """A model as a qiskit-machine-learning network."""
 
+from typing import Any
+
 import numpy as np
 from qiskit_machine_learning.neural_networks import NeuralNetwork
 
@@ -25,6 +27,13 @@ class _Network(NeuralNetwork):
         sizes = model.circuit.n_inputs, model.circuit.n_weights
         super().__init__(*sizes, False, model.observables.n_classes, input_gradients)
         self.model = model
+
+    def _validate_input(self, input_data: Any) -> tuple[Array | None, tuple[int, ...] | None]:
+        """The base class would drop the imaginary parts of amplitudes."""
+        if not np.iscomplexobj(input_data):
+            return super()._validate_input(input_data)
+        real, shape = super()._validate_input(np.real(input_data))
+        return np.reshape(input_data, real.shape), shape
 
     def _forward(self, input_data: Array | None, weights: Array | None) -> Array:
         return self.model.expectations(*self._arrays(input_data, weights))

@@ -2,12 +2,14 @@ import numpy as np
 import pytest
 import torch
 from numpy.testing import assert_allclose
+from qiskit.quantum_info import Pauli, random_statevector
 from qiskit_machine_learning.algorithms import NeuralNetworkClassifier
 from qiskit_machine_learning.connectors import TorchConnector
 from qiskit_machine_learning.optimizers import L_BFGS_B
 from support import finite_differences, random_point
 
 from qmc_qiskit import PauliSet, ProjectorSet, QuantumModel, datasets, reuploading_circuit
+from qmc_qiskit.circuits.state_circuit import StateCircuit, built_in_ansatz
 from qmc_qiskit.interop import QuantumLayer, as_qnn
 
 CIRCUIT, SCORED = reuploading_circuit(2, 2), PauliSet(["IX", "ZZ", "YI"])
@@ -52,3 +54,15 @@ def test_inside_neural_network_classifier():
         network, one_hot=True, optimizer=L_BFGS_B(maxiter=25), initial_point=np.linspace(0, 3, 18)
     )
     assert clf.fit(X / 6, y).score(X / 6, y) > 0.9
+
+
+def test_complex_amplitudes_keep_their_phases():
+    ansatz, state = built_in_ansatz(2, 1, "chain"), random_statevector(4, seed=0)
+    network = as_qnn(QuantumModel(StateCircuit(ansatz, 4), SCORED, backend="native"))
+    weights = np.linspace(0.3, 2, ansatz.n_weights)
+    final = state.evolve(
+        ansatz.circuit.assign_parameters(dict(zip(ansatz.weights, weights, strict=True)))
+    )
+    wanted = [final.expectation_value(Pauli(label)).real for label in SCORED.labels]
+    assert_allclose(network.forward(state.data, weights), [wanted], atol=1e-12)
+    assert network.backward(state.data, weights)[1].shape == (1, 3, len(weights))

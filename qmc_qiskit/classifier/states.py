@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -78,6 +79,8 @@ def are_states(X: Any) -> bool:
     if kind == "O" and np.ndim(X) == 2:  # A table of text is not to be read twice.
         return any(map(_is_quantum, np.ravel(X[:1])))
     if isinstance(X, list | tuple) or (kind == "O" and np.ndim(X) == 1):
+        if set(map(type, X)) <= {list, tuple}:  # One pass, without a call for each row.
+            return not _COMPLEX.isdisjoint(map(type, chain.from_iterable(X)))
         return any(map(_is_quantum, X))
     return kind == "c"
 

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from qiskit import QuantumCircuit, qasm3
 
 from qmc_qiskit import checks
-from qmc_qiskit.backends import Estimate, Evaluation, Request, Work
+from qmc_qiskit.backends import Estimate, Evaluation, Request, Work, resolve_backend
 from qmc_qiskit.checks import Array
 from qmc_qiskit.circuits import ModelCircuit
 from qmc_qiskit.losses import Loss
@@ -323,7 +323,7 @@ class QuantumModel:
     def __repr__(self) -> str:
         return (
             f"QuantumModel({self.circuit}, {self.observables}, "
-            f"backend={evaluator_of(self).backend.name!r}, shots={self.shots})"
+            f"backend={resolve_backend(self.backend).name!r}, shots={self.shots})"
         )
 
 

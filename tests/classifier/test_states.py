@@ -285,7 +285,7 @@ def test_a_search_on_a_device_loads_no_amplitudes_for_circuits():
     search = QuantumClassifierCV(base, param_grid=grid, cv=2, device="fake_manila", shots=4)
     with mock.patch.object(Loader, "circuit", side_effect=AssertionError):
         clf = search.fit(X, y).best_estimator_.set_params(**search.best_execution_)
-        assert clf.model_.shots == 4 and clf.estimate(X).executions == 4 * len(X)
+        assert "shots=4" in repr(clf.model_) and clf.estimate(X).executions == 4 * len(X)
 
 
 def test_amplitudes_that_take_too_many_gates_are_refused():

@@ -33,6 +33,7 @@ class _Network(NeuralNetwork):
         if not np.iscomplexobj(input_data):
             return super()._validate_input(input_data)
         real, shape = super()._validate_input(np.real(input_data))
+        assert real is not None
         return np.reshape(input_data, real.shape), shape
 
     def _forward(self, input_data: Array | None, weights: Array | None) -> Array:

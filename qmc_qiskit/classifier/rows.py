@@ -32,7 +32,7 @@ def first_codes(
         used: Which of them the kinds and categories are taken from.
         declared: Take all categories that a dtype lists, though no row may have them.
     """
-    if _has_only_numbers(X := _as_table(X)):
+    if _has_only_numbers(X := as_table(X)):
         numbers = _floats(estimator, X, gaps=True)
         return Columns.numeric(numbers.shape[1]), numbers
     return Columns.of_frame(_frame(X), used, declared=declared)
@@ -40,7 +40,7 @@ def first_codes(
 
 def codes(estimator: Any, model: FittedModel, X: Any) -> Array:
     """Read rows as codes for a fitted classifier, whose `fitted_model_` is `model`."""
-    X = _named_as(model.feature_names, _as_table(estimator.data_kind.as_rows(X)))
+    X = _named_as(model.feature_names, as_table(estimator.data_kind.as_rows(X)))
     columns = model.columns
     gaps = columns.fills is not None
     if columns.are_numbers and _has_only_numbers(X):
@@ -121,7 +121,7 @@ def _is_frame(X: Any) -> bool:
     return isinstance(X, getattr(sys.modules.get("pandas"), "DataFrame", ()))
 
 
-def _as_table(X: Any) -> Any:
+def as_table(X: Any) -> Any:
     """Lists of numbers as an array, so that they are read only once, and frames as pandas' own."""
     if isinstance(X, list | tuple) and (array := np.asarray(X)).dtype.kind in "fiu":
         return array

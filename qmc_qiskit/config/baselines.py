@@ -59,15 +59,16 @@ def fit_local_paulis(
     rows = rng.permutation(len(train.y))[:MAX_SVC_ROWS]
     if total_shots is not None:
         rows = np.tile(rows, -(-NOISY_ROWS // len(rows)))
-    model = SVC(C=10).fit(values(train.X[rows]), train.y[rows])
-    return lambda data: np.asarray(model.predict(values(data.X)))
+    model = SVC(C=10).fit(values(train.amplitudes[rows]), train.y[rows])
+    return lambda data: np.asarray(model.predict(values(data.amplitudes)))
 
 
 def _predicted(name: str, train: Data, test: Data) -> Array:
     return _fitted(BASELINES[name](), train, MAX_SVC_ROWS if name == "SVC" else None)(test)
 
 
-def _fitted(estimator: Any, train: Data, max_rows: int | None = None) -> Callable[[Data], Array]:
+def fit_features(train: Data) -> Callable[[Data], Array]:
+    """A function from rows to standardised numbers, with gaps filled and categories spread out."""
     X = _frame(train)
     numeric = X.select_dtypes(float).columns.tolist()
     columns = make_column_transformer(
@@ -79,9 +80,15 @@ def _fitted(estimator: Any, train: Data, max_rows: int | None = None) -> Callabl
         ),
         remainder=OneHotEncoder(handle_unknown="ignore", sparse_output=False),
     )
-    rows = np.random.default_rng(0).permutation(len(X))[:max_rows]
-    model = make_pipeline(columns, estimator).fit(X.iloc[rows], train.y[rows])
-    return lambda data: np.asarray(model.predict(_frame(data)))
+    columns.fit(X)
+    return lambda data: np.asarray(columns.transform(_frame(data)))
+
+
+def _fitted(estimator: Any, train: Data, max_rows: int | None = None) -> Callable[[Data], Array]:
+    train = train.take(np.random.default_rng(0).permutation(len(train.y))[:max_rows])
+    features = fit_features(train)
+    estimator.fit(features(train), train.y)
+    return lambda data: np.asarray(estimator.predict(features(data)))
 
 
 def _frame(data: Data) -> pd.DataFrame:
@@ -90,7 +97,7 @@ def _frame(data: Data) -> pd.DataFrame:
     States become their exact one- and two-qubit Pauli values, which ignore a global phase.
     """
     if data.are_states:
-        return pd.DataFrame(local_paulis.exact_values(data.X))
+        return pd.DataFrame(local_paulis.exact_values(data.amplitudes))
     if not isinstance(data.X, pd.DataFrame):
         return pd.DataFrame(np.reshape(data.X, (len(data.y), -1)), dtype=float)
     return pd.DataFrame(

@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from sklearn import datasets as bundled
+from sklearn.utils.validation import check_consistent_length, column_or_1d
 
 from qmc_qiskit import checks, datasets
 from qmc_qiskit.checks import Array
 from qmc_qiskit.circuits.amplitudes import refuse_zero_rows
-from qmc_qiskit.classifier import QuantumClassifier
-from qmc_qiskit.classifier.states import checked_states
+from qmc_qiskit.classifier import QuantumClassifier, rows
+from qmc_qiskit.classifier.states import are_states, checked_states
 from qmc_qiskit.config.arrays import ArrayFile, is_array_file
 from qmc_qiskit.config.schema import DataConfig
 from qmc_qiskit.tables.labels import refuse_lookalikes
@@ -28,6 +29,27 @@ class Data(NamedTuple):
     X: Any
     y: Array
 
+    @classmethod
+    def of(cls, X: Any, y: Any) -> "Data":
+        """The user's own rows, in any container that a classifier takes."""
+        if are_states(X):
+            states = checked_states(X)
+            if isinstance(states.given, np.ndarray):
+                X = states.given
+            else:  # NumPy would take a circuit for a sequence.
+                X = np.fromiter(X, object, len(X))
+        elif not isinstance(X := rows.as_table(X), pd.DataFrame):
+            X = numbers if (numbers := np.asarray(X)).dtype.kind in "biuf" else pd.DataFrame(X)
+        X = X.infer_objects() if isinstance(X, pd.DataFrame) else X
+        check_consistent_length(X, y := column_or_1d(y))
+        return cls(X, y)
+
+    def take(self, picked: Array) -> "Data":
+        """The rows that a mask or their numbers pick."""
+        return Data(
+            (self.X.iloc if isinstance(self.X, pd.DataFrame) else self.X)[picked], self.y[picked]
+        )
+
     @property
     def is_numeric(self) -> bool:
         """Whether every feature is a number in every row."""
@@ -37,8 +59,13 @@ class Data(NamedTuple):
 
     @property
     def are_states(self) -> bool:
-        """Whether the rows are complex amplitudes."""
-        return isinstance(self.X, np.ndarray) and self.X.dtype.kind == "c"
+        """Whether the rows are complex amplitudes, or circuits."""
+        return are_states(self.X)
+
+    @property
+    def amplitudes(self) -> Array:
+        """Those of rows that `are_states`."""
+        return checked_states(self.X).amplitudes
 
     def splits(self, config: DataConfig, seed: int) -> list["Split"]:
         """A split for each of the config's folds or, without folds, the one of its test size."""
@@ -59,7 +86,7 @@ class Data(NamedTuple):
         return held_out_counts(self.y, test_size, lambda exact: np.floor(exact + 0.5))
 
     def _holding_out(self, held: Array) -> "Split":
-        return Split(Data(self.X[~held], self.y[~held]), Data(self.X[held], self.y[held]))
+        return Split(self.take(~held), self.take(held))
 
     def classifier(self, parameters: dict[str, Any]) -> QuantumClassifier:
         if self.X.ndim == 3:

@@ -1,30 +1,20 @@
-"""Running a study's cells, locally or on Dask, and storing each as it ends."""
+"""Running a study, from its config to its table and figures."""
 
-import warnings
-from collections.abc import Iterator
-from concurrent.futures import BrokenExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import joblib
 import pandas as pd
-from rich.console import Console
-from rich.progress import track
 
-from qmc_qiskit import checks, lazy, storage
-from qmc_qiskit.config.data import Data, load_data
-from qmc_qiskit.encoding import OutOfRangeWarning
-from qmc_qiskit.ibm import until_delivered
+from qmc_qiskit import storage
+from qmc_qiskit.config.data import load_data
+from qmc_qiskit.studies.executing import Todo, Workers
 from qmc_qiskit.studies.figures import draw
 from qmc_qiskit.studies.grid import Cell, Source, cells, read_study
-from qmc_qiskit.studies.store import CellRecord, planned
-from qmc_qiskit.studies.tasks import TASKS, TableRow, check_task
-from qmc_qiskit.tables.writing import csv_bytes
-
-# The cells that are still to run, by their files. Each ends with its record or with an error.
-Todo = dict[Path, tuple[Cell, CellRecord]]
-Outcome = tuple[Path, CellRecord | str]
+from qmc_qiskit.studies.store import planned
+from qmc_qiskit.studies.tasks import TASKS, check_task
+from qmc_qiskit.tables.writing import save_table
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -74,8 +64,7 @@ def run_study(
     path = Path(config)
     study = read_study(path, quick=quick)
     folder = Path("results", path.stem + "-quick" * quick) if out is None else Path(out)
-    if jobs != -1:
-        checks.count("jobs", jobs)
+    (workers := Workers(jobs, scheduler)).check()
     grid = list(cells(study, path))
     for cell in grid:
         _check(cell, on_cluster=scheduler is not None)
@@ -84,10 +73,12 @@ def run_study(
     # Absolute, since workers that are used again may be in another folder.
     (cell_folder := folder.resolve() / "cells").mkdir(parents=True, exist_ok=True)
     plan = planned(cell_folder, grid, {name: Source.of(rows) for name, rows in data.items()})
-    todo = {record.path: (cell, record) for cell, record in plan if record.rows is None}
-    outcomes = _on_cluster(todo, data, scheduler) if scheduler else _locally(todo, data, jobs)
-    bar = {"console": Console(stderr=True), "disable": not verbose or not todo}
-    ended = dict(track(outcomes, path.stem, len(todo), **bar))  # type: ignore[arg-type]
+    todo = {
+        record.path: Todo(partial(TASKS[cell.config.task], cell), cell.source, record)
+        for cell, record in plan
+        if record.rows is None
+    }
+    ended = workers.run(list(todo.values()), data, path.stem if verbose else None)
 
     rows, failures = [], []
     for cell, record in plan:
@@ -98,8 +89,7 @@ def run_study(
             rows += [labels | row | labels for row in outcome.rows or ()]
     table, files = pd.DataFrame(rows), []
     if rows:
-        with storage.replacing(folder / "table.csv") as partial:
-            partial.write_bytes(csv_bytes(table))
+        save_table(table, folder / "table.csv")
         files.append(folder / "table.csv")
         try:
             files += draw(table, study, folder)
@@ -116,49 +106,3 @@ def _check(cell: Cell, *, on_cluster: bool) -> None:
         raise ValueError(
             "A cluster study refuses IBM backends: the budget is kept on this machine."
         )
-
-
-def _rows(cell: Cell, data: Data) -> list[TableRow]:
-    with warnings.catch_warnings(action="ignore", category=OutOfRangeWarning):
-        return TASKS[cell.config.task](cell, data)
-
-
-def _stored(cell: Cell, record: CellRecord, data: Data) -> Outcome:
-    """Compute and store a cell. Until then its paid calls stay unfinished, for a rerun to find."""
-    try:
-        with until_delivered():
-            return record.path, record.written(_rows(cell, data))
-    except Exception as error:
-        return record.path, _reason(error)
-
-
-def _reason(error: BaseException) -> str:
-    return f"{type(error).__name__}: {error}"
-
-
-def _locally(todo: Todo, data: dict[str, Data], jobs: int) -> Iterator[Outcome]:
-    parallel = joblib.Parallel(
-        jobs if len(todo) > 1 else 1, return_as="generator_unordered", batch_size=1
-    )
-    store, left = joblib.delayed(_stored), set(todo)
-    try:
-        for outcome in parallel(store(cell, one, data[cell.source]) for cell, one in todo.values()):
-            left.remove(outcome[0])
-            yield outcome
-    except BrokenExecutor:
-        reason = "A worker process died, perhaps for lack of memory. Run again, with fewer jobs."
-        yield from ((path, reason) for path in left)
-
-
-def _on_cluster(todo: Todo, data: dict[str, Data], address: str) -> Iterator[Outcome]:
-    distributed = lazy.load("distributed")
-    with distributed.Client(address, set_as_default=False) as client:
-        # As tasks and not scattered, so that the scheduler can send them again if a worker dies.
-        held = {source: client.submit(Data, *rows, pure=False) for source, rows in data.items()}
-        records = {
-            client.submit(_rows, cell, held[cell.source], pure=False): record
-            for cell, record in todo.values()
-        }
-        for future in distributed.as_completed(records, loop=client.loop):
-            record, error = records[future], future.exception()
-            yield record.path, record.written(future.result()) if error is None else _reason(error)

@@ -78,6 +78,11 @@ def planned(
     return [(cell._replace(begun=restored(begun[i])), records[i]) for i, cell in enumerate(grid)]
 
 
+def stored_cells(folder: Path) -> list[CellRecord]:
+    """The finished cells in a folder."""
+    return _read(folder)[0]
+
+
 def _of_one_version(
     grid: list[Cell], fresh: list[CellRecord], found: Mapping[int, CellRecord]
 ) -> dict[int, CellRecord]:

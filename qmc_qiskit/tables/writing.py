@@ -1,11 +1,38 @@
-"""Writing results as CSV in which no text would run as a formula in a spreadsheet."""
+"""Writing results as CSV, Markdown or LaTeX, in which the user's text stays text."""
 
 import re
 from collections.abc import Sequence
+from pathlib import Path
 
 import pandas as pd
 
+from qmc_qiskit import checks, storage
+
 _RECORD = re.compile(r'((?:[^"\r]++|"[^"]*+")*+)\r\n')
+
+
+def save_table(frame: pd.DataFrame, path: storage.PathLike) -> None:
+    """Write a table without its index, in the format that the path's suffix names.
+
+    Args:
+        frame: The table.
+        path: A `.csv`, `.md` or `.tex` file.
+
+    Raises:
+        ValueError: For any other suffix.
+    """
+    writers = {".csv": csv_bytes, ".md": _markdown, ".tex": _latex}
+    write = writers[checks.choice("A table's suffix", Path(path).suffix.lower(), writers)]
+    with storage.replacing(path) as partial:
+        partial.write_bytes(write(frame))
+
+
+def _markdown(frame: pd.DataFrame) -> bytes:
+    return frame.to_markdown(index=False, floatfmt=".3f").encode()
+
+
+def _latex(frame: pd.DataFrame) -> bytes:
+    return frame.to_latex(index=False, float_format="%.3f", escape=True).encode()
 
 
 def csv_bytes(frame: pd.DataFrame, lines: Sequence[Sequence[int]] | None = None) -> bytes:

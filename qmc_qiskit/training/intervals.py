@@ -1,4 +1,4 @@
-"""Accuracy and macro F1, with 95% intervals for the finite number of rows."""
+"""Accuracy, macro F1 and paired differences, with 95% intervals for the finite number of rows."""
 
 from collections.abc import Iterable
 from typing import Any, NamedTuple
@@ -26,6 +26,31 @@ def share_score(share: float, n_rows: float) -> Score:
     """A share of rows, such as an accuracy, with Wilson's interval."""
     low, high = _wilson(share, n_rows)
     return Score(float(share), float(low), float(high))
+
+
+def paired_difference(
+    differences: Array, test_share: float = 0.0, n_comparisons: int = 1, least_variance: float = 0.0
+) -> Score:
+    """The mean of differences between two models on the same splits, with Student's interval.
+
+    Args:
+        differences: One for each split.
+        test_share: The share of one table's rows that each split holds out. Such splits overlap, so
+            Nadeau and Bengio's correction widens the interval. It is 0 for independent splits.
+        n_comparisons: So many intervals hold together, by Bonferroni's bound.
+        least_variance: What the mean's variance is known to reach.
+
+    Returns:
+        The mean and the interval, whose ends are NaN for a single split.
+    """
+    from scipy.special import stdtrit
+
+    mean, n_splits = float(np.mean(differences)), len(differences)
+    if n_splits < 2:
+        return Score(mean, np.nan, np.nan)
+    variance = np.var(differences, ddof=1) * (1 / n_splits + test_share / (1 - test_share))
+    half = stdtrit(n_splits - 1, 1 - 0.025 / n_comparisons) * max(variance, least_variance) ** 0.5
+    return Score(mean, mean - float(half), mean + float(half))
 
 
 def _wilson(share: Any, n_rows: Any) -> tuple[Any, Any]:

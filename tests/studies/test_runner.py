@@ -13,7 +13,7 @@ from support import cli, quick
 
 from qmc_qiskit.config.data import load_data
 from qmc_qiskit.config.schema import DataConfig
-from qmc_qiskit.studies import figures, run_study, runner
+from qmc_qiskit.studies import executing, figures, run_study
 from qmc_qiskit.studies.grid import FigureConfig
 
 STUDY = """
@@ -64,7 +64,7 @@ def test_a_users_table_is_identified_by_its_content(iris):
 
 
 def test_an_interrupted_study_resumes(monkeypatch):
-    compute, budget = runner._rows, iter(range(2))
+    compute, budget = executing._rows, iter(range(2))
 
     def dying(*arguments):
         if next(budget, None) is None:
@@ -72,7 +72,7 @@ def test_an_interrupted_study_resumes(monkeypatch):
         return compute(*arguments)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(runner, "_rows", dying)
+        patch.setattr(executing, "_rows", dying)
         study()
     resumed = study()
     assert resumed.n_reused == 2

@@ -6,7 +6,7 @@ import pytest
 
 from qmc_qiskit import QuantumClassifier, storage
 from qmc_qiskit.classifier import automatic
-from qmc_qiskit.studies import run_study, runner, store
+from qmc_qiskit.studies import executing, run_study, store
 
 RELEASED = Path(__file__).parents[1] / "data" / "format_1_study"
 
@@ -110,9 +110,11 @@ def test_a_study_that_is_killed_while_it_is_renewed_does_not_mix_numerics(monkey
     run("seeds = 2" + IRIS)
     monkeypatch.setattr(store, "NUMERICS", 100)
     assert run("seeds = 2" + IRIS).n_reused == 2
-    rows = runner._rows
+    rows = executing._rows
     with monkeypatch.context() as patch:
-        patch.setattr(runner, "_rows", lambda cell, data: rows(cell, data) if cell.seed else 1 / 0)
+        patch.setattr(
+            executing, "_rows", lambda task, data: rows(task, data) if task.args[0].seed else 1 / 0
+        )
         assert len(run("seeds = 3" + IRIS).failures) == 1
     assert run("seeds = 3" + IRIS).n_reused == 2
 
@@ -129,7 +131,7 @@ def test_old_cells_are_rewritten_once():
 
 
 def test_a_paid_study_stops_at_old_cells_that_do_not_fit_its_file(iris, monkeypatch):
-    monkeypatch.setattr(runner, "_rows", lambda cell, data: [{"test_f1": 1.0}])
+    monkeypatch.setattr(executing, "_rows", lambda cell, data: [{"test_f1": 1.0}])
     pd.DataFrame(iris[0], columns=list("abcd")).assign(y=iris[1]).to_csv("d.csv", index=False)
     text = IRIS.replace('name = "iris"', 'path = "d.csv"\ntarget = "y"')
     Path("out/cells").mkdir(parents=True)

@@ -51,7 +51,7 @@ def check_reach(model: FittedModel, settings: Settings) -> None:
     A model without entanglement is an ablation, and what it cannot see is part of the answer.
     Nor are idle weights held against a model with frozen parts.
     """
-    if settings["circuit"] is None and settings.equals("entanglement", "none"):
+    if settings.equals("entanglement", "none"):
         return
     reach, n_weights = Reach.of(model), model.circuit.n_weights
     if reach.unseen_features:

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 import qmc_qiskit
+from qmc_qiskit.cli.audit import audit
 from qmc_qiskit.cli.jobs import jobs
 from qmc_qiskit.cli.predict import predict
 from qmc_qiskit.cli.reporting import without_traceback
@@ -20,7 +21,7 @@ app = typer.Typer(
     # Its tracebacks can show local variables, and so credentials.
     pretty_exceptions_enable=False,
 )
-for command in (train, predict, study, jobs):
+for command in (train, predict, audit, study, jobs):
     app.command()(without_traceback(command))
 
 

@@ -1,12 +1,32 @@
-"""The options that `train` and `predict` share."""
+"""The options that several commands share."""
 
 import dataclasses
+from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 _RUN, _TABLE = "Where to run", "Reading the table"
 
+Source = Annotated[
+    Path, Argument(help="A config, table, NumPy file or image folder, or a name such as iris.")
+]
+Target = Annotated[str | None, Option(help="The column or array of labels, or their .npy file.")]
+Ignore = Annotated[list[str] | None, Option(help="A column that is no feature.")]
+KeepCounter = Annotated[
+    list[str] | None, Option(help="A column that looks like a row counter, but is a feature.")
+]
+DistinctLabels = Annotated[
+    bool | None,
+    Option("--distinct-labels", help="Keep labels apart that look alike, such as a and A."),
+]
+Observables = Annotated[
+    str | None, Option(help="What scores the classes: pauli, projector, noncommuting or trained.")
+]
+Members = Annotated[int | None, Option(help="How many circuits train side by side as one model.")]
+Epochs = Annotated[int | None, Option(help="The number of passes over the rows.")]
+Jobs = Annotated[int, Option(help="The number of local processes. -1 is one per core.")]
+Scheduler = Annotated[str | None, Option(help="The address of a Dask scheduler.")]
 Backend = Annotated[
     str | None,
     Option(help="aer, native, fake_<device>, ibm_<device>, ibm_least_busy.", rich_help_panel=_RUN),

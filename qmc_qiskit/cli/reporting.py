@@ -1,6 +1,7 @@
 """Errors and warnings as one message each on standard error."""
 
 import functools
+import io
 import sys
 import warnings
 from collections.abc import Callable
@@ -39,3 +40,9 @@ def without_traceback(command: Callable[..., None]) -> Callable[..., None]:
             raise typer.Exit(1) from None
 
     return run
+
+
+def escape_what_cannot_be_printed() -> None:
+    """A report holds the user's names and labels, which the terminal may not have."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")

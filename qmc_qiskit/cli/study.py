@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from qmc_qiskit.cli import options
 from qmc_qiskit.cli.reporting import say
 
 
@@ -14,8 +15,8 @@ def study(
     out: Annotated[
         Path | None, Option(help="The folder to write. The default is results/<the config's name>.")
     ] = None,
-    jobs: Annotated[int, Option(help="The number of local processes. -1 is one per core.")] = -1,
-    scheduler: Annotated[str | None, Option(help="The address of a Dask scheduler.")] = None,
+    jobs: options.Jobs = -1,
+    scheduler: options.Scheduler = None,
     quick: Annotated[bool, Option("--quick", help="Use the config's small scale.")] = False,
 ) -> None:
     """Run or resume a sweep, and write its table and figures."""

@@ -1,45 +1,27 @@
 """`qmc-qiskit train`."""
 
-import io
-import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
-from typer import Argument, Option
+from typer import Option
 
 from qmc_qiskit.cli import options
 from qmc_qiskit.cli.options import given
-from qmc_qiskit.cli.reporting import say
-
-if TYPE_CHECKING:
-    from qmc_qiskit.config.schema import TrainConfig
+from qmc_qiskit.cli.reporting import escape_what_cannot_be_printed, say
+from qmc_qiskit.cli.sources import config_of
 
 
 def train(
-    source: Annotated[
-        Path, Argument(help="A config, table, NumPy file or image folder, or a name such as iris.")
-    ],
+    source: options.Source,
     out: Annotated[Path | None, Option(help="The model file to write.")] = None,
-    target: Annotated[
-        str | None, Option(help="The column or array of labels, or their .npy file.")
-    ] = None,
-    ignore: Annotated[list[str] | None, Option(help="A column that is no feature.")] = None,
-    keep_counter: Annotated[
-        list[str] | None, Option(help="A column that looks like a row counter, but is a feature.")
-    ] = None,
-    distinct_labels: Annotated[
-        bool | None,
-        Option("--distinct-labels", help="Keep labels apart that look alike, such as a and A."),
-    ] = None,
-    observables: Annotated[
-        str | None,
-        Option(help="What scores the classes: pauli, projector, noncommuting or trained."),
-    ] = None,
-    members: Annotated[
-        int | None, Option(help="How many circuits train side by side as one model.")
-    ] = None,
-    epochs: Annotated[int | None, Option(help="The number of passes over the rows.")] = None,
+    target: options.Target = None,
+    ignore: options.Ignore = None,
+    keep_counter: options.KeepCounter = None,
+    distinct_labels: options.DistinctLabels = None,
+    observables: options.Observables = None,
+    members: options.Members = None,
+    epochs: options.Epochs = None,
     test_size: Annotated[
         float | None, Option(help="The share of rows to hold out. The default is 0.25.")
     ] = None,
@@ -81,7 +63,7 @@ def train(
     table |= given(thousands=thousands, sheet=sheet)
     columns = given(target=target, ignore=ignore, keep_counter=keep_counter)
     where = given(backend=backend, shots=shots, mitigation=mitigation, checkpoint=checkpoint)
-    config = _config(
+    config = config_of(
         source,
         table | columns | given(distinct_labels=distinct_labels, test_size=test_size, folds=folds),
         where | given(observables=observables, n_members=members, epochs=epochs, random_state=seed),
@@ -111,9 +93,7 @@ def train(
             say(f"Saved the weights reached as {spare}.")
         raise typer.Exit(130) from None
     clf.save(out, target=config.data.target_name)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        # The report holds the user's names and labels, which the terminal may not have.
-        sys.stdout.reconfigure(errors="backslashreplace")
+    escape_what_cannot_be_printed()
     summary.describe(clf, out, rows)
     if search:
         summary.print_chosen(chosen)
@@ -124,24 +104,6 @@ def train(
         labels = summary.print_scores(splits, [clf.measure(splits[0].test.X)])
     if plots is not None:
         summary.write_plots(plots, clf, rows, labels)
-
-
-def _config(source: Path, data: dict[str, Any], model: dict[str, Any]) -> "TrainConfig":
-    """Options on the command line override the file."""
-    from qmc_qiskit.config.arrays import is_array_file
-    from qmc_qiskit.config.data import NAMED_DATA
-    from qmc_qiskit.config.schema import TrainConfig, read_toml, validated
-
-    if is_array_file(source) and "encoding" in data:  # It holds no text to decode.
-        model["encoding"] = data.pop("encoding")
-    if source.suffix.lower() == ".toml":
-        config = validated(TrainConfig, read_toml(source), source)
-        replaced = {"folds"} if "test_size" in data else None
-        data = config.data.beside(source).model_dump(exclude_none=True, exclude=replaced) | data
-        model = config.model.model_dump(exclude_none=True) | model
-    else:
-        data["name" if str(source) in NAMED_DATA and not source.exists() else "path"] = str(source)
-    return validated(TrainConfig, {"data": data, "model": model}, "Options")
 
 
 def _checked_output(out: Path | None) -> Path:

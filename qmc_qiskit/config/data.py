@@ -37,7 +37,7 @@ class Data(NamedTuple):
             if isinstance(states.given, np.ndarray):
                 X = states.given
             else:  # NumPy would take a circuit for a sequence.
-                X = np.fromiter(X, object, len(X))
+                X = np.fromiter(X.iloc[:, 0] if isinstance(X, pd.DataFrame) else X, object, len(X))
         elif not isinstance(X := rows.as_table(X), pd.DataFrame):
             X = numbers if (numbers := np.asarray(X)).dtype.kind in "biuf" else pd.DataFrame(X)
         X = X.infer_objects() if isinstance(X, pd.DataFrame) else X

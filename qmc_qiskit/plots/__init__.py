@@ -1,5 +1,6 @@
 """Plot helpers. Each draws on `ax`, or on a new one, and returns it."""
 
+from qmc_qiskit.plots.audits import differences, learning_curve
 from qmc_qiskit.plots.charts import (
     COLOURS,
     MARKERS,
@@ -17,6 +18,7 @@ from qmc_qiskit.plots.charts import (
 from qmc_qiskit.plots.chips import chip
 from qmc_qiskit.plots.circuits import circuit
 from qmc_qiskit.plots.runs import comparison
+from qmc_qiskit.plots.saving import save
 
 __all__ = [
     "COLOURS",
@@ -30,7 +32,10 @@ __all__ = [
     "comparison",
     "confusion_matrix",
     "decision_regions",
+    "differences",
+    "learning_curve",
     "literal",
+    "save",
     "scatter",
     "shot_curves",
     "training_curves",

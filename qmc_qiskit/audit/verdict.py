@@ -1,0 +1,90 @@
+"""What an audit's figures support, in sentences. A claim needs an interval that leaves out zero."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import pandas as pd
+
+from qmc_qiskit.audit.contender import FROZEN, MAJORITY, MODEL, NO_ENTANGLEMENT
+
+_ABLATIONS = {
+    NO_ENTANGLEMENT: ("Entanglement", "without it"),
+    FROZEN: ("Training the circuit", "with it frozen at random weights"),
+}
+
+
+def sentences(table: pd.DataFrame, seeds: pd.DataFrame, noise: pd.DataFrame) -> Iterator[str]:
+    rows: dict[str, Any] = {row.contender: row for row in table.itertuples()}
+    yield f"The model scores {rows[MODEL].score:.3f}."
+    if (guess := rows.get(MAJORITY)) and guess.difference_low <= 0:
+        yield f"It is not shown to beat the majority class, which scores {guess.score:.3f}."
+    for name, (part, without) in _ABLATIONS.items():
+        if name in rows:
+            yield _of_ablation(rows[name], part, without)
+    if others := [row for row in rows.values() if row.kind == "observables"]:
+        yield _of_group(others, "the other observable sets")
+    for row in rows.values():
+        if row.kind == "kernel":
+            yield _of_group([row], "an SVC on its own fidelity kernel")
+    classical = [row for row in rows.values() if row.kind in ("surrogate", "classical")]
+    if classical := [row for row in classical if row.contender != MAJORITY]:
+        yield _of_classical(classical)
+    yield (
+        f"Over {len(seeds)} seeds on the same folds, it scores from {seeds['score'].min():.3f} to "
+        f"{seeds['score'].max():.3f}."
+    )
+    for run in noise.to_dict("records"):
+        yield (
+            f"Under the simulated noise of {run['device']} at {run['shots']:,} shots, it scores "
+            f"{run['score']:.3f} on folds where it has {run['exact_score']:.3f} exactly. Labelling "
+            f"{run['rows']:,} rows there would take about {run['qpu_seconds']:,.0f} QPU seconds."
+        )
+
+
+def _of_ablation(row: Any, part: str, without: str) -> str:
+    score = f"{without}, the score is {row.score:.3f}" + f" ({row.note})" * bool(row.note)
+    if row.difference_low > 0:
+        return f"{part} matters for this model: {score}, which is {_by(row)} lower."
+    if row.difference_high < 0:
+        return f"{part} hurts this model: {score}, which is {_by(row)} higher."
+    return f"{part} is not shown to help: {score}. {_at_most(row)}"
+
+
+def _of_group(rows: Sequence[Any], what: str) -> str:
+    worse = [row for row in rows if row.difference_low > 0]
+    better = [row for row in rows if row.difference_high < 0]
+    parts = [f"ahead of {_listed(worse)}"] * bool(worse) + [f"behind {_listed(better)}"] * bool(
+        better
+    )
+    return (
+        f"The model is {', and '.join(parts)}." if parts else f"No difference from {what} is shown."
+    )
+
+
+def _of_classical(rows: Sequence[Any]) -> str:
+    best = max(rows, key=lambda row: row.score)
+    if all(row.difference_low > 0 for row in rows):
+        return (
+            f"The model is ahead of all {len(rows)} classical models that were tried. The best of "
+            f"them, {best.contender}, scores {best.score:.3f}, which is {_by(best)} lower."
+        )
+    if better := [row for row in rows if row.difference_high < 0]:
+        return f"No gain from the circuit is shown: the model is behind {_listed(better)}."
+    return (
+        f"No gain from the circuit is shown: the best classical model, {best.contender}, scores "
+        f"{best.score:.3f}. {_at_most(best)}"
+    )
+
+
+def _at_most(row: Any) -> str:
+    ahead, behind = row.difference_high, -row.difference_low
+    return f"The model may be up to {ahead:.3f} ahead or {behind:.3f} behind."
+
+
+def _by(row: Any) -> str:
+    least, most = sorted(map(abs, (row.difference_low, row.difference_high)))
+    return f"{least:.3f} to {most:.3f}"
+
+
+def _listed(rows: Sequence[Any]) -> str:
+    return " and ".join(f"{row.contender} (by {_by(row)})" for row in rows)

@@ -1,11 +1,5 @@
-"""Planning the cells of an audit, running those that are not stored, and gathering them."""
+"""What an audit runs, from the user's call to its report."""
 
-import contextlib
-import tempfile
-from collections.abc import Iterator
-from dataclasses import replace
-from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,8 +7,9 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 
 from qmc_qiskit import checks, storage
+from qmc_qiskit.audit.cells import Cells
 from qmc_qiskit.audit.classical import classical_contenders
-from qmc_qiskit.audit.contender import MODEL, TUNED_SVC, Contender, Run
+from qmc_qiskit.audit.contender import MODEL, ON_DEVICE, TUNED_SVC, Run
 from qmc_qiskit.audit.quantum import Variants
 from qmc_qiskit.audit.report import AuditReport
 from qmc_qiskit.audit.scores import SCORINGS, Scores
@@ -27,13 +22,9 @@ from qmc_qiskit.config.data import Data
 from qmc_qiskit.ibm import IBMRuntime
 from qmc_qiskit.ibm.scales import as_expected
 from qmc_qiskit.model.randomness import root_seed
-from qmc_qiskit.records import Recipe, described, identity
-from qmc_qiskit.studies.executing import Todo, Workers
-from qmc_qiskit.studies.store import CellRecord, stored_cells
-from qmc_qiskit.studies.tasks import TableRow
+from qmc_qiskit.records import described, identity
+from qmc_qiskit.studies.executing import Workers
 
-# Raise this when a release changes what a contender computes, so that no table mixes the two.
-NUMERICS = 1
 CURVE_SHARES = (0.125, 0.25, 0.5)
 N_SEEDS = 5
 USUAL_DEVICE = "fake_fez"
@@ -103,32 +94,29 @@ def audit(
     own, left_out = variants.contenders()
     contenders = [variants.model, *own, *classical_contenders(variants.n_parameters)]
 
-    work = [(contender, run) for contender in contenders for run in runs]
+    cells, first = Cells(recipe), runs[0]
     followed = [one for one in contenders if one.name in (MODEL, TUNED_SVC)]
-    work += [(one, runs[0]._replace(share=share)) for one in followed for share in CURVE_SHARES]
-    work += [(variants.model, runs[0]._replace(seed=seed + more)) for more in range(1, N_SEEDS)]
-    recipes = {(one.name, run): recipe for one, run in work}
-    noisy = variants.on_device(where := {}, len(data.y))
+    cells.add(contenders, runs)
+    cells.add(followed, [first._replace(share=share) for share in CURVE_SHARES])
+    cells.add([variants.model], [first._replace(seed=seed + more) for more in range(1, N_SEEDS)])
     try:
-        where |= _on_device(clf, device)
-        work.append((noisy, runs[0]))
-        recipes[noisy.name, runs[0]] = recipe | {"on": _described(where)}
+        noisy = _under_noise(clf, device)
+        cells.add([variants.on_device(noisy, len(data.y))], [first], _described(noisy))
     except BackendError as error:
-        left_out[noisy.name] = str(error)
+        left_out[ON_DEVICE] = str(error)
 
-    if out is not None:
-        recipe.check_recognisable()
-    with _cell_folder(out) as folder:
-        rows, failed = _computed(work, recipes, data, folder, workers, verbose)
-    if MODEL in failed:
-        raise ValueError(f"The model cannot be trained in every fold. {failed[MODEL]}")
-    scores = Scores(data.y, scoring, runs, {k: v for k, v in rows.items() if k[0] not in failed})
+    rows, errors = cells.run(data, out, workers, verbose=verbose)
+    for (name, run), error_text in errors.items():
+        if name == MODEL and run in runs:
+            raise ValueError(f"The model cannot be trained in every fold. {error_text}")
+        left_out[name if run in runs else f"a further run of {name}"] = error_text
+    scores = Scores(data.y, scoring, runs, rows)
     return AuditReport(
-        scores.table([one for one in contenders if one.name not in failed]),
-        scores.learning_curve([one.name for one in followed if one.name not in failed]),
+        scores.table([one for one in contenders if one.name not in left_out]),
+        scores.learning_curve([one.name for one in followed]),
         scores.over_seeds(),
-        scores.on_device(noisy.name, where.get("shots")),
-        left_out | failed,
+        scores.on_device(),
+        left_out,
         f"{scoring.replace('_', ' ')} on {len(data.y):,} rows, in {n_repeats} x {folds} folds",
     )
 
@@ -143,12 +131,14 @@ def _check_classes(y: Any, folds: int) -> None:
         )
 
 
-def _on_device(clf: QuantumClassifier, device: Any) -> dict[str, Any]:
+def _under_noise(clf: QuantumClassifier, device: Any) -> dict[str, Any]:
     """The settings under which the model predicts with noise, and at no cost."""
     backend: Backend = resolve_backend(clf.backend if device is None else device)
     if isinstance(backend, IBMRuntime):
         backend, _ = as_expected(backend.rehearsal(), backend.journal)
-    elif device is None and not (isinstance(backend, Device) or getattr(backend, "noise_model", 0)):
+    elif device is None and not (
+        isinstance(backend, Device) or getattr(backend, "noise_model", None)
+    ):
         backend = resolve_backend(USUAL_DEVICE)
     if backend.billed:
         raise ValueError(f"An audit never runs on a billed backend, such as {backend.name}.")
@@ -159,40 +149,3 @@ def _on_device(clf: QuantumClassifier, device: Any) -> dict[str, Any]:
 def _described(where: dict[str, Any]) -> Any:
     backend = where["backend"]
     return described(where | {"backend": [backend.identity, identity(backend.noise_identity)]})
-
-
-@contextlib.contextmanager
-def _cell_folder(out: storage.PathLike | None) -> Iterator[Path]:
-    with tempfile.TemporaryDirectory() if out is None else contextlib.nullcontext(out) as top:
-        # Absolute, since workers that are used again may be in another folder.
-        (folder := Path(top).resolve() / "cells").mkdir(parents=True, exist_ok=True)
-        yield folder
-
-
-def _computed(
-    work: list[tuple[Contender, Run]],
-    recipes: dict[tuple[str, Run], Recipe],
-    data: Data,
-    folder: Path,
-    workers: Workers,
-    verbose: bool,
-) -> tuple[dict[tuple[str, Run], list[TableRow]], dict[str, str]]:
-    """The rows of each run that ended well, and by name the error of each contender with one."""
-    ended: dict[Path, CellRecord | str] = {one.path: one for one in stored_cells(folder)}
-    paths, todo = {}, []
-    for contender, run in work:
-        own = {"contender": contender.name, **run._asdict()}
-        recipe = recipes[contender.name, run] | own
-        path = folder / f"{identity(recipe.data, recipe.settings, NUMERICS)[:32]}.qmc"
-        paths[contender.name, run] = path
-        if path not in ended:
-            record = CellRecord(path, replace(recipe, given=recipe.given.union(own)), NUMERICS)
-            todo.append(Todo(partial(run.rows, contender), "", record))
-    ended |= workers.run(todo, {"": data}, "Audit" if verbose else None)
-    rows, failed = {}, {}
-    for key, path in paths.items():
-        if isinstance(outcome := ended[path], str):
-            failed[key[0]] = outcome
-        else:
-            rows[key] = outcome.rows or []
-    return rows, failed

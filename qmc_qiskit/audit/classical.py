@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from sklearn import config_context
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.exceptions import ConvergenceWarning
@@ -57,7 +58,8 @@ def tuned(estimator: Any, grid: Any, X: Array, y: Array, seed: int) -> Any:
     rows = np.random.default_rng(seed).permutation(len(y))[:TUNING_ROWS]
     labels, counts = np.unique(y[rows], return_counts=True)
     rows = rows[np.isin(y[rows], labels[counts >= INNER_FOLDS])]
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+    unchecked = config_context(assume_finite=True, skip_parameter_validation=True)
+    with unchecked, warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         if np.count_nonzero(counts >= INNER_FOLDS) > 1:
             search = GridSearchCV(estimator, grid, cv=StratifiedKFold(INNER_FOLDS), refit=False)
             is_kernel = getattr(estimator, "kernel", "") == "precomputed"

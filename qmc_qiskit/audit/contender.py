@@ -13,7 +13,7 @@ from qmc_qiskit.training.splitting import fold_numbers, held_out_counts, held_ou
 
 Kind = Literal["model", "ablation", "observables", "surrogate", "kernel", "classical"]
 MODEL, NO_ENTANGLEMENT, FROZEN = "model", "no entanglement", "frozen circuit"
-MAJORITY, TUNED_SVC = "majority class", "SVC"
+MAJORITY, TUNED_SVC, ON_DEVICE = "majority class", "SVC", "model under noise"
 
 
 class Fitted(NamedTuple):

@@ -10,7 +10,15 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from qmc_qiskit.audit.classical import PENALTIES, logistic, tuned
-from qmc_qiskit.audit.contender import FROZEN, MODEL, NO_ENTANGLEMENT, Contender, Fitted, Kind
+from qmc_qiskit.audit.contender import (
+    FROZEN,
+    MODEL,
+    NO_ENTANGLEMENT,
+    ON_DEVICE,
+    Contender,
+    Fitted,
+    Kind,
+)
 from qmc_qiskit.backends import BackendError
 from qmc_qiskit.checks import Array
 from qmc_qiskit.circuits import ModelCircuit
@@ -54,9 +62,7 @@ class Variants:
 
     def on_device(self, where: dict[str, Any], n_rows: int) -> Contender:
         """The model, which predicts with the settings `where` and is priced for so many rows."""
-        return Contender(
-            "model on a device", "model", partial(_on_device, self._clf, where, n_rows)
-        )
+        return Contender(ON_DEVICE, "model", partial(_on_device, self._clf, where, n_rows))
 
     def contenders(self) -> tuple[list[Contender], dict[str, str]]:
         """Those that apply, and by name the reason why each other one does not."""
@@ -150,7 +156,7 @@ def _on_device(
 ) -> Fitted:
     clf = _trained(clf, train, seed).set_params(**where)
     cost = clf.estimate(train.take(np.arange(n_rows) % len(train.y)).X)
-    figures = {"qpu_seconds": cost.device_seconds, "backend": cost.backend}
+    figures = {"qpu_seconds": cost.device_seconds, "backend": cost.backend, "shots": clf.shots}
     return Fitted(lambda data: clf.measure(data.X).labels, sum(clf.n_parameters_.values()), figures)
 
 
@@ -171,7 +177,7 @@ def _kernel_svc(clf: QuantumClassifier, train: Data, seed: int) -> Fitted:
 
     def kernel(X: Any) -> Array:
         pairs = zip(_states(clf.fitted_model_, _inputs(clf, X)), known, strict=True)
-        return sum(np.abs(new.conj() @ old.T) ** 2 for new, old in pairs) / len(known)
+        return np.asarray(sum(np.abs(new.conj() @ old.T) ** 2 for new, old in pairs)) / len(known)
 
     svc = tuned(SVC(kernel="precomputed"), {"C": PENALTIES}, kernel(kept.X), kept.y, seed)
     size = sum(clf.n_parameters_.values()) + svc.dual_coef_.size + svc.intercept_.size

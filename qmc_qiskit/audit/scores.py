@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from qmc_qiskit.audit.contender import MODEL, Contender, Run
+from qmc_qiskit.audit.contender import MODEL, ON_DEVICE, Contender, Run
 from qmc_qiskit.checks import Array
 from qmc_qiskit.studies.tasks import TableRow
 from qmc_qiskit.training.intervals import paired_difference, share_score
@@ -48,7 +48,7 @@ class Scores:
                 {
                     "contender": contender.name,
                     "kind": contender.kind,
-                    "score": float(theirs.mean(axis=0) @ self._shares),
+                    "score": self._mean(theirs.mean(axis=0)),
                     "parameters": round(np.median([row["parameters"] for row in folds])),
                     "seconds": float(np.median([row["seconds"] for row in folds])),
                     **dict(
@@ -84,21 +84,25 @@ class Scores:
             [(run.seed, self._score(MODEL, run)) for run in runs], columns=["seed", "score"]
         )
 
-    def on_device(self, name: str, shots: int | None) -> pd.DataFrame:
+    def on_device(self) -> pd.DataFrame:
         """On the first repeat's folds, the model's score under noise. It is empty without a run."""
         columns = ["device", "shots", "score", "exact_score", "rows", "qpu_seconds"]
-        if (rows := self._rows.get((name, first := self._runs[0]))) is None:
+        if (rows := self._rows.get((ON_DEVICE, first := self._runs[0]))) is None:
             return pd.DataFrame(columns=columns)
-        scores = self._score(name, first), self._score(MODEL, first)
-        record = rows[0]["backend"], shots, *scores, len(self._y), rows[0]["qpu_seconds"]
+        scores = self._score(ON_DEVICE, first), self._score(MODEL, first)
+        record = rows[0]["backend"], rows[0]["shots"], *scores, len(self._y), rows[0]["qpu_seconds"]
         return pd.DataFrame([record], columns=columns)
+
+    def _mean(self, by_row: Array) -> float:
+        """It is rounded, so that equal scores are equal."""
+        return round(float(by_row @ self._shares), 12)
 
     def _right(self, name: str) -> Array:
         """Shape (repeats, N)."""
         return np.array([run.right(self._rows[name, run], self._y) for run in self._runs])
 
     def _score(self, name: str, run: Run) -> float:
-        return float(run.right(self._rows[name, run], self._y) @ self._shares)
+        return self._mean(run.right(self._rows[name, run], self._y))
 
     def _difference(self, gains: Array, n_comparisons: int) -> tuple[float, float, float]:
         """From each repeat's and row's gain, the mean with its interval."""
@@ -108,7 +112,7 @@ class Scores:
             numbers = run.fold_of_rows(self._y)
             by_fold += list(np.bincount(numbers, own * shares) / np.bincount(numbers, shares))
         by_row = gains.mean(axis=0)
-        mean = float(by_row @ shares)
+        mean = self._mean(by_row)
         # Folds can agree by chance, but no estimate is surer than its rows, nor than one more miss.
         least = float(np.sum((shares * (by_row - mean)) ** 2) + shares.max() ** 2)
         found = paired_difference(np.array(by_fold), 1 / n_folds, n_comparisons, least)

@@ -43,13 +43,14 @@ def paired_difference(
     Returns:
         The mean and the interval, whose ends are NaN for a single split.
     """
-    from scipy.special import stdtrit
+    from scipy.special import ndtri, stdtrit
 
     mean, n_splits = float(np.mean(differences)), len(differences)
     if n_splits < 2:
         return Score(mean, np.nan, np.nan)
     variance = np.var(differences, ddof=1) * (1 / n_splits + test_share / (1 - test_share))
-    half = stdtrit(n_splits - 1, 1 - 0.025 / n_comparisons) * max(variance, least_variance) ** 0.5
+    level = 1 - 0.025 / n_comparisons
+    half = max(stdtrit(n_splits - 1, level) * variance**0.5, ndtri(level) * least_variance**0.5)
     return Score(mean, mean - float(half), mean + float(half))
 
 

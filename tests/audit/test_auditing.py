@@ -1,0 +1,178 @@
+"""An audit finds what is there, and says no more."""
+
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+from qiskit import QuantumCircuit
+from qiskit.circuit import ParameterVector
+from sklearn.base import clone
+from state_support import ghz_w_product
+from support import cli, quick
+
+from qmc_qiskit import IBMRuntime, ModelCircuit, QuantumClassifier
+from qmc_qiskit.audit import audit, classical
+from qmc_qiskit.audit.contender import Run
+from qmc_qiskit.audit.quantum import Variants
+from qmc_qiskit.config.data import Data
+from qmc_qiskit.studies import executing
+
+SMALL = {"folds": 2, "repeats": 1, "device": "fake_manila", "jobs": 1}
+PARITY = QuantumClassifier(
+    observables="projector", n_layers=1, angle_range=(0, np.pi), learning_rate=0.1, epochs=25
+)
+
+
+@pytest.fixture
+def untuned(monkeypatch):
+    """Tuning takes most of a small audit's time."""
+    monkeypatch.setattr(classical, "TUNING_ROWS", 2)
+
+
+def parity(n_rows=96):
+    bits = np.resize([*itertools.product([0, 1], repeat=3)], (n_rows, 3))
+    return bits + np.random.default_rng(0).normal(0, 0.03, bits.shape), bits.sum(axis=1) % 2
+
+
+def separable(n_rows=60):
+    y = np.arange(n_rows) % 2
+    return np.random.default_rng(0).normal(size=(n_rows, 3)) + 6 * y[:, None], y
+
+
+def by_name(report):
+    return report.table.set_index("contender")
+
+
+def test_entanglement_matters_for_one_layer_on_a_parity(untuned):
+    report = audit(PARITY, *parity(), **SMALL | {"folds": 4, "repeats": 2})
+    table = by_name(report)
+    assert (
+        table.loc["model", "score"] > 0.95 and table.loc["no entanglement", "difference_low"] > 0.1
+    )
+    assert table.loc["logistic regression", "difference_low"] > 0
+    assert np.allclose(table["difference"], table.loc["model", "score"] - table["score"])
+    assert any(line.startswith("Entanglement matters") for line in report.verdict)
+    assert "2 of the 3 columns reach no observable" in str(report).replace("\n", " ")
+
+
+def test_a_separable_table_shows_no_gain_from_the_circuit():
+    X, y = separable()
+    report = audit(clf := quick(epochs=30, learning_rate=0.1), X, y, **SMALL | {"folds": 3})
+    table = by_name(report).drop(["model", "majority class"])
+    assert (table["difference_low"] < 0).all() and (table["difference_high"] > 0).all()
+    assert any(line.startswith("No gain from the circuit") for line in report.verdict)
+    assert set(table["kind"]) == {"ablation", "observables", "surrogate", "kernel", "classical"}
+    assert not report.left_out and not hasattr(clf, "classes_")
+    n_parameters = by_name(report).loc[["model", "MLP", "logistic regression"], "parameters"]
+    assert n_parameters.tolist() == [18, 16, 4]
+    assert report.learning_curve["rows"].unique().tolist() == [6, 10, 20, 40]
+    (noise,) = report.noise.to_dict("records")
+    moved = clone(clf).fit(X, y).set_params(backend="fake_manila", shots=1024)
+    assert (noise["qpu_seconds"], len(report.seeds)) == (moved.estimate(X).device_seconds, 5)
+
+
+def test_the_model_s_score_is_that_of_its_own_fits_on_unseen_rows(untuned):
+    X, y = np.random.default_rng(0).normal(size=(30, 2)), np.arange(30) % 3
+    report, numbers = audit(clf := quick(), X, y, **SMALL), Run(2, 0, 0).fold_of_rows(y)
+    right = [
+        clone(clf).fit(X[numbers != k], y[numbers != k]).score(X[numbers == k], y[numbers == k])
+        for k in range(2)
+    ]
+    assert by_name(report).loc["model", "score"] == pytest.approx(np.mean(right))
+    assert (
+        report.seeds["score"][0] == report.noise["exact_score"][0] == pytest.approx(np.mean(right))
+    )
+
+
+def test_an_audit_goes_on_from_its_folder_and_never_from_other_work(untuned, monkeypatch, tmp_path):
+    computed, compute = [], executing._rows
+
+    def counted(*arguments):
+        if computed.append(1) or len(computed) == 10:
+            raise KeyboardInterrupt
+        return compute(*arguments)
+
+    def run(clf, **options):
+        before = len(computed)
+        return audit(clf, *separable(12), out=tmp_path, **SMALL | options), len(computed) - before
+
+    monkeypatch.setattr(executing, "_rows", counted)
+    with pytest.raises(KeyboardInterrupt):
+        run(quick())
+    (first, n_first), (again, n_again) = run(quick()), run(quick())
+    assert (n_first, n_again) == (25 - 9, 0) and first.table.equals(again.table)
+    assert (run(quick(shots=10))[1], run(quick(n_layers=1))[1]) == (1, 25)
+
+
+def test_an_ibm_device_is_only_rehearsed(ibm, untuned):
+    clf = quick(backend=IBMRuntime("ibm_calm"), shots=16)
+    report = audit(clf, *separable(12), **SMALL | {"device": None})
+    assert report.noise[["device", "shots"]].values.tolist() == [["simulated ibm_calm", 16]]
+    assert not ibm.jobs
+
+
+def test_circuits_as_rows_have_no_encoder(untuned):
+    report = audit(quick(), *ghz_w_product(12, seed=0), **SMALL)
+    assert list(report.left_out) == ["encoder and linear layer"]
+    assert by_name(report).loc[["SVC", "fidelity kernel"], "score"].min() > 0.7
+    assert "Left out: encoder and linear layer. The rows are loaded" in str(report)
+
+
+def own_circuit():
+    x, w, qc = ParameterVector("x", 3), ParameterVector("w", 3), QuantumCircuit(3)
+    for q in range(3):
+        qc.ry(x[q] + w[q], q)
+    qc.cx([2, 1], [1, 0])
+    return ModelCircuit(qc, inputs=x, weights=w)
+
+
+def test_the_user_s_circuit_loses_its_entangling_gates():
+    data = Data(*parity(48))
+    clf = clone(PARITY).set_params(circuit=own_circuit(), backend="native", n_layers="auto")
+    variants = Variants(clf, data)
+    made = {one.name: one for one in [variants.model, *variants.contenders()[0]]}
+    scores = {name: np.mean(made[name].fit(data, 0).predict(data) == data.y) for name in made}
+    assert scores["model"] == scores["fidelity kernel"] == 1 and scores["no entanglement"] < 0.7
+    assert "trained observables" in made["frozen circuit"].note
+
+
+def test_what_does_not_apply_is_left_out_with_its_reason():
+    clf = quick(entanglement="none", loss="fidelity", frozen=["circuit"], encoding="linear")
+    _, left_out = Variants(clf, Data(*separable(12))).contenders()
+    assert list(left_out) == ["no entanglement", "frozen circuit", "trained observables"]
+    assert "no entangling gate" in left_out["no entanglement"]
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [({"folds": 7}, "0 has 6"), ({"repeats": 0}, "repeats"), ({"scoring": "f1"}, "scoring")],
+)
+def test_bad_arguments_are_refused_before_any_fit(options, cause):
+    with pytest.raises(ValueError, match=cause):
+        audit(quick(), *separable(12), **options)
+
+
+def test_the_command_audits_a_table_with_categories_and_gaps(untuned, tmp_path):
+    X, y = separable(16)
+    frame = pd.DataFrame(X, columns=["a", "b", "c"]).assign(d=["u", "v", "v", "u"] * 4, y=y)
+    frame.mask(np.eye(16, 5, dtype=bool) & (np.arange(5) < 4)).to_csv(
+        tmp_path / "d.csv", index=False
+    )
+    small = [
+        "--folds",
+        "2",
+        "--repeats",
+        "1",
+        "--epochs",
+        "2",
+        "--device",
+        "fake_manila",
+        "--jobs",
+        "1",
+    ]
+    result = cli("audit", tmp_path / "d.csv", "--target", "y", "--out", tmp_path / "o", *small)
+    assert result.exit_code == 0 and "no entanglement" in result.stdout
+    assert pd.read_csv(tmp_path / "o" / "audit.csv")["score"].iloc[-1] > 0.8
+    written = {path.name for path in (tmp_path / "o").iterdir()}
+    assert {"audit.txt", "audit.tex", "audit.md", "audit.pdf", "learning_curve.csv"} <= written

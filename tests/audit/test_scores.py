@@ -1,0 +1,103 @@
+"""The intervals of an audit, and the sentences that rest on them."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from qmc_qiskit.audit.contender import Contender, Fitted, Run
+from qmc_qiskit.audit.report import AuditReport
+from qmc_qiskit.audit.scores import Scores
+from qmc_qiskit.config.data import Data
+from qmc_qiskit.training.intervals import paired_difference
+
+
+def nearest_mean(column):
+    def fit(train, seed):
+        means = np.array([train.X[train.y == k, column].mean() for k in (0, 1)])
+        return Fitted(lambda data: np.abs(data.X[:, [column]] - means).argmin(axis=1), 2)
+
+    return Contender(f"column {column}" if column else "model", "classical", fit)
+
+
+def table_of(data, contenders, scoring="accuracy"):
+    runs = [Run(5, seed, seed) for seed in range(3)]
+    rows = {(one.name, run): run.rows(one, data) for one in contenders for run in runs}
+    return Scores(data.y, scoring, runs, rows).table(contenders)
+
+
+def test_pure_noise_shows_a_difference_at_most_one_time_in_ten():
+    rng, contenders, claims = np.random.default_rng(0), [*map(nearest_mean, range(8))], 0
+    for _ in range(40):
+        table = table_of(Data(rng.normal(size=(60, 8)), np.arange(60) % 2), contenders)
+        claims += ((table["difference_low"] > 0) | (table["difference_high"] < 0)).any()
+    assert claims <= 4
+
+
+def test_agreement_in_every_fold_is_no_certainty():
+    y = np.arange(40) % 2
+    table = table_of(Data(np.column_stack([y, y]), y), [nearest_mean(0), nearest_mean(1)])
+    assert table["difference"][1] == 0 and table["difference_high"][1] > 1 / 40
+
+
+def test_balanced_accuracy_counts_each_class_alike():
+    y = (np.arange(50) < 10).astype(int)
+    zeros = Contender("model", "model", lambda train, seed: Fitted(lambda data: 0 * data.y, 0))
+    scores = [
+        table_of(Data(y[:, None], y), [zeros], s)["score"][0]
+        for s in ("accuracy", "balanced_accuracy")
+    ]
+    assert scores == pytest.approx([0.8, 0.5])
+
+
+def test_a_paired_interval_is_student_s_and_widens_as_nadeau_and_bengio_say():
+    differences = np.random.default_rng(0).normal(size=10)
+    plain, overlapping = paired_difference(differences), paired_difference(differences, 0.2)
+    assert plain[1:] == pytest.approx(stats.ttest_1samp(differences, 0).confidence_interval())
+    assert (overlapping.high - overlapping.low) / (plain.high - plain.low) == pytest.approx(
+        3.5**0.5
+    )
+    several = stats.ttest_1samp(differences, 0).confidence_interval(0.99)
+    assert paired_difference(differences, n_comparisons=5)[1:] == pytest.approx(several)
+
+
+def report_with(**intervals):
+    kinds = {"no entanglement": "ablation", "SVC": "classical", "MLP": "surrogate"}
+    rows = [("model", "model", 0.9, 0.0, 0.0)]
+    for name, (low, high) in zip(kinds, intervals.values(), strict=True):
+        rows.append((name, kinds[name], 0.9 - (low + high) / 2, low, high))
+    table = pd.DataFrame(
+        rows, columns=["contender", "kind", "score", "difference_low", "difference_high"]
+    )
+    table = table.assign(parameters=1, seconds=1.0, difference=0.9 - table["score"], note="")
+    return AuditReport(
+        table, None, pd.DataFrame({"score": [0.9]}), pd.DataFrame(), {"<b>": "<i>"}, ""
+    )
+
+
+@pytest.mark.parametrize(
+    ("ablation", "svc", "mlp", "said"),
+    [
+        ((0.01, 0.1), (0.01, 0.1), (0.02, 0.1), ["Entanglement matters", "ahead of all 2"]),
+        (
+            (-0.01, 0.2),
+            (0.01, 0.1),
+            (-0.01, 0.1),
+            ["not shown to help", "No gain from the circuit"],
+        ),
+        (
+            (-0.2, -0.1),
+            (-0.1, -0.01),
+            (0.1, 0.2),
+            ["Entanglement hurts", "behind SVC (by 0.010 to"],
+        ),
+    ],
+)
+def test_a_claim_needs_an_interval_without_zero(ablation, svc, mlp, said):
+    verdict = report_with(ablation=ablation, svc=svc, mlp=mlp).verdict
+    assert [phrase in line for phrase, line in zip(said, verdict[1:3], strict=True)] == [True] * 2
+
+
+def test_the_notebook_s_display_keeps_text_as_text():
+    shown = report_with(a=(0, 1), b=(0, 1), c=(0, 1))._repr_html_()
+    assert "&lt;b&gt;. &lt;i&gt;" in shown and "<table" in shown

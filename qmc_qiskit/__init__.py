@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from qmc_qiskit.losses import CrossEntropy, FidelityLoss
     from qmc_qiskit.model import Measurement, QuantumModel
     from qmc_qiskit.observables import PauliSet, ProjectorSet
+    from qmc_qiskit.tables.writing import save_table
 
 __version__ = "0.3.0"
 __all__ = [
@@ -45,6 +46,7 @@ __all__ = [
     "QuantumModel",
     "collect",
     "reuploading_circuit",
+    "save_table",
 ]
 
 # Names are imported on first use, so that `qmc-qiskit --help` loads no Qiskit.
@@ -58,6 +60,7 @@ _HOMES = {
     "model": "Measurement QuantumModel",
     "ibm.pending": "Pending collect",
     "observables": "PauliSet ProjectorSet",
+    "tables.writing": "save_table",
 }
 __getattr__ = lazy.exports(
     __name__, {name: home for home, names in _HOMES.items() for name in names.split()}

@@ -1,38 +1,82 @@
 """Writing results as CSV, Markdown or LaTeX, in which the user's text stays text."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from qmc_qiskit import checks, storage
+from qmc_qiskit.tables import markup
 
 _RECORD = re.compile(r'((?:[^"\r]++|"[^"]*+")*+)\r\n')
 
 
-def save_table(frame: pd.DataFrame, path: storage.PathLike) -> None:
-    """Write a table without its index, in the format that the path's suffix names.
+def save_table(frame: pd.DataFrame, path: storage.PathLike, *, digits: int = 3) -> None:
+    """Write a table as CSV, Markdown or LaTeX. Text stays text, and a gap is an empty cell.
 
     Args:
-        frame: The table.
-        path: A `.csv`, `.md` or `.tex` file.
+        frame: Any table. Its index is written too, unless it only numbers the rows.
+        path: A `.csv`, `.md` or `.tex` file. The last needs LaTeX's package `booktabs`.
+        digits: The least significant digits of a number in Markdown and LaTeX. CSV has six.
 
     Raises:
-        ValueError: For any other suffix.
+        ValueError: For any other suffix, or fewer than one digit.
     """
-    writers = {".csv": csv_bytes, ".md": _markdown, ".tex": _latex}
-    write = writers[checks.choice("A table's suffix", Path(path).suffix.lower(), writers)]
+    suffix = checks.choice("A table's suffix", Path(path).suffix.lower(), (".csv", ".md", ".tex"))
+    if digits < 1:
+        raise ValueError(f"digits must be at least 1, got {digits!r}.")
+    frame = _flat(frame)
+    if suffix == ".csv":
+        content = csv_bytes(frame)
+    else:
+        content = (_markdown if suffix == ".md" else _latex)(frame, digits).encode()
     with storage.replacing(path) as partial:
-        partial.write_bytes(write(frame))
+        partial.write_bytes(content)
 
 
-def _markdown(frame: pd.DataFrame) -> bytes:
-    return frame.to_markdown(index=False, floatfmt=".3f").encode()
+def _flat(frame: pd.DataFrame) -> pd.DataFrame:
+    """With one row of headers, and with an index that says something as its first columns."""
+    if any(frame.index.names) or (len(frame) and frame.index.dtype.kind not in "iu"):
+        names = [name or "" for name in frame.index.names]
+        frame = frame.reset_index(names=names, allow_duplicates=True)
+    if frame.columns.nlevels > 1:
+        frame = frame.set_axis([" ".join(map(str, name)).strip() for name in frame], axis=1)
+    return frame
 
 
-def _latex(frame: pd.DataFrame) -> bytes:
-    return frame.to_latex(index=False, float_format="%.3f", escape=True).encode()
+def _markdown(frame: pd.DataFrame, digits: int) -> str:
+    cells, sides = _cells(frame, digits, markup.markdown_text, str)
+    aligned = {"colalign": sides, "disable_numparse": True} if len(frame) else {}
+    return cells.to_markdown(index=False, **aligned) + "\n"
+
+
+def _latex(frame: pd.DataFrame, digits: int) -> str:
+    cells, sides = _cells(frame, digits, markup.latex_text, markup.latex_number)
+    return cells.to_latex(index=False, escape=False, column_format="".join(s[0] for s in sides))
+
+
+def _cells(
+    frame: pd.DataFrame, digits: int, text: Callable[[str], str], number: Callable[[str], str]
+) -> tuple[pd.DataFrame, list[str]]:
+    """The frame as finished text, and the side to which each column is aligned."""
+
+    def written(cell: Any, *, whole: bool) -> str:
+        if markup.is_gap(cell):
+            return ""
+        if markup.is_number(cell):
+            return number(markup.number_text(int(cell) if whole else cell, digits))
+        return text(str(cell))
+
+    columns, sides = [], []
+    for _, column in frame.items():
+        numbers = [cell for cell in column.dropna() if markup.is_number(cell)]
+        whole = all(abs(cell) < 1e9 and cell == int(cell) for cell in numbers)
+        columns.append([written(cell, whole=whole) for cell in column])
+        sides.append("right" if len(numbers) == column.count() else "left")
+    headers = [text(str(name)) for name in frame]
+    return pd.DataFrame(zip(*columns, strict=True), columns=headers, dtype=object), sides
 
 
 def csv_bytes(frame: pd.DataFrame, lines: Sequence[Sequence[int]] | None = None) -> bytes:

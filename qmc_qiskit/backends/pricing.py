@@ -2,7 +2,7 @@
 
 import math
 import statistics
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
@@ -10,6 +10,7 @@ from qiskit import QuantumCircuit
 from qiskit.exceptions import QiskitError
 from qiskit.transpiler import Target
 
+from qmc_qiskit import display
 from qmc_qiskit.backends.problem import Problem, Request, Work
 
 # The most that one IBM job may execute, and the longest that it may take.
@@ -101,6 +102,12 @@ class Estimate:
         )
 
     def __repr__(self) -> str:
+        return display.as_text(self._facts(), 16)
+
+    def _repr_html_(self) -> str:
+        return display.as_html("Estimate", self._facts())
+
+    def _facts(self) -> Mapping[str, object]:
         free = f" (simulated; {self.seconds_text} on a device)" * bool(self.executions)
         lines = {
             "backend": self.backend,
@@ -117,7 +124,7 @@ class Estimate:
             "two-qubit gates": self.two_qubit_gates,
             "note": self.note or None,
         }
-        return "\n".join(f"{key:<16}{text}" for key, text in lines.items() if text is not None)
+        return lines
 
 
 class Tariff(NamedTuple):

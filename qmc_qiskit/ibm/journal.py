@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from filelock import FileLock
 
-from qmc_qiskit import checks
+from qmc_qiskit import checks, display
 from qmc_qiskit.backends.errors import BackendError
 from qmc_qiskit.checks import Array
 from qmc_qiskit.ibm import owners
@@ -46,6 +46,7 @@ _TABLES = (
     """tickets (id TEXT PRIMARY KEY, call INTEGER, created REAL, plan TEXT, header TEXT,
         arrays BLOB, collected INTEGER)""",
 )
+_SHOWN = ["job_id", "created", "device", "budget", "state", "executions", "estimate", "charged"]
 Record = dict[str, Any]
 
 
@@ -114,6 +115,24 @@ class Journal:
                 db.execute("CREATE INDEX IF NOT EXISTS numbers ON jobs (call, number)")
                 db.execute("CREATE INDEX IF NOT EXISTS keys ON calls (key)")
                 db.execute(f"PRAGMA user_version = {FORMAT}")
+
+    def __repr__(self) -> str:
+        return f"Journal({str(self.path)!r})"
+
+    def _repr_html_(self) -> str:
+        import pandas as pd
+
+        jobs = pd.DataFrame(self.jobs(), columns=_SHOWN).astype({"charged": float})
+        jobs["created"] = [time.strftime("%F %H:%M", time.localtime(t)) for t in jobs["created"]]
+        jobs["job_id"] = jobs["job_id"].fillna("")
+        with self.transaction() as db:
+            named = [name for (name,) in db.execute("SELECT name FROM budgets")]
+        facts = {
+            f"budget {name}": f"{self.left(name):,.1f} of {self.budget(name):,g} QPU seconds left"
+            for name in ("default", *named, *jobs["budget"].unique())
+        }
+        facts["jobs"] = f"{len(jobs):,}"
+        return display.as_html(repr(self), facts, jobs)
 
     def budget(self, name: str = "default") -> float:
         """Read a budget.

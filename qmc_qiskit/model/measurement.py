@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import FiniteFloat, PositiveFloat
 
-from qmc_qiskit import storage
+from qmc_qiskit import display, storage
 from qmc_qiskit.backends import Outcomes, provenance
 from qmc_qiskit.backends.provenance import Provenance
 from qmc_qiskit.checks import Array
@@ -238,10 +238,7 @@ class Measurement:
         return f"Measurement({', '.join(parts)})"
 
     def _repr_html_(self) -> str:
-        import html
-
-        table = self.to_frame().to_html(max_rows=8, float_format="{:.3f}".format)
-        return f"<p>{html.escape(repr(self))}</p>{table}"
+        return display.as_html(repr(self), table=self.to_frame())
 
 
 def to_stored(result: Measurement) -> tuple[dict[str, Any], dict[str, Array]]:

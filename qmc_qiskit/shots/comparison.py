@@ -1,12 +1,14 @@
 """A run beside the exact values and its own rehearsal."""
 
 import functools
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
 
+from qmc_qiskit import display
 from qmc_qiskit.backends import BackendError, Device, resolve_backend
 from qmc_qiskit.checks import Array
 from qmc_qiskit.classifier import QuantumClassifier, rows
@@ -57,6 +59,12 @@ class Comparison:
     remembered: bool = False
 
     def __repr__(self) -> str:
+        return display.as_text(self._facts(), 14)
+
+    def _repr_html_(self) -> str:
+        return display.as_html("Comparison", self._facts())
+
+    def _facts(self) -> Mapping[str, object]:
         run = self.measurement
         by_class = zip(run.classes, self.slope, strict=True)
         lines = {
@@ -80,7 +88,7 @@ class Comparison:
         if self.device is not None and _is_real(run):
             use = "now use this scale" if self.remembered else f"stay as they are: {_unfit(self)}"
             lines["plans"] = f"for {run.backend} {use}"
-        return "\n".join(f"{key:<14}{text}" for key, text in lines.items())
+        return lines
 
 
 def compare(

@@ -4,13 +4,14 @@ import bisect
 import copy
 import functools
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from qmc_qiskit import checks
+from qmc_qiskit import checks, display
 from qmc_qiskit.backends import Device, Estimate, Work, resolve_backend
 from qmc_qiskit.checks import Array
 from qmc_qiskit.classifier import QuantumClassifier, rows
@@ -61,6 +62,12 @@ class Plan:
     scale_from: str | None = None
 
     def __repr__(self) -> str:
+        return display.as_text(self._facts(), 18)
+
+    def _repr_html_(self) -> str:
+        return display.as_html("Plan", self._facts())
+
+    def _facts(self) -> Mapping[str, object]:
         lines: dict[str, str | None] = {"noise from": self.noise_from}
         if self.scale_from or self.noise_scale != 1:
             source = f", {self.scale_from}" if self.scale_from else ""
@@ -79,7 +86,7 @@ class Plan:
         lines["flipped by noise"] = (
             f"{len(self.flipped_rows)} rows, which caps the agreement at {self.best_agreement:.1%}"
         )
-        return "\n".join(f"{key:<18}{text}" for key, text in lines.items())
+        return lines
 
 
 def plan_shots(

@@ -25,6 +25,7 @@ nav:
   - Research:
       - diagnostics.md
       - studies.md
+      - figures.md
       - paper.md
   - Reference:
       - performance.md

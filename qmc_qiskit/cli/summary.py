@@ -64,7 +64,11 @@ def print_scores(splits: Sequence[Split], results: Sequence[Measurement]) -> tup
 
 
 def write_plots(
-    folder: Path, clf: QuantumClassifier, rows: Data, labels: tuple[Array, Array] | None
+    folder: Path,
+    suffix: str | None,
+    clf: QuantumClassifier,
+    rows: Data,
+    labels: tuple[Array, Array] | None,
 ) -> None:
     """Draw the training, any confusion of true and predicted `labels`, and a plane's regions."""
     from matplotlib.figure import Figure
@@ -77,7 +81,7 @@ def write_plots(
     if clf.n_features_in_ == 2 and not rows.are_states:
         drawings["regions"] = lambda ax: plots.decision_regions(clf, *rows, ax=ax)
     for name, draw in drawings.items():
-        figure = Figure((5.5, 4.2), layout="constrained")
+        figure = Figure(plots.figure_size(5.5, 4.2), layout="constrained")
         draw(figure.subplots())
-        figure.savefig(folder / f"{name}.png", dpi=130)
+        plots.save(figure, folder / f"{name}.{suffix}" if suffix else folder / name)
     say(f"Wrote {len(drawings)} plots to {folder}.")

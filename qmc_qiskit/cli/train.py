@@ -1,5 +1,6 @@
 """`qmc-qiskit train`."""
 
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -10,6 +11,12 @@ from qmc_qiskit.cli import options
 from qmc_qiskit.cli.options import given
 from qmc_qiskit.cli.reporting import escape_what_cannot_be_printed, say
 from qmc_qiskit.cli.sources import config_of
+
+
+class PlotFormat(StrEnum):
+    PDF = "pdf"
+    SVG = "svg"
+    PNG = "png"
 
 
 def train(
@@ -36,6 +43,10 @@ def train(
     ] = None,
     checkpoint: Annotated[str | None, Option(help="A file to resume a killed fit from.")] = None,
     plots: Annotated[Path | None, Option(help="A folder for the plots.")] = None,
+    plot_format: Annotated[
+        PlotFormat | None,
+        Option(help="The plots' format. The default is Matplotlib's savefig.format."),
+    ] = None,
     backend: options.Backend = None,
     shots: options.Shots = None,
     mitigation: options.Mitigation = None,
@@ -59,6 +70,8 @@ def train(
 
     if folds is not None and test_size is not None:
         raise ValueError("--folds scores every row, so it cannot go with --test-size.")
+    if plot_format and plots is None:
+        raise ValueError("--plot-format needs --plots, the folder to write them to.")
     table = given(sep=sep, decimal=decimal, encoding=encoding, skip_rows=skip_rows, header=header)
     table |= given(thousands=thousands, sheet=sheet)
     columns = given(target=target, ignore=ignore, keep_counter=keep_counter)
@@ -103,7 +116,7 @@ def train(
     elif len(splits[0].test.y):
         labels = summary.print_scores(splits, [clf.measure(splits[0].test.X)])
     if plots is not None:
-        summary.write_plots(plots, clf, rows, labels)
+        summary.write_plots(plots, plot_format, clf, rows, labels)
 
 
 def _checked_output(out: Path | None) -> Path:

@@ -2,23 +2,19 @@
 
 from qmc_qiskit.plots.audits import differences, learning_curve
 from qmc_qiskit.plots.charts import (
-    COLOURS,
-    MARKERS,
-    MODEL_TYPES,
-    axis_label,
-    bands,
     centroid_overlaps,
     confusion_matrix,
     decision_regions,
-    literal,
     scatter,
     shot_curves,
     training_curves,
 )
 from qmc_qiskit.plots.chips import chip
 from qmc_qiskit.plots.circuits import circuit
+from qmc_qiskit.plots.intervals import bands
 from qmc_qiskit.plots.runs import comparison
 from qmc_qiskit.plots.saving import save
+from qmc_qiskit.plots.style import COLOURS, MARKERS, MODEL_TYPES, axis_label, figure_size, literal
 
 __all__ = [
     "COLOURS",
@@ -33,6 +29,7 @@ __all__ = [
     "confusion_matrix",
     "decision_regions",
     "differences",
+    "figure_size",
     "learning_curve",
     "literal",
     "save",

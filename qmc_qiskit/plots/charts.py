@@ -1,151 +1,26 @@
 """Charts of data, training and results."""
 
-import itertools
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
-from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
-from scipy import stats
 from sklearn import metrics
 
 from qmc_qiskit.classifier import rows
 from qmc_qiskit.encoding.columns import UNSEEN
 from qmc_qiskit.model.predicting import exact_winners
-from qmc_qiskit.plots import grouping
+from qmc_qiskit.plots import grouping, intervals, style
+from qmc_qiskit.plots.style import axis_label, literal
 
 if TYPE_CHECKING:
     from qmc_qiskit.classifier import QuantumClassifier
     from qmc_qiskit.diagnostics import Collapse
 
-# Okabe and Ito's colours, which stay distinct for colour-blind readers. Markers back them up.
-COLOURS = ("#0072B2", "#56B4E9", "#D55E00", "#E69F00", "#009E73", "#CC79A7", "#000000", "#999999")
-MARKERS = "osD^vPX*"
-MODEL_TYPES = ("PauliCE", "PauliF", "ProjCE", "ProjF", "PauliNonCommuting", "PauliNonCommutingF")
-_SAME_AS = {"pauli": "PauliCE", "projector": "ProjCE", "noncommuting": "PauliNonCommuting"}
-_CONTRASTING = (0, 2, 4, 5, 3, 1, 6, 7)
-_LABELS = {
-    "n_layers": "Layers",
-    "n_qubits": "Qubits",
-    "train_f1": "Training macro F1",
-    "test_f1": "Test macro F1",
-    "macro_f1": "Macro F1",
-    "total_shots": "Total shots",
-    "train_loss": "Training loss",
-    "exact_test_accuracy": "Test accuracy, scored exactly",
-    "imbalance": "Minority / majority class size",
-    "loss_variance": "Variance of the loss",
-    "agreement": "Agreement with the exact label",
-    "value_error": "RMS error of the values",
-    "qpu_seconds": "QPU seconds",
-}
-
-
-def literal(text: object) -> str:
-    """A user's label as text: Matplotlib would read a pair of dollar signs as a formula.
-
-    Args:
-        text: Any label.
-
-    Returns:
-        The text with its dollar signs escaped.
-    """
-    return str(text).replace("$", r"\$")
-
-
-def axis_label(column: str) -> str:
-    """Name an axis.
-
-    Args:
-        column: The name of a table's column.
-
-    Returns:
-        The text for its axis.
-    """
-    return literal(_LABELS.get(column, column.replace("_", " ").capitalize()))
-
-
-def bands(
-    table: pd.DataFrame,
-    x: str,
-    y: str,
-    *,
-    lines: str | None = None,
-    ax: Axes | None = None,
-    legend: bool = True,
-    settings: Sequence[str] | None = None,
-) -> Axes:
-    """The mean of `y` against `x`, with a 95% band.
-
-    Rows that differ in a setting are never averaged: each value of it gets lines of its own.
-
-    The band is Student's interval of the mean over repeated rows, within their range. If the
-    table has the columns `<y>_low` and `<y>_high`, the band spans all those rows' intervals.
-
-    Args:
-        table: The data.
-        x: The column along the horizontal axis.
-        y: The column to average.
-        lines: A column whose values each get a line.
-        ax: Where to draw. By default a new figure is made.
-        legend: Whether to show a legend.
-        settings: The columns that are settings. By default they are all but `seed`, `fold`,
-            `repeat` and those of measured numbers.
-
-    Returns:
-        The axes that were drawn on.
-    """
-    ax, table = _axes(ax), table.reset_index(drop=True)
-    settings = grouping.setting_columns(table, x, y) if settings is None else settings
-    table, lines = grouping.with_lines(table, lines, grouping.varying(table, [x, lines], settings))
-    if not pd.api.types.is_numeric_dtype(table[x]):
-        table = grouping.with_none_named(table, [x])
-    # A categorical column keeps its lines' styles in a panel that lacks some of them.
-    names = table[lines].dtype.categories if lines and table[lines].dtype == "category" else None
-    groups = [(None, table)]
-    if lines:
-        groups = [
-            (n, table[table[lines] == n])
-            for n in (table[lines].unique() if names is None else names)
-        ]
-    styles = _styles([name for name, _ in groups])
-    numeric = pd.api.types.is_numeric_dtype(table[x])
-    places = {name: place for place, name in enumerate(table[x].unique())}
-    for index, (name, part) in enumerate(groups):
-        if part.empty:
-            continue
-        at = part.groupby(x, sort=numeric)
-        mean = at[y].mean()
-        if f"{y}_low" in table:
-            low, high = (
-                np.fmin(at[f"{y}_low"].min(), at[y].min()),
-                np.fmax(at[f"{y}_high"].max(), at[y].max()),
-            )
-        else:
-            half = (stats.t.ppf(0.975, at[y].count() - 1) * at[y].sem()).fillna(0)
-            low, high = np.maximum(mean - half, at[y].min()), np.minimum(mean + half, at[y].max())
-        style = styles[index]
-        if numeric:
-            ax.plot(mean.index, mean, label=literal(name), markersize=4, **style)
-            ax.fill_between(mean.index, low, high, color=style["color"], alpha=0.18, linewidth=0)
-        else:
-            where = mean.index.map(places) + 0.5 * (index - (len(groups) - 1) / 2) / len(groups)
-            spread = np.abs([mean - low, high - mean])
-            ax.errorbar(where, mean, spread, linestyle="", capsize=3, label=literal(name), **style)
-            ax.set_xticks(range(len(places)), map(literal, places))
-            ax.set_xlim(-0.5, len(places) - 0.5)
-    if pd.api.types.is_integer_dtype(table[x]):
-        ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-    ax.set(xlabel=axis_label(x), ylabel=axis_label(y))
-    ax.grid(alpha=0.25)
-    if lines and legend:
-        ax.legend(title=axis_label(lines), frameon=False)
-    return ax
+# A larger heat map has no room for its numbers, and gets a colour bar.
+MAX_NUMBERED = 16
 
 
 def training_curves(clf: "QuantumClassifier", metric: str = "loss", ax: Axes | None = None) -> Axes:
@@ -159,13 +34,17 @@ def training_curves(clf: "QuantumClassifier", metric: str = "loss", ax: Axes | N
     Returns:
         The axes that were drawn on.
     """
-    ax, history = _axes(ax), clf.history_
-    ax.plot(history["epoch"], history[metric], color=COLOURS[0], label="training")
+    ax, history = style.axes(ax), clf.history_
+    first, second = style.styles([None] * 2)
+    ax.plot(history["epoch"], history[metric], color=first["color"], label="training")
     if (held_out := f"validation_{metric}") in history:
-        ax.plot(history["epoch"], history[held_out], "--", color=COLOURS[2], label="validation")
-        ax.legend(frameon=False)
+        ax.plot(
+            history["epoch"], history[held_out], "--", color=second["color"], label="validation"
+        )
+        ax.legend(**style.legend_frame())
     ax.set(xlabel="Epoch", ylabel=axis_label(metric))
-    ax.grid(alpha=0.25)
+    style.whole_ticks(ax, history["epoch"])
+    style.grid(ax)
     return ax
 
 
@@ -201,7 +80,7 @@ def decision_regions(
     drawn = ~np.isnan(codes[:, chosen]).any(axis=1)
     if not drawn.any():
         raise ValueError(f"No row has a value in both of the features {chosen}.")
-    ax, shown = _axes(ax), codes[drawn][:, chosen]
+    ax, shown = style.axes(ax), codes[drawn][:, chosen]
     margin = np.where(is_number[chosen], 0.03 * np.ptp(shown, axis=0), 0.49)
     ends = shown.min(axis=0) - margin, shown.max(axis=0) + margin
     grid = np.meshgrid(*np.linspace(*ends, resolution).T)
@@ -210,10 +89,13 @@ def decision_regions(
     points[:, chosen] = np.reshape(grid, (2, -1)).T
     points[:, ~is_number] = points[:, ~is_number].round()
     regions = exact_winners(model, model.encode(columns.features(points)))
-    styles = _styles([None] * len(clf.classes_))
-    colours = ListedColormap([style["color"] for style in styles])
+    styles = style.styles([None] * len(clf.classes_))
+    colours = ListedColormap([own["color"] for own in styles])
     limits: dict[str, Any] = {"vmin": -0.5, "vmax": len(styles) - 0.5}
-    ax.pcolormesh(*grid, regions.reshape(grid[0].shape), cmap=colours, alpha=0.2, **limits)
+    # As pixels, since a PDF or SVG of so many squares is large and shows seams between them.
+    ax.pcolormesh(
+        *grid, regions.reshape(grid[0].shape), cmap=colours, alpha=0.2, rasterized=True, **limits
+    )
     scatter(shown, np.asarray(y)[drawn], ax, classes=clf.classes_)
     for axis, column in zip((ax.xaxis, ax.yaxis), chosen, strict=True):
         if not is_number[column]:
@@ -237,12 +119,14 @@ def scatter(points: ArrayLike, y: ArrayLike, ax: Axes | None = None, classes: An
     Returns:
         The axes that were drawn on.
     """
-    ax, points, y = _axes(ax), np.asarray(points), np.asarray(y)
+    ax, points, y = style.axes(ax), np.asarray(points), np.asarray(y)
     classes = np.unique(y) if classes is None else classes
-    for label, style in zip(classes, _styles([None] * len(classes)), strict=True):
-        style |= {"linewidths": 0, "s": 16 if len(y) < 1000 else 5}
-        ax.scatter(points[y == label, 0], points[y == label, 1], label=literal(label), **style)
-    ax.legend(markerscale=1.5, framealpha=0.8)
+    area = style.marker_size() ** 2 / (1 if len(y) < 1000 else 3)
+    dots = [
+        ax.scatter(*points[y == label, :2].T, s=area, linewidths=0, label=literal(label), **own)
+        for label, own in zip(classes, style.dot_styles([None] * len(classes)), strict=True)
+    ]
+    ax.legend(dots, map(literal, classes), markerscale=1.5, ncols=1 + (len(dots) - 1) // 8)
     return ax
 
 
@@ -275,6 +159,7 @@ def centroid_overlaps(collapse: "Collapse", ax: Axes | None = None) -> Axes:
     """
     ax = _heat_map(collapse.gram, collapse.classes, ".2f", ax)
     ax.set_title(f"Intra {collapse.intra:.2f}, Inter {collapse.inter:.2f}")
+    ax.set(xlabel="Centroid of class", ylabel="Centroid of class")
     return ax
 
 
@@ -296,8 +181,10 @@ def shot_curves(curves: pd.DataFrame, metric: str = "agreement", ax: Axes | None
     curves, lines = grouping.with_lines(
         curves, None, apart or curves.columns.intersection(["model"])
     )
-    ax = bands(curves, "total_shots", metric, lines=lines, ax=ax, legend=bool(apart), settings=())
-    ax.set_xscale("log")
+    ax = intervals.bands(
+        curves, "total_shots", metric, lines=lines, ax=ax, legend=bool(apart), settings=()
+    )
+    intervals.log_x(ax, curves["total_shots"])
     ax.set_xlabel("Shots per row, over all bases")
     if metric == "agreement" and "reference" in curves:
         ax.set_ylabel("Agreement with the run's own label")
@@ -305,31 +192,16 @@ def shot_curves(curves: pd.DataFrame, metric: str = "agreement", ax: Axes | None
 
 
 def _heat_map(table: Any, labels: Any, number: str, ax: Axes | None) -> Axes:
-    ax, names = _axes(ax), [literal(label) for label in labels]
-    ax.imshow(table, cmap="Blues", vmin=0)
-    for (row, column), value in np.ndenumerate(table):
-        colour = "white" if value > table.max() / 2 else "black"
-        ax.text(column, row, format(value, number), ha="center", va="center", color=colour)
-    ax.set_xticks(range(len(names)), names, rotation=45 * (sum(map(len, names)) > 30))
-    ax.set_yticks(range(len(names)), names)
+    side = min(0.5 * len(labels), 8)
+    ax = style.axes(ax, max(5, side + 1.5), max(3.5, side + 1))
+    image = ax.imshow(table, cmap=style.colour_map("Blues"), vmin=0)
+    if len(labels) > MAX_NUMBERED:
+        ax.figure.colorbar(image)
+    else:
+        for (row, column), value in np.ndenumerate(table):
+            colour = "white" if style.is_dark(image.cmap(image.norm(value))) else "black"
+            ax.text(column, row, format(value, number), ha="center", va="center", color=colour)
+    style.name_ticks(ax, labels)
+    ax.set_yticks(range(len(labels)), map(literal, labels))
+    ax.grid(False)
     return ax
-
-
-def _styles(names: list[Any]) -> list[dict[str, Any]]:
-    """The paper's model types always get the same colour and marker. Numbers get a ramp."""
-    types = [_SAME_AS.get(str(name), name) for name in names]
-    taken = {name: MODEL_TYPES.index(name) for name in types if name in MODEL_TYPES}
-    if len(names) > len(COLOURS) or all(isinstance(n, int | float | np.number) for n in names):
-        ramp = colormaps["viridis"](np.linspace(0, 0.9, len(names)))
-        return [{"color": c, "marker": m} for c, m in zip(ramp, itertools.cycle(MARKERS))]
-    spare = (index for index in _CONTRASTING if index not in taken.values())
-    indices = [taken[name] if name in taken else next(spare) for name in types]
-    return [{"color": COLOURS[index], "marker": MARKERS[index]} for index in indices]
-
-
-def _axes(ax: Axes | None) -> Axes:
-    if ax is not None:
-        return ax
-    from matplotlib import pyplot
-
-    return pyplot.subplots(figsize=(5, 3.5), layout="constrained")[1]

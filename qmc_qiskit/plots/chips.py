@@ -19,9 +19,12 @@ from qmc_qiskit.ibm import IBMRuntime
 from qmc_qiskit.ibm.account import snapshot
 from qmc_qiskit.model import Measurement, QuantumModel
 from qmc_qiskit.model.quantum_model import evaluator_of
-from qmc_qiskit.plots.charts import COLOURS, literal
+from qmc_qiskit.plots import style
+from qmc_qiskit.plots.style import COLOURS, literal
 
-AGREES, DISAGREES, IDLE = COLOURS[1], COLOURS[3], "#DDDDDD"
+AGREES, DISAGREES = COLOURS[1], COLOURS[3]
+# The inches between neighbouring qubits at which their dots and numbers have full size.
+PITCH = 0.4
 LAYOUT_STEPS = 300
 
 
@@ -68,11 +71,7 @@ def chip(
     couplers = _couplers(target)
     broken = couplers - _couplers(working_part(target)) if is_current else set()
     places = _places(target.num_qubits, couplers)
-    if ax is None:
-        from matplotlib import pyplot
-
-        size = np.ptp(places, axis=0) * 0.4 + 1.5
-        ax = pyplot.subplots(figsize=np.maximum(size, (6, 2)), layout="constrained")[1]
+    ax = style.axes(ax, *np.maximum(np.ptp(places, axis=0) * PITCH + 1.5, (6, 2)))
     _draw(ax, use, places, couplers, broken)
     return ax
 
@@ -135,35 +134,57 @@ def _places(n_qubits: int, couplers: set[tuple[int, ...]]) -> Array:
 def _draw(
     ax: Axes, use: _Use, places: Array, couplers: set[tuple[int, ...]], broken: set[tuple[int, ...]]
 ) -> None:
-    def lines(pairs: Any, **style: Any) -> None:
-        if pairs:
-            ax.add_collection(LineCollection([places[list(pair)] for pair in pairs], **style))
+    room = np.array(ax.bbox.size) / ax.figure.dpi / (np.ptp(places, axis=0) + 1)
+    scale = min(1, 1.25 * room.min() / PITCH)
+    idle = "#DDDDDD" if style.is_dark(style.ink()) else "#444444"
+    colours = [AGREES, DISAGREES, COLOURS[2]]
+    if style.is_set("axes.prop_cycle"):
+        colours = [own["color"] for own in style.styles([None] * 3)]
+    fills = dict.fromkeys(range(len(places)), idle)
 
-    def dots(qubits: Sequence[int], **style: Any) -> None:
+    def lines(pairs: Any, **look: Any) -> None:
+        if pairs:
+            ax.add_collection(LineCollection([places[list(pair)] for pair in pairs], **look))
+
+    def dots(qubits: Sequence[int], **look: Any) -> None:
         if len(qubits):
             x, y = places[list(qubits)].T
-            ax.scatter(x, y, s=170, zorder=3, **style)
+            ax.scatter(x, y, s=170 * scale**2, zorder=3, **look)
 
-    lines(sorted(couplers - broken), colors=IDLE)
-    lines(sorted(broken), colors=COLOURS[2], linestyles=":", linewidths=2.5, label="broken coupler")
-    dots(sorted(set(range(len(places))).difference(*use.copies)), color=IDLE)
+    lines(sorted(couplers - broken), colors=idle)
+    lines(sorted(broken), colors=colours[2], linestyles=":", linewidths=2.5, label="broken coupler")
+    dots(sorted(set(range(len(places))).difference(*use.copies)), color=idle)
     agreeing = [copy for copy in use.copies if copy not in use.disagreeing]
     for copies, colour, marker, label in (
-        (agreeing, AGREES, "o", "copy" if use.n_members == 1 else "member"),
-        (use.disagreeing, DISAGREES, "s", "copy that disagrees"),
+        (agreeing, colours[0], "o", "copy" if use.n_members == 1 else "member"),
+        (use.disagreeing, colours[1], "s", "copy that disagrees"),
     ):
         regions = [set(own) for copy in copies for own in np.array_split(copy, use.n_members)]
         inside = [pair for region in regions for pair in couplers - broken if set(pair) <= region]
-        lines(inside, colors=colour, linewidths=6)
+        lines(inside, colors=colour, linewidths=6 * scale)
+        fills |= {qubit: colour for copy in copies for qubit in copy}
         dots([qubit for copy in copies for qubit in copy], color=colour, marker=marker, label=label)
-    dots(use.measured, facecolors="none", edgecolors="black", linewidths=1.3, label="measured")
+    dots(
+        use.measured,
+        facecolors="none",
+        edgecolors=style.ink(),
+        linewidths=1.3 * scale,
+        label="measured",
+    )
     for qubit, (x, y) in enumerate(places):
-        ax.text(x, y, str(qubit), fontsize=6, ha="center", va="center", zorder=4)
+        colour = "white" if style.is_dark(fills[qubit]) else "black"
+        ax.text(x, y, str(qubit), color=colour, size=6 * scale, ha="center", va="center", zorder=4)
     count = len(use.copies)
     what = f"{count} {'copy' if count == 1 else 'copies'}"
     if use.n_members > 1:
         what = f"{what} of " * (count > 1) + f"{use.n_members} members"
     ax.set_title(literal(f"{what} on {use.name}"))
-    ax.legend(loc="upper center", bbox_to_anchor=(0.5, 0), ncols=4, frameon=False, markerscale=0.8)
+    ax.legend(
+        loc="upper center",
+        bbox_to_anchor=(0.5, 0),
+        ncols=4 if scale > 0.8 else 2,
+        frameon=False,
+        markerscale=0.8,
+    )
     ax.set_aspect("equal", adjustable="datalim")
     ax.set_axis_off()

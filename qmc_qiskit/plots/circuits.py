@@ -11,6 +11,7 @@ from qmc_qiskit.classifier import QuantumClassifier
 from qmc_qiskit.model import QuantumModel
 from qmc_qiskit.model.quantum_model import evaluator_of
 from qmc_qiskit.observables.members import MemberTerms
+from qmc_qiskit.plots import style
 
 # The columns of gates after which the drawing goes on in a new line.
 FOLD = 30
@@ -57,6 +58,8 @@ def circuit(
         starts = (evaluator_of(shown).layout or ())[: terms.width]
         drawn = _first_part(drawn, _joined_to(drawn, starts), terms.n_members)
     options = {"output": "mpl", "idle_wires": False, "fold": FOLD}
+    if not style.is_dark(style.ink()):
+        options["style"] = "iqp-dark"
     if ax is None:
         from matplotlib import pyplot
 

@@ -8,9 +8,14 @@ import pandas as pd
 from qmc_qiskit.classifier.settings import SETTINGS
 
 _REPEATS = {"seed", "random_state", "fold", "repeat", "simulator"}
-_SETTINGS = {*SETTINGS, "noise_scale", "locality"}
+KNOWN_SETTINGS = {*SETTINGS, "noise_scale", "locality"}
 # How the names of measured figures end.
 _FIGURE = re.compile(r"(^|_)(f1|accuracy|agreement|loss|variance|low|high|seconds|total_shots)$")
+
+
+def is_ordered(column: pd.Series) -> bool:
+    """Whether a line may join its values."""
+    return pd.api.types.is_numeric_dtype(column) and not pd.api.types.is_bool_dtype(column)
 
 
 def setting_columns(table: pd.DataFrame, x: str, y: str) -> list[str]:
@@ -24,7 +29,7 @@ def setting_columns(table: pd.DataFrame, x: str, y: str) -> list[str]:
             return True
         if _FIGURE.search(str(name)):
             return False
-        return name in _SETTINGS or table.groupby(name)[x].nunique().min() > 1
+        return name in KNOWN_SETTINGS or table.groupby(name)[x].nunique().min() > 1
 
     return [name for name in table if name not in {x, y, *_REPEATS} and is_setting(name)]
 
@@ -54,6 +59,6 @@ def with_lines(
 
 def with_none_named(table: pd.DataFrame, columns: Iterable[str]) -> pd.DataFrame:
     """pandas drops the rows of a missing value, but `mitigation=None` is a setting to be drawn."""
-    gaps = {name: table[name].isna() for name in columns}
-    named = {n: table[n].astype(object).mask(gap, "None") for n, gap in gaps.items() if gap.any()}
-    return table.assign(**named)
+    # A gap has also turned whole numbers into floats.
+    gapped = {name: table[name].convert_dtypes() for name in columns if table[name].isna().any()}
+    return table.assign(**{n: c.astype(object).mask(c.isna(), "None") for n, c in gapped.items()})

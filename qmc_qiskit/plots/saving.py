@@ -1,18 +1,45 @@
 """Writing a figure to a file."""
 
+import re
 from pathlib import Path
 
+from matplotlib import rcParams, rcParamsDefault
+from matplotlib.axes import Axes
+from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
 
-from qmc_qiskit import storage
+from qmc_qiskit import checks, storage
+from qmc_qiskit.plots.style import is_set
+
+# For pixels, unless the user's settings or the figure name a resolution.
+DPI = 130
 
 
-def save(figure: Figure, path: storage.PathLike) -> None:
-    """Write a figure whole or not at all.
+def save(figure: Figure | Axes, path: storage.PathLike) -> Path:
+    """Write a figure whole or not at all, under Matplotlib's `savefig` settings.
 
     Args:
-        figure: The figure.
-        path: The file. Its suffix, such as `.pdf`, `.svg` or `.png`, names the format.
+        figure: The figure, or the axes that a plot returned.
+        path: The file. Its suffix, such as `.pdf`, `.svg` or `.png`, names the format. A name
+            without one, such as `rate_0.01`, gets that of the setting `savefig.format`.
+
+    Returns:
+        The file that was written.
+
+    Raises:
+        ValueError: If Matplotlib knows no format of that suffix.
     """
+    path, whole = with_format(path), figure.figure.figure
+    chosen = is_set("savefig.dpi") or whole.dpi != rcParamsDefault["figure.dpi"]
     with storage.replacing(path) as partial:
-        figure.savefig(partial, format=Path(path).suffix[1:])
+        whole.savefig(partial, format=path.suffix[1:].lower(), dpi=None if chosen else DPI)
+    return path
+
+
+def with_format(path: storage.PathLike) -> Path:
+    """The path with a suffix that names a format. A suffix is up to four letters after a dot."""
+    if not re.fullmatch(r"\.[A-Za-z]{1,4}", (path := Path(path)).suffix):
+        path = path.with_name(f"{path.name}.{rcParams['savefig.format']}")
+    suffixes = [f".{name}" for name in FigureCanvasBase.get_supported_filetypes()]
+    checks.choice(f"The suffix of the figure {path.name!r}", path.suffix.lower(), suffixes)
+    return path

@@ -1,4 +1,4 @@
-"""A study's figures, with error bands over its seeds."""
+"""A study's figures, with intervals over its seeds."""
 
 import itertools
 from collections.abc import Iterator
@@ -6,36 +6,86 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from matplotlib import rcParams
 from matplotlib.figure import Figure
 
-from qmc_qiskit import checks, plots, storage
-from qmc_qiskit.plots import grouping
+from qmc_qiskit import checks, plots
+from qmc_qiskit.plots import grouping, intervals, style
 from qmc_qiskit.studies.grid import FigureConfig, StudyConfig
 
 MAX_COLUMNS = 3
-MAX_TICKS = 6
 MAX_PANELS = 48
+# The legend of a single panel lies inside it if it has no more lines than this.
+MAX_INSIDE = 3
+MAX_TITLE = 34
+# A default figure's axis is logarithmic if its values span this factor.
+LOG_SPAN = 30
 
 
 def draw(table: pd.DataFrame, study: StudyConfig, folder: Path) -> Iterator[Path]:
-    """Write the config's figures or, if it has none, test F1 against the last axis."""
-    specs, axes = study.figures, list(study.grid)
-    if not specs and axes and "test_f1" in table:
-        others: Any = {"lines": axes[0], "panels": axes[1:-1]} if len(axes) > 1 else {}
-        specs = [FigureConfig(name="test_f1", x=axes[-1], y=["test_f1"], **others)]
-    for spec in specs:
+    """Write the config's figures or, if it has none, one that suits each task in the table."""
+    axes = list(study.grid)
+    for spec in study.figures:
         for column in filter(None, [spec.x, *spec.y, spec.lines, *spec.panels]):
             checks.choice(f"A column of the figure {spec.name!r}", column, table.columns)
-        apart = _apart(table, spec, axes)
-        path = folder / f"{Path(spec.name).name}.png"
-        with storage.replacing(path) as partial:
-            _figure(table, apart, study.title).savefig(partial, dpi=130)
-        yield path
+        named = grouping.with_none_named(table, {spec.x} & set(axes))
+        figure = _figure(named, _apart(table, spec, axes), study.title)
+        yield plots.save(figure, folder / Path(spec.name).name)
+    for rows, spec in () if study.figures else _defaults(table, axes):
+        title = study.title
+        if spec.panels:
+            panel = rows.groupby(spec.panels, sort=False, dropna=False).ngroup()
+            if (n_panels := panel.max() + 1) > (most := MAX_PANELS // len(spec.y)):
+                rows, title = (
+                    rows[panel < most],
+                    f"{title} (the first {most} of {n_panels} settings)",
+                )
+        yield plots.save(_figure(rows, spec, title.strip()), folder / spec.name)
+
+
+def _defaults(table: pd.DataFrame, axes: list[str]) -> Iterator[tuple[pd.DataFrame, FigureConfig]]:
+    """The rows of each task, with a figure that is named after their main column."""
+    for main, second, along in (
+        ("test_f1", None, None),
+        ("value_error", "agreement", "qpu_seconds"),
+        ("accuracy", "agreement", "total_shots"),
+        ("loss_variance", "gradient_variance", None),
+    ):
+        if main not in table or not (own := table[main].notna()).any():
+            continue
+        rows = grouping.with_none_named(table[own], axes).dropna(axis=1, how="all")
+        table, y = table[~own], [name for name in (main, second) if name and name in rows]
+        settings = [*axes, *(name for name in ("noise", "locality") if name in rows)]
+        varied = [name for name in dict.fromkeys(settings) if rows[name].nunique() > 1]
+        ordered = [name for name in varied if grouping.is_ordered(rows[name])]
+        x = along or (ordered or varied or ["locality" if "locality" in rows else "score"])[-1]
+        if x == "score" and not varied:
+            scores = rows.filter(regex="(_f1|_accuracy)$").rename(columns=_plain)
+            rows, y = scores.melt(var_name=x), ["value"]
+        others = [name for name in varied if name != x]
+        spans = x in ordered and rows[x].max() >= LOG_SPAN * rows[x][rows[x] > 0].min()
+        logs = [name for name in y if name.endswith(("_variance", "_error"))]
+        yield (
+            rows,
+            FigureConfig(
+                name=main,
+                x=x,
+                y=y,
+                lines=next(iter(others), None),
+                panels=others[1:],
+                log_x=bool(along or spans),
+                log_y=[name for name in logs if (rows[name] > 0).any()],
+            ),
+        )
+
+
+def _plain(column: str) -> str:
+    return column.replace("_", " ").replace("f1", "macro F1")
 
 
 def _apart(table: pd.DataFrame, spec: FigureConfig, axes: list[str]) -> FigureConfig:
     """Give lines or panels to each setting that varies and that a figure does not name."""
-    within_cells = ["noise", "total_shots"] if "noise" in table else []
+    within_cells = ["noise", "total_shots"] if "noise" in table and "noise" not in axes else []
     within_cells += ["qpu_seconds"] if "value_error" in table else []
     settings = [name for name in (*axes, *within_cells, "locality") if name in table]
     # Where x is measured, as the shots of a fit are, a setting may vary along it.
@@ -56,35 +106,58 @@ def _apart(table: pd.DataFrame, spec: FigureConfig, axes: list[str]) -> FigureCo
 def _figure(table: pd.DataFrame, spec: FigureConfig, title: str) -> Figure:
     # As categories, lines and panels keep the order of the config.
     groups = list(filter(None, [spec.lines, *spec.panels]))
-    numeric = table.select_dtypes(["number", "bool"]).columns
     table = grouping.with_none_named(table, groups)
+    if not (ordered := grouping.is_ordered(table[spec.x])):
+        table, groups = grouping.with_none_named(table, [spec.x]), [*groups, spec.x]
     table = table.astype({name: pd.CategoricalDtype(table[name].unique()) for name in groups})
-    parts = list(table.groupby(spec.panels, observed=True)) if spec.panels else [((), table)]
+    parts = _titled_parts(table, spec.panels)
     panels = list(itertools.product(spec.y, parts))
-    n_columns = 2 if len(panels) == 4 else min(len(panels), MAX_COLUMNS)
+    n_columns = _n_columns(len(panels), len(parts))
     n_rows = -(-len(panels) // n_columns)
-    figure = Figure((3.9 * n_columns + 1.6, 3.2 * n_rows + 0.3), layout="constrained")
+    width, height = style.figure_size(*((4.2, 3.3) if len(panels) > 1 else (5.5, 3.8)))
+    figure = Figure((width * n_columns, height * n_rows), layout="constrained")
     first: dict[str, Any] = {}
-    for index, (y, (name, part)) in enumerate(panels):
+    for index, (y, (heading, part)) in enumerate(panels):
         ax = figure.add_subplot(n_rows, n_columns, index + 1, sharey=first.get(y))
         first.setdefault(y, ax)
         plots.bands(part, spec.x, y, lines=spec.lines, ax=ax, legend=False, settings=())
-        values = zip(spec.panels, name, strict=True)
-        ax.set_title(
-            plots.literal(", ".join(f"{c} {v}" if c in numeric else str(v) for c, v in values))
-        )
-        if spec.log_x:
-            ax.set_xscale("log")
-            if len(ticks := sorted(part[spec.x].unique())) <= MAX_TICKS:
-                # Over less than two decades, Matplotlib's own labels overlap.
-                ax.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
-                ax.set_xticks([], minor=True)
+        ax.set_title(heading)
+        if spec.log_x and ordered:
+            intervals.log_x(ax, part[spec.x])
         if y in spec.log_y:
             ax.set_yscale("log")
     if spec.lines:
-        pairs = (zip(*ax.get_legend_handles_labels(), strict=True) for ax in figure.axes)
-        handles = {label: handle for pair in pairs for handle, label in pair}
-        place: Any = {"loc": "outside right center", "frameon": False}
-        figure.legend(handles.values(), handles, title=plots.axis_label(spec.lines), **place)
-    figure.suptitle(plots.literal(title))
+        _add_legend(figure, plots.axis_label(spec.lines))
+    if title:
+        figure.suptitle(plots.literal(title), wrap=True)
     return figure
+
+
+def _titled_parts(table: pd.DataFrame, columns: list[str]) -> list[tuple[str, pd.DataFrame]]:
+    """The rows of each panel, under a title that names its variables and their values."""
+    if not columns:
+        return [("", table)]
+    values, parts = zip(*table.groupby(columns, observed=True), strict=True)
+    names = [f"{plots.axis_label(column)}: " for column in columns]
+    titles = [[n + plots.literal(v) for n, v in zip(names, own, strict=True)] for own in values]
+    between = ", " if all(len(", ".join(title)) <= MAX_TITLE for title in titles) else "\n"
+    return list(zip(map(between.join, titles), parts, strict=True))
+
+
+def _n_columns(n_panels: int, per_y: int) -> int:
+    """Where it fits, each `y` gets a row."""
+    if 1 < per_y <= MAX_COLUMNS:
+        return per_y
+    return 2 if n_panels == 4 else min(n_panels, MAX_COLUMNS)
+
+
+def _add_legend(figure: Figure, title: str) -> None:
+    """One for all panels. Beside them, it widens the figure, so that they keep their size."""
+    named = intervals.named_lines(figure.axes)
+    if len(figure.axes) == 1 and len(named) <= MAX_INSIDE:
+        figure.axes[0].legend(named.values(), named, title=title, **style.legend_frame())
+        return
+    per_column = max(1, int(72 * figure.get_figheight() / (1.7 * rcParams["font.size"])) - 3)
+    place: Any = {"loc": "outside right center", "ncols": -(-len(named) // per_column)}
+    legend = figure.legend(named.values(), named, title=title, frameon=False, **place)
+    figure.set_figwidth(figure.get_figwidth() + legend.get_window_extent().width / figure.dpi)

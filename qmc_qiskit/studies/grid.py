@@ -27,6 +27,7 @@ from qmc_qiskit.config.schema import (
     read_toml,
     validated,
 )
+from qmc_qiskit.plots.saving import with_format
 from qmc_qiskit.records import Recipe, described
 
 MAX_CELLS = 100_000
@@ -89,6 +90,12 @@ class FigureConfig(Section):
     panels: list[str] = []  # noqa: RUF012
     log_x: bool = False
     log_y: list[str] = []  # noqa: RUF012
+
+    @pydantic.field_validator("name")
+    @classmethod
+    def _names_a_format(cls, name: str) -> str:
+        with_format(name)
+        return name
 
 
 class StudyConfig(CellConfig):

@@ -24,7 +24,8 @@ def train(source, *options):
 
 def test_states_are_trained_scored_and_predicted():
     np.savez_compressed("d.npz", X=X, y=Y, id=np.arange(16))
-    report = train("d.npz", "--plots", "plots").stdout
+    report = train("d.npz", "--plots", "plots", "--plot-format", "pdf").stdout
+    assert Path("plots/training.pdf").read_bytes().startswith(b"%PDF")
     assert "amplitude encoding" in report
     assert "Pauli values" in report
     assert report.count("accuracy 1.0") == 3

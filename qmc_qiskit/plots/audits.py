@@ -44,16 +44,16 @@ def differences(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
             text, middle = f"{middle:+.2f}", 0.96 * limit * sign
             look["marker"] = ">" if sign > 0 else "<"
             box = {"facecolor": ax.get_facecolor(), "linewidth": 0, "pad": 1}
-            ax.text(0.93 * middle, place, text, ha=side, va="center", size="small", bbox=box)
+            ax.text(0.9 * middle, place, text, ha=side, va="center", size="small", bbox=box)
         ax.plot(middle, place, **look)
     ax.axvline(0, color=style.ink(), linewidth=rcParams["axes.linewidth"], zorder=1)
     ax.set_yticks(range(len(rows)), [literal(row["contender"]) for row in rows])
     lowest = min(-0.2 * limit, 1.1 * ends["difference_low"].min())
     ax.set(xlim=(max(lowest, -limit), limit), ylim=(len(rows) - 0.5, -0.5))
     ax.locator_params("x", nbins=5, steps=[1, 2, 5, 10])
-    ax.set_xlabel("The model's score less the contender's")
+    ax.set_xlabel("The model's score less the contender's", loc="right")
     keys = [Line2D([], [], **look) for look in looks.values()]
-    above: Any = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "borderaxespad": 0}
+    above: Any = {"loc": "lower right", "bbox_to_anchor": (1, 1), "borderaxespad": 0}
     ax.legend(keys, ["With a circuit", "Classical"], ncols=2, frameon=False, **above)
     return ax
 

@@ -123,7 +123,14 @@ def scatter(points: ArrayLike, y: ArrayLike, ax: Axes | None = None, classes: An
     classes = np.unique(y) if classes is None else classes
     area = style.marker_size() ** 2 / (1 if len(y) < 1000 else 3)
     dots = [
-        ax.scatter(*points[y == label, :2].T, s=area, linewidths=0, label=literal(label), **own)
+        ax.scatter(
+            points[y == label, 0],
+            points[y == label, 1],
+            area,
+            linewidths=0,
+            label=literal(label),
+            **own,
+        )
         for label, own in zip(classes, style.dot_styles([None] * len(classes)), strict=True)
     ]
     ax.legend(dots, map(literal, classes), markerscale=1.5, ncols=1 + (len(dots) - 1) // 8)

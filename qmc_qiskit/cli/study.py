@@ -18,11 +18,16 @@ def study(
     jobs: options.Jobs = -1,
     scheduler: options.Scheduler = None,
     quick: Annotated[bool, Option("--quick", help="Use the config's small scale.")] = False,
+    repeat: options.Repeat = None,
 ) -> None:
-    """Run or resume a sweep, and write its table and figures."""
+    """Run or resume a sweep, and write its table, summary and figures."""
     from qmc_qiskit.studies import run_study
 
-    result = run_study(config, out, jobs=jobs, scheduler=scheduler, quick=quick, verbose=True)
+    result = run_study(
+        config, out, jobs=jobs, scheduler=scheduler, quick=quick, repeat=repeat, verbose=True
+    )
+    if len(result.table):
+        print(result)
     print(f"{len(result.table)} rows; {result.n_reused} cells were already done.")
     for path in result.files:
         print(f"Wrote {path}")

@@ -1,6 +1,7 @@
 """The sections that training and study configs share, and errors that name the key."""
 
 import dataclasses
+import textwrap
 import tomllib
 import typing
 from pathlib import Path
@@ -17,7 +18,16 @@ from qmc_qiskit.storage import PathLike
 
 
 class Section(pydantic.BaseModel):
-    model_config = pydantic.ConfigDict(extra="forbid", strict=True, frozen=True)
+    model_config = pydantic.ConfigDict(
+        extra="forbid", strict=True, frozen=True, arbitrary_types_allowed=True
+    )
+
+
+class Held:
+    """A Python value in a config, which pydantic neither checks nor takes apart."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
 
 
 class DataConfig(Section):
@@ -81,11 +91,13 @@ def classifier_parameters(model: Section) -> dict[str, Any]:
         given["observables"] = ProjectorSet(**given["observables"])
     if isinstance(given.get("backend"), dict):
         given["backend"] = described_backend(given["backend"], "model.backend")
-    return given
+    return {key: value.value if isinstance(value, Held) else value for key, value in given.items()}
 
 
-def described_backend(description: str | dict[str, Any], where: str) -> Backend:
+def described_backend(description: str | dict[str, Any] | Held, where: str) -> Backend:
     """The backend of a name or a table, with each option checked against its annotation."""
+    if isinstance(description, Held):
+        return resolve_backend(description.value)
     if isinstance(description, str):
         return resolve_backend(description)
     options = dict(description)
@@ -100,8 +112,8 @@ def described_backend(description: str | dict[str, Any], where: str) -> Backend:
         checks.choice("A backend option", key, types)
         if types[key] is Any:
             raise ValueError(
-                f"{where}.{key} takes a Python object, which a config cannot describe. Set "
-                'it from Python or, for noise, name a fake device such as "fake_manila".'
+                f"{where}.{key} takes a Python object, which a table cannot describe. Give "
+                'a backend object from Python or, for noise, name a fake device such as "fake_manila".'
             )
         try:
             pydantic.TypeAdapter(types[key], config=strict).validate_python(value)
@@ -141,7 +153,8 @@ def validated(kind: type[Config], content: dict[str, Any], source: object) -> Co
             elif fault["type"] == "missing":
                 problem = "is missing."
             else:
-                problem = f"cannot be {fault['input']!r}. {fault['msg']}."
+                reason = fault["msg"].removeprefix("Value error, ").rstrip(".")
+                problem = f"cannot be {textwrap.shorten(repr(fault['input']), 200)}. {reason}."
             faults.setdefault(".".join(keys), problem)
         raise ValueError("\n".join(f"{source}: {k} {v}" for k, v in faults.items())) from None
 

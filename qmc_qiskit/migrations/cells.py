@@ -66,6 +66,8 @@ def names_of_cell(
         features: The rows that it scales.
         data: The `data_keys` of its table.
     """
+    if any(type(one).__name__ not in _BACKEND_OPTIONS for one in cell.config.backends()):
+        return
     task, config = _task(cell), cell.config
     for release in RELEASES:
         values = {**settings.values, **left_out(release, settings.values, settings.given, shape)}
@@ -94,10 +96,10 @@ def _task(cell: Any) -> dict[str, Any]:
     task = config.model_dump(include=always, exclude_none=True)
     chosen = config.model_dump(exclude={"data", "model"}, exclude_defaults=True)
     task |= chosen | {"plateau": task["plateau"] | chosen.get("plateau", {})}
-    if isinstance(config.device, dict):
+    if not isinstance(config.device, str | None):
         device = config.backends()[-1]
         is_plain = _spelled_backend(device) == _spelled_backend(type(device)(device.device))
-        task["device"] = config.device["name"] if is_plain else _spelled_backend(device)
+        task["device"] = device.name if is_plain else _spelled_backend(device)
     if config.data.folds:
         given = sorted(config.model.model_dump(exclude_none=True))
         task |= {"folds": config.data.folds, "given": given}

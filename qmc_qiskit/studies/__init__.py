@@ -1,5 +1,6 @@
-"""TOML configs, and sweeps over models, data and seeds."""
+"""Sweeps over models, data and seeds."""
 
-from qmc_qiskit.studies.runner import StudyResult, run_study
+from qmc_qiskit.studies.results import StudyResult
+from qmc_qiskit.studies.runner import run_study
 
 __all__ = ["StudyResult", "run_study"]

@@ -3,10 +3,10 @@
 import contextlib
 import itertools
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Set
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pydantic
@@ -20,7 +20,7 @@ from qmc_qiskit.classifier.settings import Settings
 from qmc_qiskit.config.data import Data
 from qmc_qiskit.config.schema import (
     DataConfig,
-    ModelConfig,
+    Held,
     Section,
     classifier_parameters,
     described_backend,
@@ -29,6 +29,10 @@ from qmc_qiskit.config.schema import (
 )
 from qmc_qiskit.plots.saving import with_format
 from qmc_qiskit.records import Recipe, described
+from qmc_qiskit.records.identity import is_opaque
+from qmc_qiskit.studies import objects
+from qmc_qiskit.studies.chips import own_chip
+from qmc_qiskit.studies.objects import StudyModel
 
 MAX_CELLS = 100_000
 _SECTIONS = ("data", "model", "plateau", "curves")
@@ -67,17 +71,50 @@ class CellConfig(Section):
 
     task: str = "train"
     measure: list[str] = []  # noqa: RUF012
-    device: str | dict[str, Any] | None = None
+    device: str | dict[str, Any] | Held | None = None
     noise_scale: float | None = None
-    data: DataConfig
-    model: ModelConfig = ModelConfig()
+    data: DataConfig = DataConfig()
+    model: StudyModel = StudyModel()
     plateau: PlateauConfig = PlateauConfig()
     curves: CurvesConfig = CurvesConfig()
+
+    @pydantic.field_validator("*", mode="before")
+    @classmethod
+    def _from_python(cls, value: Any, info: pydantic.ValidationInfo) -> Any:
+        if info.field_name == "device":
+            return objects.held_backend(value)
+        if info.field_name == "grid" and isinstance(value, Mapping):
+            return {name: _axis(axis) for name, axis in value.items()}
+        if info.field_name == "data" and isinstance(value, tuple):
+            raise ValueError("Give rows apart from the config: run_study(config, data=(X, y))")
+        return value if info.field_name in ("model", "quick") else objects.plain(value)
 
     def backends(self) -> list[Backend]:
         """The model's backend and then the `device`, of those that the config sets."""
         given = {"model.backend": self.model.backend, "device": self.device}
         return [described_backend(one, key) for key, one in given.items() if one is not None]
+
+    def with_backend(self, key: str, backend: Backend) -> Self:
+        """This config with another `"device"`, or another `"backend"` for its model."""
+        if key == "device":
+            return self.model_copy(update={key: Held(backend)})
+        return self.model_copy(update={"model": self.model.model_copy(update={key: Held(backend)})})
+
+    def repeating(self, repeat: str) -> Self:
+        """This config with `repeat` set on its IBM backends."""
+        config = self
+        for key, given in {"backend": self.model.backend, "device": self.device}.items():
+            backend: Any = given and described_backend(given, key)
+            if hasattr(backend, "repeat"):
+                config = config.with_backend(key, replace(backend, repeat=repeat))
+        return config
+
+
+def _axis(axis: Any) -> Any:
+    """Named variants as a dict, and any ordered values as a list."""
+    if isinstance(axis, Mapping):
+        return {str(name): variant for name, variant in axis.items()}
+    return list(axis) if isinstance(axis, Iterable) and not isinstance(axis, str | Set) else axis
 
 
 class FigureConfig(Section):
@@ -108,6 +145,7 @@ class StudyConfig(CellConfig):
     title: str = ""
     seeds: int = pydantic.Field(1, ge=1)
     grid: dict[str, list[Any] | dict[str, dict[str, Any]]] = {}  # noqa: RUF012
+    compare: str | None = None
     figures: list[FigureConfig] = []  # noqa: RUF012
     quick: dict[str, Any] = {}  # noqa: RUF012
 
@@ -141,6 +179,11 @@ class Cell(NamedTuple):
     @property
     def is_paid(self) -> bool:
         return any(backend.billed for backend in self.config.backends())
+
+    @property
+    def is_connected(self) -> bool:
+        """Whether a backend holds a connection to IBM, which stays in this process."""
+        return any(getattr(one, "service", None) is not None for one in self.config.backends())
 
     def parameters(self) -> dict[str, Any]:
         """The classifier's arguments."""
@@ -187,7 +230,17 @@ class Cell(NamedTuple):
         own |= {"seed": self.seed, **config.data.model_dump(include={"test_size", "folds"})}
         if config.device is not None:
             own["device"] = config.backends()[-1].identity
+        given = config.model.backend, config.device
+        if any(chips := [own_chip(one) if isinstance(one, Held) else None for one in given]):
+            own["chips"] = chips
         recipe = self.resolved(source).recipe(source.identity).without("random_state")
+        for name, value in recipe.settings.items():
+            if is_opaque(value) and value["identity"] is None:
+                raise ValueError(
+                    f"model.{name} holds something that cannot be recorded, such as an open file "
+                    "or a random generator, so a rerun could not tell whether it has changed. Let "
+                    f"{value['object']} hold only numbers, arrays and functions."
+                )
         return replace(recipe | described(own), given=recipe.given.union(own))
 
 
@@ -196,13 +249,19 @@ def _examples(data: Data) -> Examples:
 
 
 def read_study(path: Path, *, quick: bool) -> StudyConfig:
-    content = read_toml(path)
+    return study_of(read_toml(path), path, quick=quick)
+
+
+def study_of(given: Mapping[str, Any], path: Path, *, quick: bool) -> StudyConfig:
+    content = dict(given)
     config = validated(StudyConfig, content, path)
     if quick and not config.quick:
         raise ValueError(f"{path} has no [quick] table.")
     if quick:
         for key, value in config.quick.items():
-            content[key] = content.get(key, {}) | value if isinstance(value, dict) else value
+            before = content.get(key, {})
+            merges = isinstance(value, dict) and isinstance(before, dict)
+            content[key] = before | value if merges else value
         config = validated(StudyConfig, content, f"{path} [quick]")
     return config
 
@@ -213,8 +272,12 @@ def cells(config: StudyConfig, path: Path) -> Iterator[Cell]:
         raise ValueError(f"{path} has {n_cells:,} cells; a study takes 1 to {MAX_CELLS:,}.")
     if "seed" in config.grid:
         raise ValueError(f'{path}: repeats are set by `seeds`. The data\'s seed is "data.seed".')
+    if config.compare is not None:
+        checks.choice(f"{path}: compare", config.compare, config.grid)
     axes = [
-        list(axis.items()) if isinstance(axis, dict) else [(value, {name: value}) for value in axis]
+        list(axis.items())
+        if isinstance(axis, dict)
+        else list(zip(objects.labels(axis), ({name: value} for value in axis), strict=True))
         for name, axis in config.grid.items()
     ]
     for point in itertools.product(*axes):
@@ -226,7 +289,7 @@ def cells(config: StudyConfig, path: Path) -> Iterator[Cell]:
             raise ValueError(f"{path}: a study sets random_state and stores its cells itself.")
         one = _with_scaled_noise(one, path).model_copy(update={"data": one.data.beside(path)})
         one = _without_unused_settings(one, config.task)
-        names = [str(label) if isinstance(label, list | dict) else label for label, _ in point]
+        names = [label for label, _ in point]
         for seed in range(config.seeds):
             yield Cell(dict(zip(config.grid, names, strict=True)), one, seed)
 
@@ -238,9 +301,9 @@ def _without_unused_settings(config: CellConfig, study_task: str) -> CellConfig:
     """
     if config.task not in _CLASSICAL_SETTINGS:
         return config
-    used = config.model.model_dump(include=set(_CLASSICAL_SETTINGS[config.task]))
+    used = config.model.model_dump(include=set(_CLASSICAL_SETTINGS[config.task]), exclude_none=True)
     measure = [] if study_task == "train" else config.measure
-    return config.model_copy(update={"model": ModelConfig(**used), "measure": measure})
+    return config.model_copy(update={"model": StudyModel(**used), "measure": measure})
 
 
 def _with_scaled_noise(config: CellConfig, path: Path) -> CellConfig:
@@ -253,14 +316,9 @@ def _with_scaled_noise(config: CellConfig, path: Path) -> CellConfig:
             f'{path}: noise_scale needs a fake device such as "fake_fez", as `device` or, where '
             "there is no `device`, as the model's backend."
         )
-    given = config.device or config.model.backend
-    scaled = ({"name": given} if isinstance(given, str) else given) | {
-        "noise_scale": config.noise_scale
-    }
-    if config.device:
-        return config.model_copy(update={"noise_scale": None, "device": scaled})
-    model = config.model.model_copy(update={"backend": scaled})
-    return config.model_copy(update={"noise_scale": None, "model": model})
+    scaled = replace(backends[-1], noise_scale=config.noise_scale)
+    config = config.with_backend("device" if config.device else "backend", scaled)
+    return config.model_copy(update={"noise_scale": None})
 
 
 def _apply(changes: dict[str, Any], content: dict[str, Any], path: Path) -> None:
@@ -273,8 +331,8 @@ def _apply(changes: dict[str, Any], content: dict[str, Any], path: Path) -> None
             content[key] = value
         elif section in _SECTIONS:
             content[section][name] = value
-        elif key in (known := {**DataConfig.model_fields, **ModelConfig.model_fields}):
-            content["model" if key in ModelConfig.model_fields else "data"][key] = value
+        elif key in (known := {**DataConfig.model_fields, **StudyModel.model_fields}):
+            content["model" if key in StudyModel.model_fields else "data"][key] = value
         else:
             raise ValueError(
                 f"{path}: grid key {key!r} is no setting.{checks.suggestion(key, known)}"

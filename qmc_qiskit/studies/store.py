@@ -15,6 +15,7 @@ from qmc_qiskit.classifier.settings import restored
 from qmc_qiskit.migrations import cells as earlier_releases
 from qmc_qiskit.records import Recipe, identity
 from qmc_qiskit.studies.grid import Cell, Source
+from qmc_qiskit.studies.paid import as_begun
 from qmc_qiskit.studies.tasks import TableRow
 
 FORMAT = 3
@@ -47,7 +48,7 @@ def planned(
     """Each cell as it is to run, with its record. Equal cells share one.
 
     A study goes on under the defaults that it was begun with: missing cells take from the finished
-    ones what the config leaves out.
+    ones, and from paid ones that are under way, what the config leaves out.
     """
     stored, unnamed = _read(folder)
     fresh = [_fresh(folder, cell, sources[cell.source]) for cell in grid]
@@ -55,7 +56,13 @@ def planned(
     if unnamed:
         found |= _adopted(grid, sources, fresh, found, unnamed)
         _refuse_paying_again(grid, found, [path for path, _ in unnamed.values() if path.exists()])
-    donors = [(grid[i], fresh[i], record) for i, record in found.items()]
+    under_way = {
+        index: fresh[index]._replace(recipe=recipe)
+        for index, cell in enumerate(grid)
+        if index not in found
+        if (recipe := as_begun(cell, sources[cell.source].data, fresh[index].recipe))
+    }
+    donors = [(grid[i], fresh[i], record) for i, record in (found | under_way).items()]
     if not any(today.recipe.left_out(record.recipe) for _, today, record in donors):
         donors = []
     records = _of_one_version(grid, fresh, found)
@@ -64,7 +71,10 @@ def planned(
     # Of equal cells, the one that sets least lends its record, which all of them will ask for.
     for index in sorted(missing, key=lambda index: (len(fresh[index].recipe.given), index)):
         cell, today = grid[index], fresh[index]
-        recipe = _inherited(cell, sources[cell.source], today.recipe, donors)
+        if index in under_way:
+            recipe = under_way[index].recipe
+        else:
+            recipe = _inherited(cell, sources[cell.source], today.recipe, donors)
         work = identity(recipe.data, recipe.settings)
         records[index] = shared.setdefault(work, today._replace(recipe=recipe))
     begun = [today.recipe.left_out(records[index].recipe) for index, today in enumerate(fresh)]
@@ -75,7 +85,11 @@ def planned(
             folder.parent,
             ", ".join(sorted(kept)),
         )
-    return [(cell._replace(begun=restored(begun[i])), records[i]) for i, cell in enumerate(grid)]
+    # A fit that is under way takes its settings from the journal, which knows it without them.
+    return [
+        (cell if i in under_way else cell._replace(begun=restored(begun[i])), records[i])
+        for i, cell in enumerate(grid)
+    ]
 
 
 def stored_cells(folder: Path) -> list[CellRecord]:

@@ -13,8 +13,10 @@ from numpy.testing import assert_allclose
 from released_calls import DATA
 from stand_in import COMPLETED, QUEUED, Submitted
 from stopped_calls import CALLS, study
+from support import cli
 
 from qmc_qiskit import BackendError, Journal
+from qmc_qiskit.studies.store import stored_cells
 
 SCORING = {"first_cell_scoring": "job-0, job-1", "second_cell_scoring": "job-4, job-5"}
 IMAGES = ["images", "first_release_images"]
@@ -117,3 +119,27 @@ def test_a_journal_of_the_format_between_the_releases_goes_on(ibm, stopped, lack
             db.execute(f"ALTER TABLE calls DROP COLUMN {column}")
         db.execute("PRAGMA user_version = 2")
     assert_ends_as(whole, CALLS["upgraded_twice"](), ibm)
+
+
+@pytest.mark.parametrize("stops_again", [False, True])
+def test_a_study_with_only_a_begun_cell_keeps_its_defaults_for_all(ibm, stopped, stops_again):
+    whole = stopped("first_cell_training")
+    if stops_again:
+        ibm.endings[whole["paid"]] = QUEUED
+        with pytest.raises(BackendError, match=f"job-{whole['paid']}"):
+            study(seeds=1)
+        ibm.jobs[-1].state = COMPLETED
+    assert_ends_as(whole, study(), ibm)
+    recipes = [cell.recipe.settings for cell in stored_cells(Path("study/cells"))]
+    assert [(one["learning_rate"], one["average"]) for one in recipes] == [(0.01, False)] * 2
+    second_cells_first = Submitted("", whole["jobs"][4]["request"], COMPLETED)
+    for items in zip(ibm.jobs[4].program.items, second_cells_first.program.items, strict=True):
+        assert_allclose(*(item.samplex_arguments["parameter_values"] for item in items), atol=1e-5)
+
+
+def test_the_study_command_takes_the_option_that_a_refusal_names(ibm, stopped):
+    whole = stopped("first_cell_scoring")
+    with pytest.raises(BackendError, match="--repeat reuse"):
+        study(seeds=1)
+    assert cli("study", "study.toml", "--out", "study", "--repeat", "reuse").exit_code == 0
+    assert_ends_as(whole, study(), ibm)

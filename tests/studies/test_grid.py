@@ -59,6 +59,7 @@ OPTIONS = {
     "title": (BLOBS, "Blobs", False),
     "seeds": (BLOBS, 2, False),
     "grid": (BLOBS, {"n_rows": [40]}, False),
+    "compare": (BLOBS | {"grid": {"n_rows": [40]}}, "n_rows", False),
     "figures": (BLOBS, [{"name": "f", "x": "seed", "y": ["test_f1"]}], False),
     "quick": (BLOBS, {"seeds": 1}, False),
 }

@@ -41,7 +41,8 @@ def test_a_cell_equals_the_same_fit_by_hand():
     assert result.table["test_f1"].iloc[-1] == f1_score(
         test.y, clf.predict(test.X), average="macro"
     )
-    assert [path.name for path in result.files] == ["table.csv", "test_f1.png"]
+    tables = ["table.csv", "summary.csv", "summary.md", "summary.tex"]
+    assert [path.name for path in result.files] == [*tables, "test_f1.png"]
     assert study(out="parallel", jobs=2).table.equals(result.table)
 
 

@@ -1,0 +1,83 @@
+"""What a study gave, in memory and in its folder."""
+
+import html
+import logging
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from qmc_qiskit.records import identity
+from qmc_qiskit.studies.summary import Summary
+from qmc_qiskit.tables.writing import csv_bytes, save_table
+
+MAX_SHOWN_ROWS, MAX_SHOWN_FAILURES = 60, 10
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class StudyResult:
+    """What a study gave. A notebook shows the main figures of its summary.
+
+    Attributes:
+        table: The grid's axes, `seed` and the figures, with a row per cell (per shot count for
+            curves, and per locality for plateaus).
+        failures: The labels and the error of each cell or figure that failed.
+        files: The tables and figures that were written.
+        n_reused: How many cells an earlier run had finished.
+    """
+
+    table: pd.DataFrame
+    failures: list[tuple[dict[str, Any], str]]
+    files: list[Path]
+    n_reused: int
+    _summary: Summary
+
+    @property
+    def summary(self) -> pd.DataFrame:
+        """For each point of the grid, its `seeds`, and each figure's mean and `_sd` over them.
+
+        `difference`, `difference_low` and `difference_high` give its `test_f1`, `accuracy` or
+        `loss_variance` less that of the point that has `reference` on the compared axis.
+        """
+        return self._summary.numbers
+
+    def __repr__(self) -> str:
+        return f"StudyResult({self._counts()})"
+
+    def __str__(self) -> str:
+        table = self._summary.text.to_string(index=False, max_rows=MAX_SHOWN_ROWS)
+        return f"{table}\n{self._summary.caption}" if len(self.table) else repr(self)
+
+    def _repr_html_(self) -> str:
+        table = self._summary.text.to_html(index=False, max_rows=MAX_SHOWN_ROWS, border=0)
+        lines = [self._summary.caption, f"{self._counts()}."]
+        lines += [f"Failed: {at}: {error}" for at, error in self.failures[:MAX_SHOWN_FAILURES]]
+        lines += [f"Files are in {path.parent}." for path in self.files[:1]]
+        notes = "".join(f"<p>{html.escape(line)}</p>" for line in lines)
+        # The classes keep a notebook from reading a label's dollar signs as mathematics.
+        return f'<div class="tex2jax_ignore mathjax_ignore">{table}{notes}</div>'
+
+    def _counts(self) -> str:
+        return f"{len(self.table)} rows, {self.n_reused} reused, {len(self.failures)} failed"
+
+
+def save_tables(table: pd.DataFrame, summary: Summary, folder: Path) -> list[Path]:
+    """Write the table and its summary. Earlier ones are kept if they have rows that these lack."""
+    frames = {"table.csv": table, "summary.csv": summary.numbers}
+    frames |= dict.fromkeys(("summary.md", "summary.tex"), summary.text)
+    if (path := folder / "table.csv").exists():
+        before = path.read_bytes()
+        if not set(before.splitlines()) <= set(csv_bytes(table).splitlines()):
+            kept = folder / "earlier" / identity(before.hex())[:8]
+            kept.mkdir(parents=True, exist_ok=True)
+            for name in frames:
+                if (folder / name).exists():
+                    shutil.copy2(folder / name, kept)
+            logger.warning("%s held other results. They are kept in %s.", path, kept)
+    for name, frame in frames.items():
+        save_table(frame, folder / name)
+    return [folder / name for name in frames]

@@ -1,0 +1,179 @@
+"""A study's figures over its seeds, with paired differences along one axis of its grid."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from qmc_qiskit.studies.grid import Cell
+from qmc_qiskit.studies.tasks import TableRow
+from qmc_qiskit.training.intervals import Score, paired_difference
+
+# Each task has one of these, by which its points are compared.
+_COMPARED = ("test_f1", "accuracy", "loss_variance")
+_FOR_A_PAPER = (
+    *("test_f1", "test_accuracy", "exact_test_f1", "baseline_f1", "linear_f1"),
+    *("accuracy", "agreement", "value_error", "loss_variance", "gradient_variance"),
+)
+_ENDS = ("difference", "difference_low", "difference_high")
+
+# The settings of one row of the summary, as pairs of a column and a value.
+Place = tuple[tuple[str, Any], ...]
+
+
+class Ended(NamedTuple):
+    """A cell with its file, the number of rows in its data, and its rows: none if it failed."""
+
+    cell: Cell
+    path: Path
+    n_rows: int
+    rows: list[TableRow]
+
+
+class Summary(NamedTuple):
+    """All figures as numbers, the main ones as text for a paper, and what that text means."""
+
+    numbers: pd.DataFrame
+    text: pd.DataFrame
+    caption: str
+
+
+class _Point(NamedTuple):
+    """A row of the summary: one of its cells, and each figure by seed, as a mean over any folds."""
+
+    first: Ended
+    figures: dict[str, dict[int, float]]
+
+
+def summarised(ended: Sequence[Ended], compare: str | None) -> Summary:
+    """Sum up the cells of a grid. Points are compared with the first value of one of its axes."""
+    points = _points(ended)
+    axis = compare or _compared_axis([one.cell for one in ended])
+    reference = ended[0].cell.labels[axis] if axis else None
+    differences = _differences(points, axis, reference) if axis else {}
+    settings = list(dict.fromkeys(name for place in points for name, _ in place))
+    figures = list(dict.fromkeys(name for point in points.values() for name in point.figures))
+    compared = [name for name in _COMPARED if any(name == n for n, _ in differences.values())]
+    varying = [name for name in settings if len({dict(p).get(name) for p in points}) > 1]
+
+    numbers, text = [], []
+    for place, point in points.items():
+        seeds = {"seeds": max(map(len, point.figures.values()), default=0)}
+        row = dict(place) | seeds
+        words = {name: _setting(dict(place).get(name, "")) for name in varying} | seeds
+        for name, by_seed in point.figures.items():
+            values = list(by_seed.values())
+            mean, sd = np.mean(values), np.std(values, ddof=1) if values[1:] else np.nan
+            row |= {name: mean, f"{name}_sd": sd}
+            words[name] = _number(mean, name) + (f" ± {_number(sd, name)}" if values[1:] else "")
+        if place in differences:
+            name, score = differences[place]
+            row |= {"reference": reference} | dict(zip(_ENDS, score, strict=True))
+            value, low, high = (_number(end, name, "+") for end in score)
+            interval = "" if np.isnan(score.low) else f" [{low}, {high}]"
+            words[f"{name} vs. {_setting(reference)}"] = value + interval
+        numbers.append(row)
+        text.append(words)
+
+    columns = [*settings, "seeds", *(name + end for name in figures for end in ("", "_sd"))]
+    shown = [*varying, "seeds", *(name for name in _FOR_A_PAPER if name in figures)]
+    caption = "Mean ± standard deviation over seeds."
+    if differences:
+        columns += ["reference", *_ENDS]
+        shown += [f"{name} vs. {_setting(reference)}" for name in compared]
+        caption += (
+            f" Differences are paired by seed with {axis} = {reference}, all else being equal. "
+            "Their 95% intervals hold together, and need two seeds."
+        )
+    numeric = pd.DataFrame(numbers, columns=list(dict.fromkeys(columns)))
+    return Summary(numeric, pd.DataFrame(text, columns=shown).fillna(""), caption)
+
+
+def _points(ended: Iterable[Ended]) -> dict[Place, _Point]:
+    """In the grid's order. A point whose cells all failed is there, without figures."""
+    by_labels = defaultdict(list)
+    for one in ended:
+        by_labels[tuple(one.cell.labels.items())].append(one)
+    points = {}
+    for labels, group in by_labels.items():
+        found: dict[Place, Any] = defaultdict(lambda: defaultdict(lambda: defaultdict(list)))
+        for one, row in ((each, row) for each in group for row in each.rows):
+            within = _within_a_cell(row)
+            # An axis of named variants can have any name.
+            place = (*labels, *((n + "_" * (n in one.cell.labels), row[n]) for n in within))
+            skipped = {*within, *one.cell.labels, "fold", "n_qubits", "n_layers"}
+            for name, value in row.items():
+                is_figure = name not in skipped and not name.endswith(("_low", "_high"))
+                if is_figure and isinstance(value, int | float) and not np.isnan(value):
+                    found[place][name][one.cell.seed].append(value)
+        for place, figures in (found or {labels: {}}).items():
+            means = {n: {s: sum(v) / len(v) for s, v in by.items()} for n, by in figures.items()}
+            points[place] = _Point(group[0], means)
+    return points
+
+
+def _within_a_cell(row: TableRow) -> tuple[str, ...]:
+    """The columns that tell the rows of one cell apart, but for its folds."""
+    if "value_error" in row:
+        return ("qpu_seconds",)
+    if "noise" in row:
+        return "noise", "total_shots"
+    return ("locality",) if "locality" in row else ()
+
+
+def _compared_axis(grid: Sequence[Cell]) -> str | None:
+    """The first axis that varies and leaves the data as they are, or else the first that varies."""
+    axes = [name for name in grid[0].labels if len({cell.labels[name] for cell in grid}) > 1]
+
+    def changes_data(axis: str) -> bool:
+        others = [name for name in axes if name != axis]
+        lines = {(tuple(cell.labels[name] for name in others), cell.source) for cell in grid}
+        return len(lines) > len({line for line, _ in lines})
+
+    return min(axes, key=changes_data, default=None)
+
+
+def _differences(
+    points: Mapping[Place, _Point], axis: str, reference: Any
+) -> dict[Place, tuple[str, Score]]:
+    """Each point's compared figure less its reference's, on the seeds that both have."""
+    pairs = {}
+    for place, point in points.items():
+        other = points.get(tuple((dict(place) | {axis: reference}).items()))
+        # A classical cell stands in several places, and is not compared with itself.
+        if other is None or other.first.path == point.first.path:
+            continue
+        for name in set(_COMPARED) & point.figures.keys() & other.figures.keys():
+            ours, theirs = point.figures[name], other.figures[name]
+            if shared := [ours[seed] - theirs[seed] for seed in ours if seed in theirs]:
+                pairs[place] = name, np.array(shared), (point.first, other.first)
+    return {
+        place: (name, _interval(values, sides, len(pairs)))
+        for place, (name, values, sides) in pairs.items()
+    }
+
+
+def _interval(differences: np.ndarray, sides: Sequence[Ended], n_comparisons: int) -> Score:
+    if sides[0].cell.config.task == "plateau":  # Its seeds draw weights, and split nothing.
+        return paired_difference(differences, 0.0, n_comparisons)
+    # A seed's mean over k folds has a k-th of a fold's variance, so the correction for overlap,
+    # 1 / (k - 1) of the latter, is k / (k - 1) of the former.
+    splits = [side.cell.config.data for side in sides]
+    share = max(s.folds / (2 * s.folds - 1) if s.folds else s.test_size for s in splits)
+    # However well seeds agree, two models that differ by d differ on a share d of finitely many
+    # rows, and one more row could always part them.
+    n_rows, size = min(side.n_rows for side in sides), abs(differences.mean())
+    least = max(size * (1 - size), 1 / n_rows) / n_rows
+    value, low, high = paired_difference(differences, share, n_comparisons, least)
+    return Score(value, *np.clip([low, high], -1, 1).tolist())
+
+
+def _number(value: Any, figure: str, sign: str = "") -> str:
+    return format(value, f"{sign}.2e" if figure.endswith("variance") else f"{sign}z.3f")
+
+
+def _setting(value: Any) -> str:
+    return f"{value:.10g}" if isinstance(value, float) else str(value)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pydantic
 from qiskit.providers import BackendV2
-from qiskit.quantum_info import Pauli, SparsePauliOp
+from qiskit.quantum_info import Pauli, PauliList, SparsePauliOp
 
 from qmc_qiskit.backends import Backend, resolve_backend
 from qmc_qiskit.circuits import ModelCircuit
@@ -65,7 +65,9 @@ def _setting(value: Any, info: pydantic.ValidationInfo) -> Any:
         return Held(value)
     if name not in _OPEN or _is_toml(value) or isinstance(value, np.generic):
         return plain(value)
-    return Held(name_or_set(value) if name == "observables" else value)
+    if name == "observables":
+        return plain(value) if isinstance(value, Mapping) else Held(name_or_set(value))
+    return Held(value)
 
 
 _KEYS: dict[str, Any] = {
@@ -84,16 +86,21 @@ def labels(values: Sequence[Any]) -> list[Any]:
     found = [_label(value) for value in values]
     counts = Counter(found)
     return [
-        f"{label} ({number})" if counts[label] > 1 and not _is_toml(plain(value)) else label
+        f"{label} ({number})" if counts[label] > 1 and not _is_written(value) else label
         for number, (label, value) in enumerate(zip(found, values, strict=True), 1)
     ]
 
 
+def _is_written(value: Any) -> bool:
+    """Whether its label spells it out, as a file would."""
+    is_long = isinstance(value, np.ndarray) and len(str(value.tolist())) > MAX_LABEL
+    return not is_long and _is_toml(plain(value))
+
+
 def _label(value: Any) -> Any:
-    if _is_toml(written := plain(value)):
-        is_short = not isinstance(value, np.ndarray) or len(str(written)) <= MAX_LABEL
-        if is_short:
-            return str(written) if isinstance(written, list | dict) else written
+    written = plain(value)
+    if _is_written(value):
+        return str(written) if isinstance(written, list | dict) else written
     text = _text(written)
     return text if len(text) <= MAX_LABEL else f"{text[: MAX_LABEL - 3]}..."
 
@@ -105,7 +112,7 @@ def _text(value: Any) -> str:
             return "none"
         case str() | int() | float() | complex() | Pauli():
             return str(value)
-        case list():
+        case list() | PauliList():
             return f"[{', '.join(map(_text, value))}]"
         case dict():
             return ", ".join(f"{key}={_text(item)}" for key, item in value.items())

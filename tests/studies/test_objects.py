@@ -104,6 +104,7 @@ def test_objects_get_readable_and_distinct_labels():
     assert labels([own()["observables"], (0, 1), np.float64(0.5), f1_score]) == [
         *("[ZI + 0.5 XX, IZ]", "[0, 1]", 0.5, "f1_score")
     ]
+    assert len(set(labels([np.arange(99), np.arange(98)]))) == 2
     devices = [FakeManilaV2(), Device("fake_manila", exact=True)]
     assert labels(devices) == ["fake_manila", "fake_manila(exact=True)"]
 

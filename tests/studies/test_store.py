@@ -42,7 +42,7 @@ def test_a_released_study_goes_on_under_its_defaults(caplog):
 def test_new_cells_with_the_released_settings_do_not_hold_back_the_defaults(caplog):
     study("plateau", "out", model='entanglement = "ring"\ntemperature = 0.1')
     assert study("plateau", "out").n_reused == 0
-    assert not caplog.text
+    assert [one.name for one in caplog.records] == ["qmc_qiskit.studies.results"]
 
 
 def test_released_curves_are_reused_all_or_not_at_all(caplog):

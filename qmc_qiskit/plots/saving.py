@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
 
-from qmc_qiskit import checks, storage
+from qmc_qiskit import storage
 from qmc_qiskit.plots.style import is_set
 
 # For pixels, unless the user's settings or the figure name a resolution.
@@ -40,6 +40,8 @@ def with_format(path: storage.PathLike) -> Path:
     """The path with a suffix that names a format. A suffix is up to four letters after a dot."""
     if not re.fullmatch(r"\.[A-Za-z]{1,4}", (path := Path(path)).suffix):
         path = path.with_name(f"{path.name}.{rcParams['savefig.format']}")
-    suffixes = [f".{name}" for name in FigureCanvasBase.get_supported_filetypes()]
-    checks.choice(f"The suffix of the figure {path.name!r}", path.suffix.lower(), suffixes)
+    if path.suffix[1:].lower() not in FigureCanvasBase.get_supported_filetypes():
+        raise ValueError(
+            f"The suffix of the figure {path.name!r} names no format. End it in .pdf, .svg or .png"
+        )
     return path

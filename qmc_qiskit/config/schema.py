@@ -113,7 +113,7 @@ def described_backend(description: str | dict[str, Any] | Held, where: str) -> B
         if types[key] is Any:
             raise ValueError(
                 f"{where}.{key} takes a Python object, which a table cannot describe. Give "
-                'a backend object from Python or, for noise, name a fake device such as "fake_manila".'
+                'a backend object from Python or, for noise, a fake device such as "fake_manila".'
             )
         try:
             pydantic.TypeAdapter(types[key], config=strict).validate_python(value)

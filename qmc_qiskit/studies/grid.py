@@ -73,7 +73,7 @@ class CellConfig(Section):
     measure: list[str] = []  # noqa: RUF012
     device: str | dict[str, Any] | Held | None = None
     noise_scale: float | None = None
-    data: DataConfig = DataConfig()
+    data: DataConfig = DataConfig.model_validate({})
     model: StudyModel = StudyModel()
     plateau: PlateauConfig = PlateauConfig()
     curves: CurvesConfig = CurvesConfig()

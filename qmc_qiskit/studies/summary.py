@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from qmc_qiskit.checks import Array
 from qmc_qiskit.studies.grid import Cell
 from qmc_qiskit.studies.tasks import TableRow
 from qmc_qiskit.training.intervals import Score, paired_difference
@@ -148,7 +149,7 @@ def _differences(
             continue
         for name in set(_COMPARED) & point.figures.keys() & other.figures.keys():
             ours, theirs = point.figures[name], other.figures[name]
-            if shared := [ours[seed] - theirs[seed] for seed in ours if seed in theirs]:
+            if shared := [(ours[seed], theirs[seed]) for seed in ours if seed in theirs]:
                 pairs[place] = name, np.array(shared), (point.first, other.first)
     return {
         place: (name, _interval(values, sides, len(pairs)))
@@ -156,18 +157,22 @@ def _differences(
     }
 
 
-def _interval(differences: np.ndarray, sides: Sequence[Ended], n_comparisons: int) -> Score:
+def _interval(scores: Array, sides: Sequence[Ended], n_comparisons: int) -> Score:
+    """The difference between two points, from their scores (seeds, 2)."""
+    differences = scores[:, 0] - scores[:, 1]
     if sides[0].cell.config.task == "plateau":  # Its seeds draw weights, and split nothing.
         return paired_difference(differences, 0.0, n_comparisons)
-    # A seed's mean over k folds has a k-th of a fold's variance, so the correction for overlap,
-    # 1 / (k - 1) of the latter, is k / (k - 1) of the former.
     splits = [side.cell.config.data for side in sides]
-    share = max(s.folds / (2 * s.folds - 1) if s.folds else s.test_size for s in splits)
+    share = max(1 / split.folds if split.folds else split.test_size for split in splits)
     # However well seeds agree, two models that differ by d differ on a share d of finitely many
     # rows, and one more row could always part them.
     n_rows, size = min(side.n_rows for side in sides), abs(differences.mean())
-    least = max(size * (1 - size), 1 / n_rows) / n_rows
-    value, low, high = paired_difference(differences, share, n_comparisons, least)
+    per_row = max(size * (1 - size), 1 / n_rows)
+    if any(split.folds for split in splits):
+        # Every seed scores the same rows, so their spread does not show the luck of those rows.
+        means = scores.mean(axis=0)
+        per_row = max(per_row, np.sum(means * (1 - means)))
+    value, low, high = paired_difference(differences, share, n_comparisons, per_row / n_rows)
     return Score(value, *np.clip([low, high], -1, 1).tolist())
 
 

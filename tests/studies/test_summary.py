@@ -46,9 +46,16 @@ def test_intervals_allow_for_overlap_and_for_the_number_of_comparisons(run):
 
 
 def test_seeds_that_agree_do_not_make_a_difference_certain(run):
-    summary = run(lambda depth, _: [{"test_f1": depth / 1000}], data={"folds": 5}).summary
+    summary = run(lambda depth, _: [{"test_f1": depth / 1000}]).summary
     # The models differ on 4 of 4,000 rows, which chance can do.
     assert summary["difference_low"][1] < 0 < summary["difference"][1]
+
+
+def test_folds_count_the_luck_of_the_rows_that_every_seed_scores(run):
+    summary = run(lambda depth, _: [{"test_f1": 0.6 + depth / 100}], data={"folds": 5}).summary
+    error = np.sqrt((0.61 * 0.39 + 0.62 * 0.38) / 4000)
+    wanted = 0.01 - stats.norm.ppf(1 - 0.025 / 2) * error
+    assert summary["difference_low"][1] == pytest.approx(wanted)
 
 
 def test_failed_cells_leave_only_their_own_pairs_out(run):

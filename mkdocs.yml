@@ -23,6 +23,7 @@ nav:
       - ibm.md
       - copies.md
   - Research:
+      - audit.md
       - diagnostics.md
       - studies.md
       - figures.md

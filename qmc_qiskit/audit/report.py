@@ -61,7 +61,7 @@ class AuditReport:
         Returns:
             The differences with their intervals, beside the learning curve.
         """
-        figure = Figure((9.5, 1.2 + 0.26 * len(self.table)), layout="constrained")
+        figure = Figure(plots.figure_size(9.5, 1.2 + 0.26 * len(self.table)), layout="constrained")
         left, right = figure.subplots(1, 2)
         plots.differences(self.table, ax=left)
         plots.learning_curve(self.learning_curve, ax=right)

@@ -17,8 +17,6 @@ from sklearn.svm import SVC
 
 from qmc_qiskit import QuantumClassifier
 
-# The defaults of release 0.2.0, up to 10 classes.
-EARLIER = {"learning_rate": 0.01, "n_layers": 5, "input_scale": 1.0, "epochs": 200}
 KINDS = ("pauli", "projector")
 TABLES = {
     "Iris": datasets.load_iris(return_X_y=True),
@@ -52,8 +50,6 @@ def folds(X, y, seeds):
 
 def default_scores(name, seed, train, test):
     yield name, "SVC", make_pipeline(StandardScaler(), SVC()).fit(*train).score(*test)
-    earlier = QuantumClassifier(backend="native", random_state=seed, **EARLIER)
-    yield name, "0.2.0", earlier.fit(*train).score(*test)
     for kind in KINDS:
         clf = QuantumClassifier(observables=kind, backend="native", random_state=seed)
         yield name, kind, clf.fit(*train).score(*test)

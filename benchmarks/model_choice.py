@@ -10,7 +10,6 @@ import warnings
 
 import numpy as np
 import pandas as pd
-from accuracy import EARLIER
 from joblib import Parallel, delayed
 from sklearn.datasets import make_gaussian_quantiles
 from sklearn.model_selection import GridSearchCV
@@ -42,7 +41,6 @@ def scores(table, names):
     warnings.filterwarnings("ignore", ".*outside the training range")
     train, test = split(table)
     models = {
-        "0.2.0": QuantumClassifier(backend="native", random_state=0, **EARLIER),
         "defaults": QuantumClassifier(backend="native", random_state=0),
         "search": QuantumClassifierCV(random_state=0, verbose=False),
         "SVC": make_pipeline(StandardScaler(), SVC()),

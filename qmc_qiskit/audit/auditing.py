@@ -10,7 +10,7 @@ from qmc_qiskit import checks, storage
 from qmc_qiskit.audit.cells import Cells
 from qmc_qiskit.audit.classical import classical_contenders
 from qmc_qiskit.audit.contender import MODEL, ON_DEVICE, TUNED_SVC, Run
-from qmc_qiskit.audit.quantum import Variants
+from qmc_qiskit.audit.quantum import SHAPE, Variants
 from qmc_qiskit.audit.report import AuditReport
 from qmc_qiskit.audit.scores import SCORINGS, Scores
 from qmc_qiskit.backends import Backend, BackendError, Device, resolve_backend
@@ -18,9 +18,11 @@ from qmc_qiskit.backends.base import DEFAULT_SHOTS
 from qmc_qiskit.classifier import QuantumClassifier
 from qmc_qiskit.classifier.planning import plan_fit
 from qmc_qiskit.classifier.search import ON_NATIVE
+from qmc_qiskit.classifier.settings import Settings
 from qmc_qiskit.config.data import Data
 from qmc_qiskit.ibm import IBMRuntime
 from qmc_qiskit.ibm.scales import as_expected
+from qmc_qiskit.model import FittedModel
 from qmc_qiskit.model.randomness import root_seed
 from qmc_qiskit.records import described, identity
 from qmc_qiskit.studies.executing import Workers
@@ -50,8 +52,9 @@ def audit(
     Every fit is new and runs exactly on `"native"`. Nothing is sent to a billed backend.
 
     Args:
-        clf: The classifier whose settings are audited. It need not be fitted, and stays as it is.
-            Its `random_state`, or else 0, seeds the folds and the fits.
+        clf: The classifier whose settings are audited. It stays as it is. If it was fitted on
+            these columns and classes, its depth, width and encoding are those of that fit. Its
+            `random_state`, or else 0, seeds the folds and the fits.
         X: Its rows.
         y: Their labels.
         folds: The number of stratified folds.
@@ -85,16 +88,16 @@ def audit(
     seed = root_seed(0 if clf.random_state is None else clone(clf).random_state) % 2**31
     base = clone(clf).set_params(**ON_NATIVE, gradient="auto", random_state=seed)
     # It raises a bad table's or a bad setting's own error, with the rows' own numbers.
-    recipe = plan_fit(base, None, X, y).recipe
+    base.set_params(**_as_fitted(clf, plan_fit(base, None, X, y).model))
     data = Data.of(X, y)
     _check_classes(data.y, checks.count("folds", folds, 2))
     n_repeats = checks.count("repeats", repeats, 1, MAX_REPEATS)
     runs = [Run(folds, seed + repeat, seed + repeat) for repeat in range(n_repeats)]
-    variants = Variants(base, data.take(np.flatnonzero(runs[0].fold_of_rows(data.y))))
+    variants = Variants(base, data, scoring)
     own, left_out = variants.contenders()
-    contenders = [variants.model, *own, *classical_contenders(variants.n_parameters)]
+    contenders = [variants.model, *own, *classical_contenders(variants.n_parameters, scoring)]
 
-    cells, first = Cells(recipe), runs[0]
+    cells, first = Cells(variants.recipe, scoring), runs[0]
     followed = [one for one in contenders if one.name in (MODEL, TUNED_SVC)]
     cells.add(contenders, runs)
     cells.add(followed, [first._replace(share=share) for share in CURVE_SHARES])
@@ -119,6 +122,19 @@ def audit(
         left_out,
         f"{scoring.replace('_', ' ')} on {len(data.y):,} rows, in {n_repeats} x {folds} folds",
     )
+
+
+def _as_fitted(clf: QuantumClassifier, fresh: FittedModel) -> dict[str, Any]:
+    """The settings in which the model that `clf` holds differs from a `fresh` one on these rows."""
+    try:
+        fitted = clf.fitted_model_
+    except ValueError:  # It is not fitted, or has been set to another model since.
+        return {}
+    if (fitted.columns.kinds, list(fitted.classes)) != (fresh.columns.kinds, list(fresh.classes)):
+        return {}
+    then, now = fitted.recipe.settings, fresh.recipe.settings
+    left_open = filter(Settings.of(clf).is_auto, SHAPE)
+    return {name: then[name] for name in left_open if then[name] != now[name]}
 
 
 def _check_classes(y: Any, folds: int) -> None:

@@ -17,21 +17,22 @@ from qmc_qiskit.studies.store import CellRecord, stored_cells
 from qmc_qiskit.studies.tasks import TableRow
 
 # Raise this when a release changes what a contender computes, so that no table mixes the two.
-NUMERICS = 1
+NUMERICS = 2
 Key = tuple[str, Run]
 
 
 class Cells:
     """A cell for each contender and run, all of which follow from the model's `recipe`."""
 
-    def __init__(self, recipe: Recipe):
-        self._recipe = recipe
+    def __init__(self, recipe: Recipe, scoring: str):
+        self._recipe, self._scoring = recipe, scoring
         self._planned: dict[Key, tuple[Contender, Recipe]] = {}
 
     def add(self, contenders: Sequence[Contender], runs: Sequence[Run], noise: Any = None) -> None:
         """Plan each contender in each run. `noise` describes where they predict, if not exactly."""
         for contender, run in itertools.product(contenders, runs):
             own = {"contender": contender.name, "noise": noise, **run._asdict()}
+            own["tuned_for"] = self._scoring if contender.is_tuned else None
             self._planned[contender.name, run] = contender, self._recipe | own
 
     def run(

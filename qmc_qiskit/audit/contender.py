@@ -13,6 +13,7 @@ from qmc_qiskit.training.splitting import fold_numbers, held_out_counts, held_ou
 
 Kind = Literal["model", "ablation", "observables", "surrogate", "kernel", "classical"]
 MODEL, NO_ENTANGLEMENT, FROZEN = "model", "no entanglement", "frozen circuit"
+READ_EVERYWHERE = "no entanglement, trained observables"
 MAJORITY, TUNED_SVC, ON_DEVICE = "majority class", "SVC", "model under noise"
 
 
@@ -31,6 +32,11 @@ class Contender(NamedTuple):
     kind: Kind
     fit: Callable[[Data, int], Fitted]
     note: str = ""
+
+    @property
+    def is_tuned(self) -> bool:
+        """Whether what it learns depends on the scoring."""
+        return self.kind in ("surrogate", "kernel", "classical")
 
 
 class Run(NamedTuple):

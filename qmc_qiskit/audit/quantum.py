@@ -1,6 +1,6 @@
 """The contenders that are made from the model: its variants, and other uses of its parts."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -9,30 +9,32 @@ from sklearn.base import clone
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from qmc_qiskit.audit.classical import PENALTIES, logistic, tuned
+from qmc_qiskit.audit.classical import PENALTIES, logistic
 from qmc_qiskit.audit.contender import (
     FROZEN,
     MODEL,
     NO_ENTANGLEMENT,
     ON_DEVICE,
+    READ_EVERYWHERE,
     Contender,
     Fitted,
     Kind,
 )
+from qmc_qiskit.audit.tuning import Tuner
 from qmc_qiskit.backends import BackendError
 from qmc_qiskit.checks import Array
 from qmc_qiskit.circuits import ModelCircuit
 from qmc_qiskit.classifier import QuantumClassifier, rows
 from qmc_qiskit.classifier.planning import plan_fit
-from qmc_qiskit.classifier.settings import Settings
 from qmc_qiskit.config.data import Data
-from qmc_qiskit.model import FittedModel, QuantumModel
+from qmc_qiskit.model import FittedModel
+from qmc_qiskit.model.quantum_model import simulated_states
 from qmc_qiskit.model.reach import Reach
-from qmc_qiskit.observables import PauliSet
 from qmc_qiskit.observables.named import NAMED_SETS
 
-# A variant keeps these as they come out for the model, so that it differs in one thing only.
-_KEPT = ("n_layers", "input_scale", "temperature", "epochs", "learning_rate", "average")
+# Settings that a fit may choose by its number of rows, or by its other settings.
+SHAPE = ("encoding", "n_qubits", "n_layers", "input_scale", "temperature")
+_PACE = ("epochs", "learning_rate", "average")
 # The fidelity kernel learns from at most so many rows, and holds at most so many amplitudes.
 MAX_KERNEL_ROWS, MAX_KERNEL_AMPLITUDES = 4000, 2**26
 
@@ -40,25 +42,31 @@ MAX_KERNEL_ROWS, MAX_KERNEL_AMPLITUDES = 4000, 2**26
 class Variants:
     """Makes the contenders of a classifier that trains on `"native"`.
 
+    Automatic settings are held at what they come to on all rows. So every fold trains the model
+    that the user gets, and a variant differs from it only as its name says.
+
     Args:
         clf: The classifier.
-        train: The training rows of one fold. Every variant is checked on them.
+        data: All rows. Every variant is checked on them.
+        scoring: What the scikit-learn models among the contenders are tuned for.
 
     Attributes:
+        recipe: That of the model's fit on all rows.
         n_parameters: How many the model trains.
     """
 
-    def __init__(self, clf: QuantumClassifier, train: Data):
-        self._clf, self._train = clf, train
-        fit = plan_fit(clf, None, *train)
-        self._settings, self._model = fit.settings, fit.model
+    def __init__(self, clf: QuantumClassifier, data: Data, scoring: str = "accuracy"):
+        fit = plan_fit(clf, None, *data)
+        self._clf = clone(clf).set_params(**{name: fit.settings[name] for name in SHAPE + _PACE})
+        self._data, self._scoring, self._width_is_free = data, scoring, clf.n_qubits is None
+        self._settings, self._model, self.recipe = fit.settings, fit.model, fit.recipe
         self.n_parameters = sum(fit.model.n_trained(fit.settings.frozen()).values())
-        left_open = filter(Settings.of(clf).is_auto, (*_KEPT, "encoding", "n_qubits"))
-        self._kept = {name: fit.settings[name] for name in left_open}
 
     @property
     def model(self) -> Contender:
-        return Contender(MODEL, "model", partial(_fit, self._clf))
+        note = "from your initial_weights, which flatter it if they were trained on these rows"
+        is_drawn = isinstance(self._clf.initial_weights, str | None)
+        return Contender(MODEL, "model", partial(_fit, self._clf), "" if is_drawn else note)
 
     def on_device(self, where: dict[str, Any], n_rows: int) -> Contender:
         """The model, which predicts with the settings `where` and is priced for so many rows."""
@@ -69,11 +77,14 @@ class Variants:
         others = [name for name in NAMED_SETS if not self._settings.equals("observables", name)]
         makers: dict[str, Callable[[str], Contender]] = {
             NO_ENTANGLEMENT: self._unentangled,
+            READ_EVERYWHERE: partial(self._unentangled, observables="trained"),
             FROZEN: self._frozen,
             **{f"{name} observables": partial(self._observed_by, name) for name in others},
             "encoder and linear layer": self._linear_layer,
             "fidelity kernel": self._kernel,
         }
+        if "trained" not in others or not self._is_entangled:
+            del makers[READ_EVERYWHERE]
         made, left_out = [], {}
         for name, make in makers.items():
             try:
@@ -82,36 +93,47 @@ class Variants:
                 left_out[name] = str(error)
         return made, left_out
 
-    def _variant(self, name: str, kind: Kind, note: str = "", **changes: Any) -> Contender:
-        clf = clone(self._clf).set_params(**self._kept | changes)
-        reach = Reach.of(plan_fit(clf, None, *self._train).model)
-        if unseen := len(reach.unseen_features):
-            note = f"{unseen} of the {len(self._model.columns.kinds)} columns reach no observable"
-        return Contender(name, kind, partial(_fit, clf), note)
+    @property
+    def _is_entangled(self) -> bool:
+        return any(gate.name == "cx" for gate in self._model.circuit.member.ansatz.lowered.gates)
 
-    def _unentangled(self, name: str) -> Contender:
-        member = self._model.circuit.member
-        if not any(gate.name == "cx" for gate in member.ansatz.lowered.gates):
+    def _variant(self, name: str, kind: Kind, note: str = "", **changes: Any) -> Contender:
+        clf = clone(self._clf).set_params(**changes)
+        if not isinstance(start := clf.initial_weights, str | None):
+            # The given weights still serve each part that is as it was.
+            parts = start if isinstance(start, Mapping) else {"circuit": start}
+            is_anew = {"circuit": "frozen" in changes, "observables": "observables" in changes}
+            clf.initial_weights = {part: parts[part] for part in parts if not is_anew.get(part)}
+        elif "frozen" in changes:
+            clf.initial_weights = None
+        reach, notes = Reach.of(plan_fit(clf, None, *self._data).model), [note] * bool(note)
+        if unseen := len(reach.unseen_features):
+            notes += [
+                f"{unseen} of the {len(self._model.columns.kinds)} columns reach no observable"
+            ]
+        return Contender(name, kind, partial(_fit, clf), "; ".join(notes))
+
+    def _unentangled(self, name: str, **changes: Any) -> Contender:
+        if not self._is_entangled:
             raise ValueError("The model has no entangling gate.")
         own = self._settings["circuit"]
         circuit = None if own is None else _without_cx(own)
-        return self._variant(name, "ablation", entanglement="none", circuit=circuit)
+        return self._variant(name, "ablation", entanglement="none", circuit=circuit, **changes)
 
     def _frozen(self, name: str) -> Contender:
-        frozen = self._settings.frozen()
-        if "circuit" in frozen:
+        if "circuit" in self._settings.frozen():
             raise ValueError("The model's circuit is frozen already.")
-        changes: dict[str, Any] = {"frozen": [*frozen, "circuit"], "initial_weights": None}
-        if any(self._model.n_trained(changes["frozen"]).values()):
-            return self._variant(name, "ablation", **changes)
+        frozen = [*self._settings.frozen(), "circuit"]
+        if any(self._model.n_trained(frozen).values()):
+            return self._variant(name, "ablation", frozen=frozen)
         note = "with trained observables, since nothing else would learn"
-        return self._variant(name, "ablation", note, observables="trained", **changes)
+        return self._variant(name, "ablation", note, observables="trained", frozen=frozen)
 
     def _observed_by(self, observables: str, name: str) -> Contender:
         try:
             return self._variant(name, "observables", observables=observables)
         except ValueError:
-            if "n_qubits" not in self._kept:
+            if not self._width_is_free:
                 raise
         note = "on another number of qubits"
         return self._variant(name, "observables", note, observables=observables, n_qubits=None)
@@ -119,16 +141,16 @@ class Variants:
     def _linear_layer(self, name: str) -> Contender:
         if self._model.takes_states:
             raise ValueError("The rows are loaded as amplitudes, so there is no encoder.")
-        return Contender(name, "surrogate", partial(_linear_layer, self._clf))
+        return Contender(name, "surrogate", partial(_linear_layer, self._clf, self._scoring))
 
     def _kernel(self, name: str) -> Contender:
-        circuit, n_rows = self._model.circuit, min(len(self._train.y), MAX_KERNEL_ROWS)
+        circuit, n_rows = self._model.circuit, min(len(self._data.y), MAX_KERNEL_ROWS)
         if (n_rows * circuit.n_members) << circuit.member.n_qubits > MAX_KERNEL_AMPLITUDES:
             raise ValueError(
                 f"The states of {circuit.member.n_qubits} qubits are too large to hold."
             )
         note = "the mean of the members' fidelities" * (circuit.n_members > 1)
-        return Contender(name, "kernel", partial(_kernel_svc, self._clf), note)
+        return Contender(name, "kernel", partial(_kernel_svc, self._clf, self._scoring), note)
 
 
 def _without_cx(circuit: ModelCircuit) -> ModelCircuit:
@@ -160,16 +182,16 @@ def _on_device(
     return Fitted(lambda data: clf.measure(data.X).labels, sum(clf.n_parameters_.values()), figures)
 
 
-def _linear_layer(clf: QuantumClassifier, train: Data, seed: int) -> Fitted:
+def _linear_layer(clf: QuantumClassifier, scoring: str, train: Data, seed: int) -> Fitted:
     """A logistic regression on what the trained model feeds its circuit."""
     clf = _trained(clf, train, seed)
     scaler = StandardScaler().fit(inputs := _inputs(clf, train.X))
-    head, size = logistic(scaler.transform(inputs), train.y, seed)
+    head, size = logistic(scaler.transform(inputs), train.y, Tuner(seed, scoring))
     size += clf.n_parameters_["encoder"]
     return Fitted(lambda data: head.predict(scaler.transform(_inputs(clf, data.X))), size)
 
 
-def _kernel_svc(clf: QuantumClassifier, train: Data, seed: int) -> Fitted:
+def _kernel_svc(clf: QuantumClassifier, scoring: str, train: Data, seed: int) -> Fitted:
     """An SVC on the overlaps of the states that the trained circuit prepares."""
     clf = _trained(clf, train, seed)
     kept = train.take(np.random.default_rng(seed).permutation(len(train.y))[:MAX_KERNEL_ROWS])
@@ -179,7 +201,9 @@ def _kernel_svc(clf: QuantumClassifier, train: Data, seed: int) -> Fitted:
         pairs = zip(_states(clf.fitted_model_, _inputs(clf, X)), known, strict=True)
         return np.asarray(sum(np.abs(new.conj() @ old.T) ** 2 for new, old in pairs)) / len(known)
 
-    svc = tuned(SVC(kernel="precomputed"), {"C": PENALTIES}, kernel(kept.X), kept.y, seed)
+    tuner = Tuner(seed, scoring)
+    svc = SVC(kernel="precomputed", class_weight=tuner.class_weight)
+    svc = tuner.fit(svc, {"C": PENALTIES}, kernel(kept.X), kept.y)
     size = sum(clf.n_parameters_.values()) + svc.dual_coef_.size + svc.intercept_.size
     return Fitted(lambda data: svc.predict(kernel(data.X)), size)
 
@@ -192,8 +216,7 @@ def _inputs(clf: QuantumClassifier, X: Any) -> Array:
 def _states(model: FittedModel, inputs: Array) -> list[Array]:
     """Each member's states."""
     member, n_members = model.circuit.member, model.circuit.n_members
-    unread = PauliSet([letter * member.n_qubits for letter in "ZX"])
     own = zip(
         np.hsplit(inputs, n_members), np.split(model.parameters.circuit, n_members), strict=True
     )
-    return [QuantumModel(member, unread, backend="native").states(*point) for point in own]
+    return [simulated_states(member, *point) for point in own]

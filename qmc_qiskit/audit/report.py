@@ -24,7 +24,7 @@ _SHOWN = [
 ]
 _INTERVALS = (
     "A difference is the model's score less the contender's. Its interval allows for overlapping "
-    "folds, and all intervals hold together with 95% confidence."
+    "folds, and all intervals hold together with about 95% confidence."
 )
 
 

@@ -5,22 +5,20 @@ from typing import Any
 
 import pandas as pd
 
-from qmc_qiskit.audit.contender import FROZEN, MAJORITY, MODEL, NO_ENTANGLEMENT
-
-_ABLATIONS = {
-    NO_ENTANGLEMENT: ("Entanglement", "without it"),
-    FROZEN: ("Training the circuit", "with it frozen at random weights"),
-}
+from qmc_qiskit.audit.contender import FROZEN, MAJORITY, MODEL, NO_ENTANGLEMENT, READ_EVERYWHERE
 
 
 def sentences(table: pd.DataFrame, seeds: pd.DataFrame, noise: pd.DataFrame) -> Iterator[str]:
     rows: dict[str, Any] = {row.contender: row for row in table.itertuples()}
-    yield f"The model scores {rows[MODEL].score:.3f}."
+    yield f"The model scores {_score(rows[MODEL])}."
     if (guess := rows.get(MAJORITY)) and guess.difference_low <= 0:
         yield f"It is not shown to beat the majority class, which scores {guess.score:.3f}."
-    for name, (part, without) in _ABLATIONS.items():
-        if name in rows:
-            yield _of_ablation(rows[name], part, without)
+    if plain := rows.get(NO_ENTANGLEMENT):
+        yield _of_ablation(plain, "Entanglement", "without it")
+        if plain.difference_low > 0 and (read := rows.get(READ_EVERYWHERE)):
+            yield _of_reading(read)
+    if frozen := rows.get(FROZEN):
+        yield _of_ablation(frozen, "Training the circuit", "with it frozen at random weights")
     if others := [row for row in rows.values() if row.kind == "observables"]:
         yield _of_group(others, "the other observable sets")
     for row in rows.values():
@@ -42,12 +40,22 @@ def sentences(table: pd.DataFrame, seeds: pd.DataFrame, noise: pd.DataFrame) -> 
 
 
 def _of_ablation(row: Any, part: str, without: str) -> str:
-    score = f"{without}, the score is {row.score:.3f}" + f" ({row.note})" * bool(row.note)
+    score = f"{without}, the score is {_score(row)}"
     if row.difference_low > 0:
         return f"{part} matters for this model: {score}, which is {_by(row)} lower."
     if row.difference_high < 0:
-        return f"{part} hurts this model: {score}, which is {_by(row)} higher."
+        # A variant with a note differs in more than the part, so that alone is not to blame.
+        finding = "is not needed in" if row.note else "hurts"
+        return f"{part} {finding} this model: {score}, which is {_by(row)} higher."
     return f"{part} is not shown to help: {score}. {_at_most(row)}"
+
+
+def _of_reading(row: Any) -> str:
+    """Fixed observables may read only some qubits, and the CX gates then bring in the others."""
+    score = f"without it, trained observables on all qubits score {_score(row)}"
+    if row.difference_low > 0:
+        return f"It does more than carry the qubits to the observables: {score}, {_by(row)} lower."
+    return f"But it may only carry the qubits to the observables: {score}. {_at_most(row)}"
 
 
 def _of_group(rows: Sequence[Any], what: str) -> str:
@@ -70,13 +78,21 @@ def _of_classical(rows: Sequence[Any]) -> str:
         )
     if better := [row for row in rows if row.difference_high < 0]:
         return f"No gain from the circuit is shown: the model is behind {_listed(better)}."
+    rival = max((row for row in rows if row.difference_low <= 0), key=lambda row: row.score)
+    title = "the best classical model" if rival is best else "a classical model"
     return (
-        f"No gain from the circuit is shown: the best classical model, {best.contender}, scores "
-        f"{best.score:.3f}. {_at_most(best)}"
+        f"No gain from the circuit is shown: {title}, {rival.contender}, scores "
+        f"{rival.score:.3f}. {_at_most(rival)}"
     )
 
 
+def _score(row: Any) -> str:
+    return f"{row.score:.3f}" + f" ({row.note})" * bool(row.note)
+
+
 def _at_most(row: Any) -> str:
+    if row.difference_high < 0:
+        return f"The model is {_by(row)} behind."
     ahead, behind = row.difference_high, -row.difference_low
     return f"The model may be up to {ahead:.3f} ahead or {behind:.3f} behind."
 

@@ -22,8 +22,7 @@ from qmc_qiskit.circuits.amplitudes import (
 )
 from qmc_qiskit.circuits.loading import Loader
 from qmc_qiskit.circuits.preparations import Preparation, Preparations, Shape, gates_of, prepared
-from qmc_qiskit.model import QuantumModel
-from qmc_qiskit.observables import PauliSet
+from qmc_qiskit.model.quantum_model import simulated_states
 from qmc_qiskit.records import identity
 
 # A model keeps a few numbers for each amplitude.
@@ -181,8 +180,4 @@ def _of_shape(shape: Shape, angles: Array, n_qubits: int) -> Array:
                 one.append(gate, qubits, copy=False)
         return np.array([Statevector(one).data for one in circuits])
     blank = ModelCircuit(QuantumCircuit(n_qubits), inputs=[], weights=[])
-    circuit, unread = (
-        prepared(shape, range(n_qubits), blank),
-        PauliSet(["Z" * n_qubits, "X" * n_qubits]),
-    )
-    return QuantumModel(circuit, unread, backend="native").states(angles, [])
+    return simulated_states(prepared(shape, range(n_qubits), blank), angles, [])

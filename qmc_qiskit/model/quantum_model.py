@@ -19,7 +19,7 @@ from qmc_qiskit.model.evaluator_cache import EvaluatorCache
 from qmc_qiskit.model.execution import Execution, storable
 from qmc_qiskit.model.export import bound_circuits, unbound_circuits
 from qmc_qiskit.model.randomness import next_seed
-from qmc_qiskit.observables import ObservableSet, name_or_set
+from qmc_qiskit.observables import ObservableSet, PauliSet, name_or_set
 
 # Seeding a generator takes a fifth as long as a small exact call.
 _NEVER_DRAWN_FROM = np.random.default_rng(0)
@@ -325,6 +325,12 @@ class QuantumModel:
             f"QuantumModel({self.circuit}, {self.observables}, "
             f"backend={resolve_backend(self.backend).name!r}, shots={self.shots})"
         )
+
+
+def simulated_states(circuit: ModelCircuit, X: ArrayLike, weights: ArrayLike) -> Array:
+    """The (N, 2^n) final states on `"native"`, for a circuit that has no observables."""
+    unread = PauliSet([letter * circuit.n_qubits for letter in "ZX"])
+    return QuantumModel(circuit, unread, backend="native").states(X, weights)
 
 
 def evaluator_of(model: QuantumModel, circuit: ModelCircuit | None = None) -> Evaluator:

@@ -1,6 +1,7 @@
 """An audit finds what is there, and says no more."""
 
 import itertools
+import pickle
 
 import numpy as np
 import pandas as pd
@@ -8,11 +9,14 @@ import pytest
 from qiskit import QuantumCircuit
 from qiskit.circuit import ParameterVector
 from sklearn.base import clone
+from sklearn.dummy import DummyClassifier
+from stand_in import TOKEN
 from state_support import ghz_w_product
 from support import cli, quick
 
 from qmc_qiskit import IBMRuntime, ModelCircuit, QuantumClassifier
-from qmc_qiskit.audit import audit, classical
+from qmc_qiskit.audit import audit, tuning
+from qmc_qiskit.audit.classical import classical_contenders
 from qmc_qiskit.audit.contender import Run
 from qmc_qiskit.audit.quantum import Variants
 from qmc_qiskit.config.data import Data
@@ -27,7 +31,7 @@ PARITY = QuantumClassifier(
 @pytest.fixture
 def untuned(monkeypatch):
     """Tuning takes most of a small audit's time."""
-    monkeypatch.setattr(classical, "TUNING_ROWS", 2)
+    monkeypatch.setattr(tuning, "TUNING_ROWS", 2)
 
 
 def parity(n_rows=96):
@@ -53,6 +57,7 @@ def test_entanglement_matters_for_one_layer_on_a_parity(untuned):
     assert table.loc["logistic regression", "difference_low"] > 0
     assert np.allclose(table["difference"], table.loc["model", "score"] - table["score"])
     assert any(line.startswith("Entanglement matters") for line in report.verdict)
+    assert any(line.startswith("It does more than carry") for line in report.verdict)
     assert "2 of the 3 columns reach no observable" in str(report).replace("\n", " ")
 
 
@@ -101,15 +106,87 @@ def test_an_audit_goes_on_from_its_folder_and_never_from_other_work(untuned, mon
     with pytest.raises(KeyboardInterrupt):
         run(quick())
     (first, n_first), (again, n_again) = run(quick()), run(quick())
-    assert (n_first, n_again) == (25 - 9, 0) and first.table.equals(again.table)
-    assert (run(quick(shots=10))[1], run(quick(n_layers=1))[1]) == (1, 25)
+    assert (n_first, n_again) == (26 - 9, 0) and first.table.equals(again.table)
+    assert run(quick(), scoring="balanced_accuracy")[1] == 8 + 3
+    assert (run(quick(shots=10))[1], run(quick(n_layers=1))[1]) == (1, 26)
 
 
-def test_an_ibm_device_is_only_rehearsed(ibm, untuned):
+def test_an_ibm_device_is_only_rehearsed_and_no_worker_gets_the_key(ibm, untuned, monkeypatch):
+    sent, compute = [], executing._rows
+    monkeypatch.setattr(executing, "_rows", lambda *a: sent.append(pickle.dumps(a)) or compute(*a))
     clf = quick(backend=IBMRuntime("ibm_calm"), shots=16)
     report = audit(clf, *separable(12), **SMALL | {"device": None})
     assert report.noise[["device", "shots"]].values.tolist() == [["simulated ibm_calm", 16]]
-    assert not ibm.jobs
+    assert not ibm.jobs and sent
+    assert not any(TOKEN.encode() in cell or b"qiskit_ibm_runtime" in cell for cell in sent)
+
+
+def made_from(clf, data, scoring="accuracy"):
+    variants = Variants(clf, data, scoring)
+    own, left_out = variants.contenders()
+    assert not left_out
+    return {one.name: one for one in [variants.model, *own]}
+
+
+def test_entanglement_that_only_carries_qubits_to_the_observables_is_told_apart(untuned):
+    X = np.random.default_rng(0).uniform(-1, 1, (160, 3))
+    clf = quick(observables="projector", epochs=15, learning_rate=0.1, n_layers=3)
+    verdict = audit(clf, X, X[:, 2] > 0, **SMALL | {"folds": 3, "repeats": 2}).verdict
+    assert verdict[1].startswith("Entanglement matters") and verdict[2].startswith("But it may")
+
+
+def test_every_fold_trains_the_model_that_all_rows_give():
+    data, clf = Data(*separable(200)), quick(n_layers="auto", epochs=1)
+    made, fold = made_from(clf, data), data.take(np.arange(100))
+    whole = sum(clone(clf).fit(*data).n_parameters_.values())
+    assert whole != sum(clone(clf).fit(*fold).n_parameters_.values())
+    assert {made[name].fit(fold, 0).n_parameters for name in ("model", "no entanglement")} == {
+        whole
+    }
+
+
+def test_a_loaded_classifier_is_audited_in_the_shape_that_it_has(untuned, tmp_path):
+    X, y = separable(200)
+    quick(n_layers="auto", epochs=1).fit(X, y).save(tmp_path / "m.qmc")
+    clf = QuantumClassifier.load(tmp_path / "m.qmc")
+    report = audit(clf, X[:12], y[:12], **SMALL)
+    assert by_name(report).loc["model", "parameters"] == sum(clf.n_parameters_.values())
+
+
+@pytest.mark.parametrize("encoding", ["angle", "linear"])
+def test_variants_start_from_the_given_weights_of_the_parts_that_they_keep(encoding):
+    data = Data(*separable(12))
+    first = quick(encoding=encoding, n_qubits=3).fit(*data)
+    circuit, encoder, _ = first.fitted_model_.parameters
+    start = {"circuit": circuit, "encoder": encoder} if len(encoder) else circuit
+    made = made_from(clone(first).set_params(initial_weights=start), data)
+    frozen, trained = (made[name].fit.args[0] for name in ("frozen circuit", "trained observables"))
+    assert list(frozen.initial_weights) == ["encoder"] * bool(len(encoder))
+    assert np.array_equal(trained.initial_weights["circuit"], circuit)
+    assert "initial_weights" in made["model"].note
+
+
+def test_under_balanced_accuracy_no_classical_model_ignores_a_rare_class(untuned):
+    def drawn(y):
+        return Data(np.random.default_rng(len(y)).normal(size=(len(y), 1)) + 1.5 * y[:, None], y)
+
+    train, test = drawn((np.arange(900) < 45) * 1), drawn(np.arange(400) % 2)
+    for one in classical_contenders(4, "balanced_accuracy"):
+        rare = one.fit(train, 0).predict(test)[test.y == 1].mean()
+        assert rare > 0.35 or one.name == "majority class", one.name
+
+
+def test_a_long_table_is_tuned_in_one_fold():
+    sizes = []
+
+    class Noted(DummyClassifier):
+        def fit(self, X, y):
+            sizes.append(len(y))
+            return super().fit(X, y)
+
+    for n_rows in (300, 3000):
+        tuning.Tuner(0, "accuracy").fit(Noted(), {"strategy": ["prior"]}, *separable(n_rows))
+    assert sizes == [200, 200, 200, 300, 1500, 3000]
 
 
 def test_circuits_as_rows_have_no_encoder(untuned):

@@ -98,6 +98,11 @@ def test_a_claim_needs_an_interval_without_zero(ablation, svc, mlp, said):
     assert [phrase in line for phrase, line in zip(said, verdict[1:3], strict=True)] == [True] * 2
 
 
+def test_the_rival_that_is_named_is_one_that_the_model_is_not_shown_to_beat():
+    verdict = report_with(ablation=(-0.1, 0.1), svc=(0.01, 0.03), mlp=(-0.01, 0.1)).verdict
+    assert "MLP, scores 0.855. The model may be up to 0.100 ahead or 0.010 behind" in verdict[2]
+
+
 def test_the_notebook_s_display_keeps_text_as_text():
     shown = report_with(a=(0, 1), b=(0, 1), c=(0, 1))._repr_html_()
     assert "&lt;b&gt;. &lt;i&gt;" in shown and "<table" in shown

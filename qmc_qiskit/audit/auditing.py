@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
@@ -15,7 +16,7 @@ from qmc_qiskit.audit.report import AuditReport
 from qmc_qiskit.audit.scores import SCORINGS, Scores
 from qmc_qiskit.backends import Backend, BackendError, Device, resolve_backend
 from qmc_qiskit.backends.base import DEFAULT_SHOTS
-from qmc_qiskit.classifier import QuantumClassifier
+from qmc_qiskit.classifier import QuantumClassifier, rows
 from qmc_qiskit.classifier.planning import plan_fit
 from qmc_qiskit.classifier.search import ON_NATIVE
 from qmc_qiskit.classifier.settings import Settings
@@ -89,7 +90,7 @@ def audit(
     base = clone(clf).set_params(**ON_NATIVE, gradient="auto", random_state=seed)
     # It raises a bad table's or a bad setting's own error, with the rows' own numbers.
     base.set_params(**_as_fitted(clf, plan_fit(base, None, X, y).model))
-    data = Data.of(X, y)
+    data = _with_numbers_read(Data.of(X, y))
     _check_classes(data.y, checks.count("folds", folds, 2))
     n_repeats = checks.count("repeats", repeats, 1, MAX_REPEATS)
     runs = [Run(folds, seed + repeat, seed + repeat) for repeat in range(n_repeats)]
@@ -108,12 +109,12 @@ def audit(
     except BackendError as error:
         left_out[ON_DEVICE] = str(error)
 
-    rows, errors = cells.run(data, out, workers, verbose=verbose)
+    results, errors = cells.run(data, out, workers, verbose=verbose)
     for (name, run), error_text in errors.items():
         if name == MODEL and run in runs:
             raise ValueError(f"The model cannot be trained in every fold. {error_text}")
         left_out[name if run in runs else f"a further run of {name}"] = error_text
-    scores = Scores(data.y, scoring, runs, rows)
+    scores = Scores(data.y, scoring, runs, results)
     return AuditReport(
         scores.table([one for one in contenders if one.name not in left_out]),
         scores.learning_curve([one.name for one in followed]),
@@ -135,6 +136,17 @@ def _as_fitted(clf: QuantumClassifier, fresh: FittedModel) -> dict[str, Any]:
     then, now = fitted.recipe.settings, fresh.recipe.settings
     left_open = filter(Settings.of(clf).is_auto, SHAPE)
     return {name: then[name] for name in left_open if then[name] != now[name]}
+
+
+def _with_numbers_read(data: Data) -> Data:
+    """Numbers that are written as text would be categories to the classical models."""
+    if not isinstance(data.X, pd.DataFrame) or data.are_states:
+        return data
+    (columns, codes), X = rows.first_codes(None, data.X), data.X.copy()
+    for place, kind in enumerate(columns.kinds):
+        if kind == "number":
+            X.isetitem(place, codes[:, place])
+    return Data(X, data.y)
 
 
 def _check_classes(y: Any, folds: int) -> None:

@@ -189,6 +189,13 @@ def test_a_long_table_is_tuned_in_one_fold():
     assert sizes == [200, 200, 200, 300, 1500, 3000]
 
 
+def test_numbers_written_as_text_are_numbers_to_every_contender(untuned):
+    X, y = separable(16)
+    frame = pd.DataFrame(X.astype(str)).mask(np.eye(16, 3, dtype=bool), "?")
+    report = audit(quick(epochs=1), frame, pd.Categorical(y > 0), **SMALL)
+    assert by_name(report).loc["logistic regression", "score"] > 0.9 and not report.left_out
+
+
 def test_circuits_as_rows_have_no_encoder(untuned):
     report = audit(quick(), *ghz_w_product(12, seed=0), **SMALL)
     assert list(report.left_out) == ["encoder and linear layer"]

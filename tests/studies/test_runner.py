@@ -4,6 +4,7 @@ import subprocess
 import sys
 import threading
 import time
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -11,6 +12,7 @@ import pytest
 from sklearn.metrics import f1_score
 from support import cli, quick
 
+from qmc_qiskit.audit import audit
 from qmc_qiskit.config.data import load_data
 from qmc_qiskit.config.schema import DataConfig
 from qmc_qiskit.studies import executing, figures, run_study
@@ -150,10 +152,12 @@ def test_lines_keep_their_style_in_a_panel_that_lacks_one():
     assert one.lines[0].get_color() == both.lines[1].get_color() != both.lines[0].get_color()
 
 
-def test_a_cluster_gives_the_local_table_though_a_worker_dies():
+def test_a_cluster_gives_the_local_study_and_audit_though_a_worker_dies():
     from distributed import LocalCluster
 
     text = STUDY.replace("seeds = 2", "seeds = 8").replace("epochs = 5", "epochs = 400")
+    rows = [[x] for x in range(8)], list("aaaabbbb")
+    audited = partial(audit, quick(), *rows, folds=2, repeats=1, device="fake_manila")
     where = {
         "host": "127.0.0.1",
         "dashboard_address": None,
@@ -177,6 +181,7 @@ def test_a_cluster_gives_the_local_table_though_a_worker_dies():
             (killer := threading.Thread(target=kill_one)).start()
             remote = study(text, scheduler=cluster.scheduler_address)
             killer.join()
+            report = audited(scheduler=cluster.scheduler_address)
         finally:
             for worker in workers:
                 worker.kill()
@@ -184,6 +189,7 @@ def test_a_cluster_gives_the_local_table_though_a_worker_dies():
     assert 0 < done_at_kill[0] < 16
     assert not remote.failures
     assert remote.table.equals(study(text, out="local").table)
+    assert not report.left_out and report.verdict == audited(jobs=1).verdict
 
 
 def test_curves_under_a_devices_noise_have_its_qpu_seconds():

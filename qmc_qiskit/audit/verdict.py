@@ -61,12 +61,10 @@ def _of_reading(row: Any) -> str:
 def _of_group(rows: Sequence[Any], what: str) -> str:
     worse = [row for row in rows if row.difference_low > 0]
     better = [row for row in rows if row.difference_high < 0]
-    parts = [f"ahead of {_listed(worse)}"] * bool(worse) + [f"behind {_listed(better)}"] * bool(
-        better
-    )
-    return (
-        f"The model is {', and '.join(parts)}." if parts else f"No difference from {what} is shown."
-    )
+    sides = {"ahead of": worse, "behind": better}
+    if parts := [f"{side} {_listed(group)}" for side, group in sides.items() if group]:
+        return f"The model is {', and '.join(parts)}."
+    return f"No difference from {what} is shown."
 
 
 def _of_classical(rows: Sequence[Any]) -> str:

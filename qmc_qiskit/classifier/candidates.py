@@ -67,7 +67,7 @@ ONLY_ADDITIVE = {"entanglement", "learning_rate", "average"}
 
 
 def probe_of(base: QuantumClassifier, point: Point, rows: Rows) -> QuantumClassifier:
-    """One epoch raises a bad table's or a bad setting's own error, and not that of many fits."""
+    """Fit for one epoch, so that a bad table or setting raises its own error, and only once."""
     return clone(base).set_params(**point | {"epochs": 1}).fit(*rows)
 
 

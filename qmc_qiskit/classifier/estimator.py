@@ -279,7 +279,7 @@ class QuantumClassifier(RemembersGiven, ClassifierMixin, BaseEstimator):
             X: Features, shape (N, m).
 
         Returns:
-            The softmax of the values, shape (N, K). `calibrate` makes it honest.
+            The softmax of the values, shape (N, K). `calibrate` fits it to observed frequencies.
         """
         return self._warned(self.measure(X)).probabilities
 

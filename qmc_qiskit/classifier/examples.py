@@ -127,8 +127,8 @@ def class_weights(setting: Any, classes: Array, y: Array, weight: Array, *, part
         labels = classes.tolist()
         if unknown := [label for label in setting if label not in labels]:
             raise ValueError(f"class_weight names {unknown}, but the classes are {labels}.")
-        for weight in setting.values():
-            checks.positive("class_weight", weight, or_zero=True)
+        for factor in setting.values():
+            checks.positive("class_weight", factor, or_zero=True)
         return np.array([setting.get(label, 1.0) for label in labels])[y]
     if checks.choice("class_weight", setting, [None, "balanced"]) and partial:
         raise ValueError("partial_fit cannot balance the classes. Give class_weight a dict.")

@@ -121,7 +121,6 @@ class QuantumClassifierCV(ClassifierMixin, BaseEstimator):
         base = clone(given).set_params(**ON_NATIVE)
         if base.random_state is None:
             base.set_params(random_state=seed)
-        # One epoch raises a bad table's or a bad setting's own error, and not that of many fits.
         rows = X, y, sample_weight
         probe = probe_of(base, {}, rows)
         score = Accuracy.on(self.device, self.shots, given.mitigation, probe, X)

@@ -132,11 +132,6 @@ class Scaling:
         """The scaling whose results are `factor` times this one's."""
         return replace(self, factor=self.factor * factor, shift=self.shift * factor)
 
-    @property
-    def is_plain(self) -> bool:
-        """Whether no column was treated for outliers or skew."""
-        return bool(((self.origin == self.low) | np.isinf(self.low)).all())
-
     def __call__(self, X: Array, names: Sequence[Any] | None = None) -> Array:
         scaled, far = np.empty(X.shape), np.empty(X.shape, dtype=bool)
         for block in _blocks(len(X), max(1, BLOCK_CELLS // X.shape[1])):

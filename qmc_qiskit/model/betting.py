@@ -71,10 +71,8 @@ class Wagers:
             seen = np.flatnonzero(np.diff(counts.indptr))
             for chunk in np.split(seen, range(CHUNK_OUTCOMES, len(seen), CHUNK_OUTCOMES)):
                 scores = basis.scores(part.bits[chunk]) @ own.T + self._share
-                ahead, shots = (
-                    (scores[:, [leader]] - scores) / self._largest[leader],
-                    counts[:, chunk],
-                )
+                ahead = (scores[:, [leader]] - scores) / self._largest[leader]
+                shots = counts[:, chunk]
                 logs += [shots @ np.log1p(bet * ahead) for bet in BETS]
         return logs
 

@@ -99,11 +99,8 @@ class Evaluator:
 
     @cached_property
     def _loading(self) -> "Evaluator":
-        given, holds = (
-            (self.circuit, self.observables, self.execution),
-            self.runner.problem.holds_weights,
-        )
-        return Evaluator(*given, holds_weights=holds, in_gates=True)
+        given = self.circuit, self.observables, self.execution
+        return Evaluator(*given, holds_weights=self.runner.problem.holds_weights, in_gates=True)
 
     def _serving(self, request: Request) -> "Evaluator":
         """Shifted circuits reach amplitudes only through the gates that load them."""

@@ -42,8 +42,9 @@ def measure(
         if confidence is None:
             result = evaluator.evaluate(inputs, weights, request, rng)
         else:
-            # The rounds follow from the price, which is now that of where the call was begun.
-            work = _workload(evaluator, len(inputs), confidence, counts)
+            if evaluator.backend.billed:
+                # A paid call may go on where it was begun, and its rounds follow the price there.
+                work = sequential.rounds(evaluator, len(inputs))
             result, rounds["total_shots"], rounds["decided"] = sequential.measure(
                 evaluator, model.rule, inputs, weights, work, confidence, rng
             )

@@ -78,7 +78,7 @@ def shot_curves(
     totals = sorted({checks.count("total_shots", total) for total in wanted})
     checks.count("repeats", repeats, 1, 100_000)
     named = classifiers if isinstance(classifiers, Mapping) else {"model": classifiers}
-    rng, rows = np.random.default_rng(seed), []
+    rng, records = np.random.default_rng(seed), []
     if any(isinstance(source, Measurement) for source in named.values()):
         y = _labels(X, y, named)
     for name, source in named.items():
@@ -94,8 +94,8 @@ def shot_curves(
         for shots in sorted(set(map(resampler.taken, curve.counts))):
             predicted = resampler.winners(shots, repeats, rng)
             figures = _figures(predicted, curve.reference, curve.truth, resampler.values.shape[1])
-            rows.append(place | {"total_shots": shots * curve.n_bases, "shots": shots} | figures)
-    return pd.DataFrame(rows)
+            records.append(place | {"total_shots": shots * curve.n_bases, "shots": shots} | figures)
+    return pd.DataFrame(records)
 
 
 class _Curve(NamedTuple):
@@ -124,14 +124,14 @@ def _of_classifier(
     evaluator = model.evaluator(execution)
     n_bases = len(evaluator.bases) * evaluator.n_levels
     counts = _per_basis(name, totals, n_bases)
-    if is_default:
-        counts = _within_price(counts, model, execution)
+    if is_default and evaluator.backend.billed:  # Then the curve costs no more than a prediction.
+        counts = sorted({min(count, evaluator.shots or count) for count in counts})
     resampler, reference = _resampler(model, execution, inputs, counts[-1], rng), None
     try:
         reference = exact_winners(model, inputs)
     except NoReferenceError as error:
-        checks.warn(f"The agreement of {name} is left empty. {error}", UserWarning)
-    scale = getattr(model.evaluator(execution).backend, "noise_scale", 1.0)
+        checks.warn(f"The agreement of {name} is left empty. {error}")
+    scale = getattr(evaluator.backend, "noise_scale", 1.0)
     settings = {"noise_scale": scale, "mitigation": execution.mitigation}
     return _Curve(resampler, counts, n_bases, reference, truth, settings)
 
@@ -160,14 +160,6 @@ def _per_basis(name: str, totals: list[int], n_bases: int) -> list[int]:
             f"{n_bases}."
         )
     return counts
-
-
-def _within_price(counts: list[int], model: FittedModel, execution: Execution) -> list[int]:
-    """On a billed backend, end the counts at its shots."""
-    evaluator = model.evaluator(execution)
-    if not evaluator.backend.billed:
-        return counts
-    return sorted({min(count, evaluator.shots or count) for count in counts})
 
 
 def _resampler(

@@ -63,10 +63,8 @@ def counts_rows(name: str, values: Array) -> bool:
     values = values[~np.isnan(values)]
     if len(values) < 3 or (values != np.round(values)).any():
         return False
-    steps, distinct = (
-        np.diff(values),
-        (1 + np.count_nonzero(np.diff(np.sort(values)))) / len(values),
-    )
+    steps = np.diff(values)
+    distinct = (1 + np.count_nonzero(np.diff(np.sort(values)))) / len(values)
     if has_name:
         in_order = np.mean(steps == 1) >= 0.9
         # A name such as "price index" belongs to a measurement, whose values may all differ.

@@ -94,14 +94,13 @@ def minimize(
 ) -> None:
     """Hand the fit to an optimizer with `minimize(fun, x0, jac)`, or to such a function.
 
-    Their own callbacks differ, and some never call `fun`, so `on_point` is called for each new
-    point that is evaluated. It returns whether to stop.
+    Their own callbacks differ, and some never call `fun`, so `on_point` takes their place.
 
     Args:
         optimizer: It is copied, since some keep state.
         state: Its parameters follow the optimizer.
         objective: The loss at the state's parameters and, if asked, its gradient.
-        on_point: See above.
+        on_point: Called for each new point. It returns whether to stop.
         free: A mask of the parameters that the optimizer sees. The others stay as they are.
     """
     last: tuple[float, Array | None] | None = None

@@ -12,6 +12,7 @@ from support import TESTS, quick
 from qmc_qiskit import QuantumClassifier
 from qmc_qiskit.datasets import blobs8, tetrominoes
 from qmc_qiskit.encoding import IncompleteRowWarning, OutOfRangeWarning, Scaling
+from qmc_qiskit.migrations.keys import is_plain
 
 pytestmark = pytest.mark.filterwarnings("ignore::qmc_qiskit.encoding.OutOfRangeWarning")
 both_scalings = pytest.mark.parametrize("standardise", [False, True])
@@ -41,7 +42,7 @@ def fitted(X, feature_range=None, standardise=False):
 def test_clean_columns_keep_plain_min_max(name, standardise):
     X = CLEAN[name]
     scaling = fitted(X, None, standardise)
-    assert scaling.is_plain
+    assert is_plain(scaling)
     assert np.array_equal(scaling(X), fitted(X, "minmax", standardise)(X))
 
 
@@ -49,7 +50,7 @@ def test_clean_columns_keep_plain_min_max(name, standardise):
 def test_minmax_and_explicit_ranges_are_never_robust(standardise):
     reference = StandardScaler() if standardise else MinMaxScaler()
     scaling = fitted(SKEWED, "minmax", standardise)
-    assert scaling.is_plain
+    assert is_plain(scaling)
     assert np.allclose(scaling(SKEWED), reference.fit_transform(SKEWED), atol=1e-12)
     unit = np.minimum(SKEWED, 8) / 8
     wanted = (unit - 0.5) * 12**0.5 if standardise else unit
@@ -82,7 +83,7 @@ def test_outliers_leave_the_range_to_the_other_rows_and_stay_apart(column, wild)
     X = np.concatenate([column, wild])[:, None]
     scaling = fitted(X)
     usual, outliers = np.split(scaling(X), [len(column)])
-    assert not scaling.is_plain
+    assert not is_plain(scaling)
     assert np.ptp(usual) > 0.7
     assert np.abs(outliers - usual.T).min() > 0.1
 
@@ -114,7 +115,7 @@ def test_a_saved_model_keeps_its_robust_scaling(tmp_path):
     assert np.array_equal(QuantumClassifier.load(tmp_path / "model.qmc").encode(X), clf.encode(X))
     again = Scaling.from_arrays(fitted(X).to_arrays(), 2)
     assert np.array_equal(again(X), fitted(X)(X))
-    assert not again.is_plain
+    assert not is_plain(again)
 
 
 def test_the_scaling_of_a_format_1_file_reads_as_it_was_written():
@@ -125,7 +126,7 @@ def test_the_scaling_of_a_format_1_file_reads_as_it_was_written():
     )
     X = np.linspace(low - 1, high + 1)
     scaling = Scaling.from_arrays(arrays, len(low))
-    assert scaling.is_plain
+    assert is_plain(scaling)
     assert np.array_equal(scaling(X), (np.clip(X, low, high) - origin) * factor + shift)
 
 
@@ -159,7 +160,7 @@ def test_whole_weights_scale_like_repeated_rows(seed, standardise):
     weight = rng.integers(1, 4, 60) ** 3
     weighted = Scaling.fit(X, (0, 1), None, standardise=standardise, weight=weight.astype(float))
     repeated = fitted(X.repeat(weight, axis=0), standardise=standardise)
-    assert not repeated.is_plain
+    assert not is_plain(repeated)
     for name, part in repeated.to_arrays().items():
         np.testing.assert_allclose(weighted.to_arrays()[name], part, rtol=1e-10)
 

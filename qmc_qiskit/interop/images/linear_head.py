@@ -39,10 +39,8 @@ def fit_linear_head(clf: QuantumClassifier, X: Array, y: Array) -> Callable[[Arr
         """Views of the network's weights, and of the head's matrix with the biases below it."""
         return vector[: encoder.n_weights], vector[encoder.n_weights :].reshape(width + 1, -1)
 
-    seed, rate = (
-        root_seed(clf.random_state),
-        checks.positive("learning_rate", settings["learning_rate"]),
-    )
+    seed = root_seed(clf.random_state)
+    rate = checks.positive("learning_rate", settings["learning_rate"])
     rng = stream(seed, "weights")
     head = rng.uniform(-1, 1, (width + 1) * len(classes)) * width**-0.5
     state = TrainingState.start(seed, np.concatenate([encoder.initial_weights(rng), head]))

@@ -37,12 +37,14 @@ class Header(pydantic.BaseModel):
 def replacing(path: PathLike) -> Iterator[Path]:
     """Yield a temporary path that replaces `path` only if the block ends without an error.
 
-    A file that is replaced keeps its permissions, so a private one stays private.
+    A file that is replaced keeps its permissions, and nobody else can read the new one meanwhile.
     """
     check_writable(path)
     target = Path(path).resolve()
     partial = target.with_name(f".{uuid.uuid4().hex}{target.suffix}")
     try:
+        if target.exists():
+            partial.touch(0o600)
         yield partial
         with partial.open("rb+") as file:
             os.fsync(file.fileno())

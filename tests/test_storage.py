@@ -32,6 +32,7 @@ def test_a_private_file_stays_private_when_it_is_replaced():
     (path := Path("labels.csv")).touch(0o600)
     with replacing(path) as partial:
         partial.write_text("new")
+        assert partial.stat().st_mode & 0o077 == 0
         partial.chmod(0o644)
     assert (path.read_text(), path.stat().st_mode & 0o777) == ("new", 0o600)
 

@@ -219,8 +219,8 @@ class StandIn:
             "POST /jobs": lambda: self._submit(json.loads(body), instance),
             "GET /jobs": lambda: self._search(query, instance),
             r"(?:GET|POST) /jobs/job-(\d+)/?(\w*)": functools.partial(self._job, instance),
-            "POST /sessions": lambda: self._open(json.loads(body)),
-            r"(GET|PATCH|DELETE) /sessions/session-(\d+).*": self._session,
+            "POST /sessions": lambda: self._open(json.loads(body), instance),
+            r"(\w+) /sessions/session-(\d+).*": functools.partial(self._session, instance),
         }
         for pattern, route in routes.items():
             if found := re.fullmatch(pattern, f"{verb} {path.removeprefix('/experimental')}"):
@@ -378,16 +378,18 @@ class StandIn:
             times |= {"running": _time(1) if job.charge else None, "finished": _time(5)}
         return {"usage": usage, "timestamps": times}
 
-    def _open(self, request):
+    def _open(self, request, instance):
         if self.refuse_sessions and request["mode"] == "dedicated":
             return _error(400, "this plan has no sessions")
         session = {"id": f"session-{len(self.sessions)}", "state": "active"}
         defaults = {"max_ttl": OPEN_PLAN_BATCH_SECONDS, "backend_name": request["backend"]}
-        self.sessions.append(defaults | request | session)
+        self.sessions.append(defaults | request | session | {"instance": instance})
         return session
 
-    def _session(self, verb, index):
+    def _session(self, instance, verb, index):
         session = self.sessions[int(index)]
+        if session["instance"] != instance:
+            return _error(404, "this instance has no such session")
         if verb != "GET":
             self._close(session, after=20)
             return 204, ""

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable
 from time import monotonic, sleep
+from typing import TypeVar
 
 from qmc_qiskit.ibm.account import RateLimitError
 
@@ -10,6 +11,8 @@ from qmc_qiskit.ibm.account import RateLimitError
 WINDOW_SECONDS = 60.0
 INTERVAL_SECONDS = WINDOW_SECONDS / 5
 MAX_ATTEMPTS = 30
+
+Sent = TypeVar("Sent")
 
 
 class Pacer:
@@ -19,17 +22,18 @@ class Pacer:
         self._interval = 0.0
         self._not_before = 0.0
 
-    def send(self, submit: Callable[[], None]) -> None:
+    def send(self, submit: Callable[[], Sent]) -> Sent:
         """Call `submit` when it is due, and again a minute after each refusal for its rate."""
-        for attempt in range(1, MAX_ATTEMPTS + 1):
+        refusals = 0
+        while True:
             sleep(max(self._not_before - monotonic(), 0))
             try:
-                submit()
+                sent = submit()
             except RateLimitError:
-                if attempt == MAX_ATTEMPTS:
+                if (refusals := refusals + 1) == MAX_ATTEMPTS:
                     raise
                 print("IBM limits how often jobs are submitted: waiting 60 s.", file=sys.stderr)
                 self._interval, self._not_before = INTERVAL_SECONDS, monotonic() + WINDOW_SECONDS
             else:
                 self._not_before = monotonic() + self._interval
-                return
+                return sent

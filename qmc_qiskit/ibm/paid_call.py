@@ -149,7 +149,7 @@ def _placed(
         query = "call = ? AND kind = 'estimator' AND jobs.state IN (?, ?, ?)"
         estimated = bool(record.journal.select(query, record.id, *PAID))
         site = runner.earlier_site(earlier, keeps_estimator=estimated)
-    tracker = Tracker(record.journal, site.device.service)
+    tracker = Tracker(record.journal, site.device.service, record.attendance)
     tracker.settle(policy.budget)
     if earlier is None:
         cost = site.pricing.estimate(wanted.call.workload)

@@ -11,7 +11,7 @@ from qmc_qiskit.backends.placing.transpiling import broken_parts
 from qmc_qiskit.backends.pricing import MAX_JOB_SECONDS, Tariff
 from qmc_qiskit.backends.sampling.jobs import Finished, Job
 from qmc_qiskit.ibm import replies
-from qmc_qiskit.ibm.account import RateLimitError, as_backend_error, quota_of
+from qmc_qiskit.ibm.account import as_backend_error, quota_of
 from qmc_qiskit.ibm.calls import CallRecord, keep_angles
 from qmc_qiskit.ibm.journal import PAID, BudgetError, JobState, Record
 from qmc_qiskit.ibm.limits import time_limits
@@ -210,12 +210,15 @@ class Submitter:
 
     def _attach(self, job: Job, number: int, *, may_cut_limit: bool) -> Record:
         """The record of a job: an earlier submission if it can serve, or else a new one."""
-        self._policy.options.check_applies(job.kind)
-        with self._call.journal.locked():
-            record = self._earlier(job, number)
-            if record is not None and _serves(record):
-                return record
-            return self._submitted(job, number, record, may_cut_limit)
+
+        def attempt() -> Record:
+            with self._call.journal.locked():
+                record = self._earlier(job, number)
+                if record is not None and _serves(record):
+                    return record
+                return self._submitted(job, number, record, may_cut_limit)
+
+        return self._pacer.send(attempt)
 
     def _submitted(
         self, job: Job, number: int, record: Record | None, may_cut_limit: bool
@@ -227,6 +230,8 @@ class Submitter:
         if isinstance(self._mode, SessionMode):
             if self._mode.job_limit < least:
                 self._mode.close()
+                # An earlier session gives its hold back only once its last job has ended.
+                self._tracker.settle(self._policy.budget)
                 self._mode.open(least, limit)
             record = self._call.reserve(number, job, seconds, 0, 0)
             limit = min(math.ceil(limit), self._mode.job_limit)
@@ -248,21 +253,12 @@ class Submitter:
         options = self._policy.options.for_primitive(job.kind)
         options.max_execution_time = limit
         options.environment.job_tags = [*options.environment.job_tags, record["tag"]]
-
-        def post() -> None:
-            target = self._mode.target()
-            try:
-                with as_backend_error(self._tracker.service, "submit a job"):
-                    record["job_id"] = job.run_on(primitive(target, options)).job_id()
-            except RateLimitError:
-                # What was refused may be the client's own retry of a post that arrived.
-                if not self._tracker.has_arrived(record):
-                    raise
-
         try:
-            self._pacer.send(post)
+            target = self._mode.target()
+            with as_backend_error(self._tracker.service, "submit a job"):
+                record["job_id"] = job.run_on(primitive(target, options)).job_id()
         except Exception:
-            # It may have arrived all the same, and even several times.
+            # It may have arrived all the same, and even several times, by the client's own retries.
             with contextlib.suppress(BackendError):
                 self._tracker.locate(record)
             if record["state"] != JobState.SUBMITTED:

@@ -104,11 +104,8 @@ class Ticket:
         with contextlib.suppress(BackendError):
             for job in self.journal.select("call = ? AND charged IS NULL", self._call):
                 self._tracker.refresh(job)
-        record_as_of_run(
-            self.journal,
-            self._call,
-            lambda job: self._tracker.service.backend(job["device"], job["instance"]),
-        )
+        # It connects only if the journal lacks the calibration.
+        record_as_of_run(self.journal, self._call, lambda job: self._tracker.device_of(job))
         return receipt(self.journal, self._call)
 
     def mark_collected(self) -> None:

@@ -23,11 +23,12 @@ _OVER_TIME_LIMIT = ("error code 1305", "maximum execution time", "ran too long")
 class Tracker:
     """Looks up, waits for, settles and cancels the journal's jobs on one service.
 
-    Methods take a job's record and update it along with the journal.
+    Methods take a job's record and update it along with the journal. `attendance` is the
+    caller's own, if it has a call open.
     """
 
-    def __init__(self, journal: Journal, service: Any):
-        self.journal, self.service = journal, service
+    def __init__(self, journal: Journal, service: Any, attendance: int | None = None):
+        self.journal, self.service, self._attendance = journal, service, attendance
         self._remote: dict[str, Any] = {}
 
     def locate(self, job: Record) -> None:
@@ -47,17 +48,11 @@ class Tracker:
         else:
             self._set(job, state=JobState.UNSENT, charged=0)
 
-    def has_arrived(self, job: Record) -> bool:
-        """Whether IBM has a job with this record's tag. If so, the record gets its id."""
-        if found := self._tagged(job):
-            self._set(job, job_id=found[0].job_id())
-        return bool(found)
-
     def refresh(self, job: Record) -> str:
         """Record a job's state and, once IBM has counted it, its cost. Returns IBM's status."""
         if job["kind"] == "session":
             return self._refresh_session(job)
-        if job["state"].unconfirmed and not self._in_progress(job):
+        if job["state"].unconfirmed and not self._in_other_hands(job):
             self.locate(job)
         if job["state"].unconfirmed:
             return job["state"]
@@ -72,7 +67,7 @@ class Tracker:
                 # The client has no message for a cancelled job, whatever IBM's reason was.
                 reason = detail or remote.error_message() or remote._reason or ""
                 job["reason"] = " ".join(reason.lower().split())
-                self._set(job, state=self._ending(remote, status, job["reason"]))
+                self._set(job, state=self._ending(job, status))
         if job["charged"] is None:
             # If the cost cannot be read, the job keeps its hold and the result is still to be had.
             with contextlib.suppress(BackendError), as_backend_error(self.service, "read a cost"):
@@ -143,33 +138,30 @@ class Tracker:
         return arrays
 
     def cancel(self, job: Record) -> None:
-        from qiskit_ibm_runtime import Session
-
         with as_backend_error(self.service, f"cancel {job['job_id']}"):
             if job["kind"] == "session":
-                Session.from_id(job["job_id"], self.service).cancel()
+                self._session(job, job["job_id"]).cancel()
             else:
                 self._at_ibm(job).cancel()
                 self._set(job, state=JobState.CANCELLED)
         self.refresh(job)
 
-    def _ending(self, remote: Any, status: str, reason: str) -> JobState:
-        """The state of a job that has ended."""
-        from qiskit_ibm_runtime import Batch, Session
-        from qiskit_ibm_runtime.exceptions import IBMInputValueError
+    def device_of(self, job: Record) -> Any:
+        """A job's device, through the instance that pays for it."""
+        return self.service.backend(job["device"], job["instance"])
 
+    def _ending(self, job: Record, status: str) -> JobState:
+        """The state of a job that has ended, for the `reason` in its record."""
         if status == "DONE":
             return JobState.DONE
-        if any(text in reason for text in _OVER_TIME_LIMIT):
+        if any(text in job["reason"] for text in _OVER_TIME_LIMIT):
             return JobState.OVERLONG
         # IBM cancels or fails the queued jobs of a batch or session whose time is up.
+        remote = self._at_ibm(job)
         times = (remote.session_id and remote.metrics().get("timestamps")) or {}
         if remote.session_id and not times.get("running"):
-            try:
-                group = Batch.from_id(remote.session_id, self.service)
-            except IBMInputValueError:
-                group = Session.from_id(remote.session_id, self.service)
-            if replies.reached_time_limit(group.details() or {}, times.get("finished")):
+            details = self._session(job, remote.session_id).details() or {}
+            if replies.reached_time_limit(details, times.get("finished")):
                 return JobState.EXPIRED
         return JobState.CANCELLED if status == "CANCELLED" else JobState.FAILED
 
@@ -187,16 +179,14 @@ class Tracker:
 
     def _refresh_session(self, job: Record) -> str:
         """A session is billed by the clock, and settles when it has closed."""
-        from qiskit_ibm_runtime import Session
-
         if job["job_id"] is None:
             # No job was ever put into it, so it never became active.
-            if not self._in_progress(job):
+            if not self._in_other_hands(job):
                 self._set(job, state=JobState.UNSENT, charged=0)
             return job["state"]
         with as_backend_error(self.service, f"follow session {job['job_id']}"):
-            session = Session.from_id(job["job_id"], self.service)
-            if not self._in_progress(job) and session.status() != "Closed":
+            session = self._session(job, job["job_id"])
+            if not self._in_other_hands(job) and session.status() != "Closed":
                 session.close()
             details = session.details()
             seconds = replies.session_charge(details)
@@ -233,17 +223,25 @@ class Tracker:
             self._remote[job["job_id"]] = self.service.job(job["job_id"])
         return self._remote[job["job_id"]]
 
+    def _session(self, job: Record, session_id: str) -> Any:
+        """The client's object for a session or batch. Its `from_id` may ask another instance."""
+        from qiskit_ibm_runtime import Session
+
+        session = Session(self.device_of(job), create_new=False)
+        session._session_id = session_id
+        return session
+
     def _show(self, job: Record, status: str) -> None:
         text = f"Job {job['job_id']} on {job['device']}: {status.lower()}"
         if status == "QUEUED":
             with contextlib.suppress(BackendError), as_backend_error(self.service, "see the queue"):
-                device = self.service.backend(job["device"], job["instance"])
-                text += f", {device.status().pending_jobs} in the queue"
+                text += f", {self.device_of(job).status().pending_jobs} in the queue"
         print(text, file=sys.stderr)
 
-    def _in_progress(self, job: Record) -> bool:
+    def _in_other_hands(self, job: Record) -> bool:
+        """Whether another caller has the job's call open, and may be sending or using the job."""
         with self.journal.transaction() as db:
-            return bool(attendants(db, job["call"]))
+            return any(one["id"] != self._attendance for one in attendants(db, job["call"]))
 
     def _set(self, job: Record, **columns: Any) -> None:
         self.journal.update(job["id"], **columns)

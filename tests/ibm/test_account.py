@@ -4,9 +4,9 @@ import pytest
 from ibm_support import ROWS, assert_accounts_agree, fitted
 from numpy.testing import assert_allclose
 from qiskit_ibm_runtime import QiskitRuntimeService
-from stand_in import COMPLETED, QUEUED, Instance
+from stand_in import COMPLETED, EXPIRED_CANCELLED, QUEUED, Instance
 
-from qmc_qiskit import BackendError, IBMRuntime
+from qmc_qiskit import BackendError, IBMRuntime, Journal
 from qmc_qiskit.ibm import account
 
 
@@ -99,3 +99,13 @@ def test_a_call_goes_on_with_the_instance_that_it_began_on(two_plans, monkeypatc
     two_plans.jobs[0].state = COMPLETED
     assert fitted(backend).measure(ROWS).job_ids == ("job-0",)
     assert [job.instance for job in two_plans.jobs] == ["company"]
+
+
+@pytest.mark.parametrize("mode", ["session", "batch"])
+def test_a_session_or_batch_is_followed_in_its_own_instance(two_plans, mode):
+    two_plans.endings = {3: EXPIRED_CANCELLED} if mode == "batch" else {}
+    where = {"service": QiskitRuntimeService(), "instance": "company"}
+    clf = fitted(IBMRuntime("ibm_calm", mode=mode, max_executions=1024, **where))
+    assert len(clf.measure(ROWS).job_ids) == 4
+    assert {session["instance"] for session in two_plans.sessions} == {"company"}
+    assert Journal().left() == 60 - (17 if mode == "session" else two_plans.charged)

@@ -1,5 +1,7 @@
 """Batches that run out of time, and sessions that are billed by the clock."""
 
+import itertools
+
 import numpy as np
 import pytest
 from filelock import FileLock
@@ -19,7 +21,7 @@ from qmc_qiskit import (
 )
 from qmc_qiskit.backends import Work
 from qmc_qiskit.backends.sampling.jobs import Job
-from qmc_qiskit.ibm import tracking
+from qmc_qiskit.ibm import modes, tracking
 from qmc_qiskit.model.quantum_model import evaluator_of
 
 
@@ -74,6 +76,23 @@ def test_a_session_that_expires_stops_the_call_and_needs_no_retry(ibm):
     with pytest.raises(BackendError, match="still queued"):
         four_jobs("session").predict(ROWS)
     assert four_jobs("session").measure(ROWS).job_ids[-1] == "job-4"
+
+
+@pytest.mark.parametrize("closes_late", [False, True])
+def test_a_rerun_closes_the_session_of_a_killed_run(ibm, monkeypatch, next_run, closes_late):
+    ibm.replies = [(200, True), (400, False)]
+    with monkeypatch.context() as killed, pytest.raises(BackendError, match="submit"):
+        killed.setattr(modes.SessionMode, "close", lambda _: None)
+        four_jobs("session").predict(ROWS)
+    assert (ibm.sessions[0]["state"], Journal().left()) == ("active", 0)
+    next_run()
+    if closes_late:
+        # IBM lets a session's jobs finish, so it is still open after the first request.
+        close, requests = ibm._close, itertools.count()
+        monkeypatch.setattr(ibm, "_close", lambda *a, **k: next(requests) and close(*a, **k))
+    assert four_jobs("session").measure(ROWS).job_ids == ("job-0", "job-1", "job-2", "job-3")
+    assert [session["state"] for session in ibm.sessions] == ["closed"] * 2
+    assert Journal().left() == 60 - 2 * 17
 
 
 def test_a_single_job_opens_no_session(ibm):

@@ -1,12 +1,20 @@
 """The pace of submissions, and how many jobs wait at once."""
 
 import numpy as np
+from filelock import FileLock
 from ibm_support import LABELS, ROWS, assert_accounts_agree, fitted, learner
 
 from qmc_qiskit import IBMRuntime, Journal
+from qmc_qiskit.ibm import pacing
 
 
-def test_a_fit_waits_out_the_rate_limit_and_then_keeps_to_it(ibm):
+def test_a_fit_waits_out_the_rate_limit_and_then_keeps_to_it(ibm, monkeypatch):
+    def sleep(seconds):
+        # Meanwhile other programs can use the journal.
+        with FileLock(f"{Journal().path}.lock", timeout=0):
+            ibm.sleep(seconds)
+
+    monkeypatch.setattr(pacing, "sleep", sleep)
     ibm.per_minute = 5
     assert len(learner(epochs=6).fit(ROWS, LABELS).history_) == 6
     assert [job.created for job in ibm.jobs] == [0] * 5 + [60 + 12 * i for i in range(7)]

@@ -98,30 +98,31 @@ def ranked_regions(costs: Costs, allowed: Array) -> tuple[Array, Array]:
 
 
 def _searched(costs: Costs, allowed: Array, stranding_cost: float) -> tuple[Array, Array]:
-    order, partial, totals = _search_order(costs), np.empty((1, 0), dtype=np.int32), np.zeros(1)
-    couplers, free = _couplers(costs, len(allowed)), allowed[None]
+    order, partial, totals = _search_order(costs), np.empty((0, 1), dtype=np.int16), np.zeros(1)
+    couplers, free = _couplers(costs, len(allowed)), allowed[:, None]
     for qubit in order:
-        earlier = order[: partial.shape[1]]
+        earlier = order[: len(partial)]
         links = [
-            (partial[:, earlier.index(pair[side])], cost.T if side else cost)
+            (partial[earlier.index(pair[side])], cost.T if side else cost)
             for pair, cost in costs.of_pairs.items()
             for side in (0, 1)
             if pair[1 - side] == qubit and pair[side] in earlier
         ]
-        rows, places = _beside(*links[0]) if links else np.nonzero(free)
+        rows, places = _beside(*links[0]) if links else np.nonzero(free.T)
         totals = totals[rows] + costs.of_qubits[qubit][places]
         for others, cost in links:
             totals += cost[others[rows], places]
-        possible = free[rows, places] & np.isfinite(totals)
+        possible = free[places, rows] & np.isfinite(totals)
         rows, places, totals = rows[possible], places[possible], totals[possible]
-        ranks, free = totals, free[rows]
-        free[np.arange(len(rows)), places] = False
+        ranks, free = totals, free.take(rows, axis=1)
+        free[places, np.arange(len(rows))] = False
         if stranding_cost and qubit != order[-1]:
-            ranks = totals + stranding_cost * ((couplers @ free.T < 2) & free.T).sum(axis=0)
+            stranded = (couplers @ free.view(np.int8) < 2) & free
+            ranks = totals + stranding_cost * stranded.sum(axis=0, dtype=np.int16)
         best = np.argsort(ranks, kind="stable")[:BEAM]
-        partial = np.column_stack([partial[rows[best]], places[best]])
-        totals, free = totals[best], free[best]
-    return partial[:, np.argsort(order)], totals
+        partial = np.vstack([partial.take(rows[best], axis=1), places[best]], dtype=np.int16)
+        totals, free = totals[best], free.take(best, axis=1)
+    return partial[np.argsort(order)].T, totals
 
 
 def _beside(qubits: Array, cost: Array) -> tuple[Array, Array]:

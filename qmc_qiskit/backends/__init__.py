@@ -10,11 +10,12 @@ from qmc_qiskit.backends.base import Backend, Opened, Runner
 from qmc_qiskit.backends.device import Device, is_real_device
 from qmc_qiskit.backends.errors import BackendError
 from qmc_qiskit.backends.native import Native
+from qmc_qiskit.backends.outcomes import Outcomes
 from qmc_qiskit.backends.placing import TranspilerOptions
 from qmc_qiskit.backends.pricing import Estimate
 from qmc_qiskit.backends.primitives import Primitives
 from qmc_qiskit.backends.problem import Call, Problem, Request, Work
-from qmc_qiskit.backends.results import Evaluation, Outcomes
+from qmc_qiskit.backends.results import Evaluation
 
 __all__ = [
     "Aer",

@@ -38,15 +38,16 @@ class Runner(ABC):
         adjoint: Whether `run` serves the gradient `"adjoint"`.
         gives_outcomes: Whether a request may ask for outcomes at no loss.
         on_device: Whether jobs have a device's overhead, so that few large ones are cheaper.
+        target: The device that it places its circuits on, if any.
     """
 
     adjoint = False
     gives_outcomes = True
     on_device = False
-    _target: Target | None = None
+    target: Target | None = None
 
     def __init__(self, name: str, problem: Problem, *, qubit_wise: bool = False):
-        self.name, self.problem, self._qubit_wise = name, problem, qubit_wise
+        self.name, self.problem, self.qubit_wise = name, problem, qubit_wise
         if problem.member is not problem:
             # Their joint outcomes are costly, and errors need only those of each member.
             self.gives_outcomes = False
@@ -130,7 +131,7 @@ class Runner(ABC):
     def bases(self) -> tuple[Basis, ...]:
         """The measurement bases that serve the observables."""
         n_qubits = self.problem.circuit.n_qubits
-        return self.problem.observables.bases(n_qubits, qubit_wise=self._qubit_wise)
+        return self.problem.observables.bases(n_qubits, qubit_wise=self.qubit_wise)
 
     @property
     def experiments(self) -> list[Experiment]:
@@ -149,10 +150,11 @@ class Runner(ABC):
         return JobLimits().job_size(0, len(self.bases) * (request.shots or 1), n_angles, 1)
 
     @cached_property
-    def _setup(self) -> Setup:
+    def device_setup(self) -> Setup:
+        """On a device, the transpiled circuits and the calibration of what they use."""
         if not self.on_device:
             return Setup()
-        calibration = self._target and calibration_of(self.experiments, self._target)
+        calibration = self.target and calibration_of(self.experiments, self.target)
         return Setup.of(self.experiments, calibration)
 
 
@@ -169,8 +171,8 @@ class Opened:
 
     @property
     def setup(self) -> Setup:
-        """On a device, the transpiled circuits and the calibration of what they use."""
-        return self.runner._setup
+        """What the call sends to its device, and the state that the device is in."""
+        return self.runner.device_setup
 
     @property
     def receipt(self) -> Receipt:

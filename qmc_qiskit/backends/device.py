@@ -20,7 +20,7 @@ from qmc_qiskit.backends.noise.modelled import ModelledNoise
 from qmc_qiskit.backends.noise.runner import noisy_runner
 from qmc_qiskit.backends.noise.simulation import SIMULATORS, NoisySimulation
 from qmc_qiskit.backends.placing import TranspilerOptions, is_device
-from qmc_qiskit.backends.pricing import Terms
+from qmc_qiskit.backends.pricing import Billing
 from qmc_qiskit.backends.problem import Problem
 from qmc_qiskit.backends.sampling.jobs import draw_seed
 from qmc_qiskit.backends.sampling.runner import SamplingRunner
@@ -123,7 +123,7 @@ class Device(TranspilerOptions, Backend):
         device = fake_device(self.device) if isinstance(self.device, str) else self.device
         runner = self._runner(device, problem, sampled=sampled)
         if isinstance(runner, SamplingRunner):
-            runner.price_by(Terms.of(device))
+            runner.price_by(Billing.of(device))
         return runner
 
     def _runner(self, device: Any, problem: Problem, *, sampled: bool) -> Runner:

@@ -3,8 +3,9 @@
 import numpy as np
 
 from qmc_qiskit.backends.base import Runner
+from qmc_qiskit.backends.outcomes import Outcomes
 from qmc_qiskit.backends.problem import Problem, Request
-from qmc_qiskit.backends.results import Evaluation, Outcomes
+from qmc_qiskit.backends.results import Evaluation
 from qmc_qiskit.checks import Array
 
 
@@ -17,7 +18,7 @@ class MemberRunner(Runner):
     """
 
     def __init__(self, problem: Problem, member: Runner):
-        super().__init__(member.name, problem, qubit_wise=member._qubit_wise)
+        super().__init__(member.name, problem, qubit_wise=member.qubit_wise)
         assert problem.circuit.members is not None
         self._member, self._columns = member, problem.circuit.members.columns
 

@@ -109,7 +109,7 @@ class Estimate:
 
     def _facts(self) -> Mapping[str, object]:
         free = f" (simulated; {self.seconds_text} on a device)" * bool(self.executions)
-        lines = {
+        return {
             "backend": self.backend,
             "instance": self.instance and f"{self.instance} ({self.plan} plan)",
             "circuits": f"{self.circuits:,}",
@@ -124,7 +124,6 @@ class Estimate:
             "two-qubit gates": self.two_qubit_gates,
             "note": self.note or None,
         }
-        return lines
 
 
 class Tariff(NamedTuple):
@@ -198,7 +197,7 @@ class JobLimits(NamedTuple):
         return JobSize(fixed, per_binding, max(1, capacity), limit=self.executions)
 
 
-class Terms(NamedTuple):
+class Billing(NamedTuple):
     """What decides the price of circuits on a device, real or simulated.
 
     Attributes:
@@ -218,7 +217,7 @@ class Terms(NamedTuple):
     @classmethod
     def of(cls, device: Any) -> Self:
         """Those that a rehearsal carries, or else a device's defaults."""
-        if isinstance(carried := getattr(device, "terms", None), cls):
+        if isinstance(carried := getattr(device, "billing", None), cls):
             return carried
         configuration = device.configuration() if hasattr(device, "configuration") else None
         return cls(getattr(configuration, "default_rep_delay", None) or USUAL_REP_DELAY)

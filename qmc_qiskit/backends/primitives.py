@@ -11,7 +11,7 @@ from qmc_qiskit.backends.device import is_real_device, noise_model_identity
 from qmc_qiskit.backends.errors import BackendError
 from qmc_qiskit.backends.members import MemberRunner
 from qmc_qiskit.backends.placing import TranspilerOptions
-from qmc_qiskit.backends.pricing import Terms
+from qmc_qiskit.backends.pricing import Billing
 from qmc_qiskit.backends.problem import Problem, Request
 from qmc_qiskit.backends.sampling.jobs import draw_seed
 from qmc_qiskit.backends.sampling.pipeline import PrimitiveTraits, usual_kind
@@ -75,7 +75,7 @@ class Primitives(TranspilerOptions, Backend):
         from_runtime = _library(self.estimator) == "qiskit_ibm_runtime"
         traits = PrimitiveTraits(
             self._kind,
-            Terms.of(device),
+            Billing.of(device),
             estimator_mitigates=from_runtime,
             can_share=lambda job: _library(getattr(self, job.kind)) != "qiskit_ibm_runtime",
         )

@@ -10,8 +10,9 @@ from qmc_qiskit.backends.base import Runner
 from qmc_qiskit.backends.cones import cheaper_batches
 from qmc_qiskit.backends.exact import LightCones, Simulate, StartedMembers, WholeCircuit
 from qmc_qiskit.backends.members import MemberRunner
+from qmc_qiskit.backends.outcomes import Outcomes
 from qmc_qiskit.backends.problem import Problem, Request
-from qmc_qiskit.backends.results import Evaluation, Outcomes
+from qmc_qiskit.backends.results import Evaluation
 from qmc_qiskit.checks import Array
 from qmc_qiskit.circuits import Angles, LoweredCircuit
 

@@ -55,11 +55,6 @@ class Amplitudes:
     def are_in_order(self) -> bool:
         return len(self.places) == len(self.fixed) and bool((np.diff(self.columns) == 1).all())
 
-    @property
-    def spelled(self) -> tuple[list[int], list[int], list[float]]:
-        """What is loaded where, for a circuit's identity."""
-        return self.places.tolist(), self.columns.tolist(), self.fixed.tolist()
-
     def __call__(self, X: Array) -> Array:
         """The (N, 2^k) vectors for (N, D) inputs. They may be a view of those."""
         if self.are_in_order:

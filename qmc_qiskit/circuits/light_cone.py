@@ -69,7 +69,7 @@ def live_gates(circuit: LoweredCircuit, x: Array, z: Array) -> Array:
     return np.array([is_live for gate, is_live in live if gate.slot >= 0], dtype=bool)
 
 
-def unseen_inputs(circuit: LoweredCircuit, live: Array) -> set[int]:
+def unseen_columns(circuit: LoweredCircuit, live: Array) -> set[int]:
     """The columns of the parameters that reach no live gate. Inputs come first."""
     angles = circuit.angles
     return set(angles.columns.values()) - angles.columns_behind(circuit.gate_slots[live])

@@ -9,7 +9,7 @@ from typing import Any
 
 from qmc_qiskit.backends.device import fake_device, fake_devices
 from qmc_qiskit.backends.errors import BackendError
-from qmc_qiskit.backends.pricing import Terms
+from qmc_qiskit.backends.pricing import Billing
 
 _FREE = ("free", "trial")
 _GO_ON = "What was submitted is in the journal: run the same call again to go on."
@@ -36,12 +36,12 @@ class Account:
         name: str | None,
         min_qubits: int = 1,
         instance: str | None = None,
-        terms_of: Callable[[Any], Terms] = Terms.of,
+        billing_of: Callable[[Any], Billing] = Billing.of,
     ) -> Any:
         """The `IBMBackend` of this name, or else the least busy of the cheapest that are running.
 
         Each has today's calibration. `instance` is one that has been chosen already, and
-        `terms_of` gives what decides a device's price.
+        `billing_of` gives what decides a device's price.
 
         Raises:
             NoAccountError: If no account is set up.
@@ -61,7 +61,7 @@ class Account:
                 # The rest of a price is the same on all devices, to within microseconds a shot.
                 devices = sorted(
                     (device for device in devices if device.name in running),
-                    key=lambda one: (terms_of(one).rep_delay, statuses[one.name].pending_jobs),
+                    key=lambda one: (billing_of(one).rep_delay, statuses[one.name].pending_jobs),
                 )
             if not devices:
                 raise BackendError(f"No device with {min_qubits} qubits or more is running now.")

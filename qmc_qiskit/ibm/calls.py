@@ -26,9 +26,9 @@ from qmc_qiskit.ibm.journal import (
     Journal,
     Record,
     attendants,
+    from_blob,
     outstanding,
-    packed,
-    unpacked,
+    to_blob,
 )
 from qmc_qiskit.ibm.limits import least_for_call
 from qmc_qiskit.ibm.matching import Wanted, check_no_orphan, earlier_call, refuse_repeat
@@ -153,7 +153,7 @@ class CallRecord:
         """The shots and the gate angles with which a job was submitted, if they are recorded."""
         with self.journal.transaction() as db:
             row = db.execute("SELECT * FROM angles WHERE job = ?", (job["id"],)).fetchone()
-        return None if row is None else (row["shots"], unpacked(row["arrays"])["angles"])
+        return None if row is None else (row["shots"], from_blob(row["arrays"])["angles"])
 
     def reserve(
         self, number: int | None, job: Job | None, seconds: float, least: float, limit: float
@@ -193,7 +193,7 @@ class CallRecord:
 
 def keep_angles(db: sqlite3.Connection, row_id: int | None, job: Job) -> None:
     """Record what a job runs, so that a rerun can tell whether it is the one that it needs."""
-    content = packed({"angles": job.gate_angles.astype(np.float32)})
+    content = to_blob({"angles": job.gate_angles.astype(np.float32)})
     db.execute("REPLACE INTO angles VALUES (?, ?, ?)", (row_id, job.shots, content))
 
 

@@ -329,14 +329,14 @@ class Journal:
             db.execute(f"UPDATE jobs SET {assignments} WHERE id = ?", (*columns.values(), row_id))
 
     def store_result(self, row_id: int, arrays: dict[str, Any]) -> None:
-        content = packed(arrays)
+        content = to_blob(arrays)
         with self.transaction() as db:
             db.execute("REPLACE INTO results VALUES (?, ?)", (row_id, content))
 
     def result(self, row_id: int) -> dict[str, Array] | None:
         with self.transaction() as db:
             row = db.execute("SELECT arrays FROM results WHERE job = ?", (row_id,)).fetchone()
-        return None if row is None else unpacked(row[0])
+        return None if row is None else from_blob(row[0])
 
     @contextlib.contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
@@ -349,12 +349,12 @@ class Journal:
             raise BackendError(f"The journal {self.path} cannot be used: {error}.") from error
 
 
-def packed(arrays: dict[str, Any]) -> bytes:
+def to_blob(arrays: dict[str, Any]) -> bytes:
     np.savez_compressed(content := io.BytesIO(), **arrays)
     return content.getvalue()
 
 
-def unpacked(content: bytes) -> dict[str, Array]:
+def from_blob(content: bytes) -> dict[str, Array]:
     return dict(np.load(io.BytesIO(content)))
 
 

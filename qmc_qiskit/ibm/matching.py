@@ -15,7 +15,7 @@ import numpy as np
 from qmc_qiskit.backends import BackendError, Call
 from qmc_qiskit.checks import Array
 from qmc_qiskit.ibm import owners
-from qmc_qiskit.ibm.journal import PAID, CallState, JobState, attendants, packed, unpacked
+from qmc_qiskit.ibm.journal import PAID, CallState, JobState, attendants, from_blob, to_blob
 from qmc_qiskit.records import Recipe, described, identity
 
 # In radians. It is above the rounding of single precision, and far below what shots can show.
@@ -57,7 +57,7 @@ class Wanted:
     def write(self, db: sqlite3.Connection, row: sqlite3.Row) -> None:
         """Describe the call in its row. A fit keeps the seed that it was begun with."""
         recipe = self.recipe | ({"random_state": int(row["seed"])} if self._draws_seed else {})
-        numbers = packed({"inputs": self.call.inputs, "weights": self.call.weights})
+        numbers = to_blob({"inputs": self.call.inputs, "weights": self.call.weights})
         values = self.key, json.dumps(recipe.to_json()), numbers, row["id"]
         db.execute("UPDATE calls SET key = ?, recipe = ?, numbers = ? WHERE id = ?", values)
 
@@ -69,7 +69,7 @@ class Wanted:
             same = self.recipe.settings["backend"] == record.settings["backend"]
         if not same:
             return False
-        stored = unpacked(row["numbers"])
+        stored = from_blob(row["numbers"])
         return all(agree(getattr(self.call, name), stored[name]) for name in stored)
 
     @property
@@ -156,7 +156,7 @@ def check_no_orphan(db: sqlite3.Connection, wanted: Wanted) -> None:
 
 def _why_retrained(row: sqlite3.Row, wanted: Wanted) -> str | None:
     """Why the same script may have come to other weights than those of a call, if it may."""
-    ours, record, stored = wanted.recipe, recipe_in(row), unpacked(row["numbers"])
+    ours, record, stored = wanted.recipe, recipe_in(row), from_blob(row["numbers"])
     if not ("random_state" in ours.settings and "random_state" in record.settings):
         return None
     same_settings = ours.without("random_state").asks_for(record.without("random_state"))

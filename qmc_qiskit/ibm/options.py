@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import BaseModel
 from qiskit import QuantumCircuit
 
-from qmc_qiskit.backends.pricing import Terms
+from qmc_qiskit.backends.pricing import Billing
 from qmc_qiskit.backends.sampling.jobs import Job, precision
 from qmc_qiskit.ibm.account import Account
 from qmc_qiskit.storage import PathLike
@@ -116,7 +116,7 @@ class RuntimeOptions:
     def rep_delay(self, device: Any) -> float:
         """The most seconds that the device waits between two shots, under either primitive."""
         return max(
-            _section(self.given(kind), "execution").get("rep_delay") or Terms.of(device).rep_delay
+            _section(self.given(kind), "execution").get("rep_delay") or Billing.of(device).rep_delay
             for kind in ("estimator", "sampler")
         )
 
@@ -177,10 +177,10 @@ class CallPolicy:
     def identity(self) -> Any:
         return self.backend.identity
 
-    def terms(self, device: Any) -> Terms:
+    def billing(self, device: Any) -> Billing:
         """What decides the price on a device under these settings."""
         options = self.options
-        return Terms(
+        return Billing(
             options.rep_delay(device),
             in_session=self.mode == "session",
             max_executions=self.max_executions,

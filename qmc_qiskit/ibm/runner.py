@@ -126,7 +126,7 @@ class RuntimeRunner(Runner):
         account, width = self._policy.account, self.problem.circuit.n_qubits
         known = self._site.device if self._site and self._site.connected else None
         if (chosen := chosen or known) is None:
-            device = account.find_device(self._device_name, width, terms_of=self._policy.terms)
+            device = account.find_device(self._device_name, width, billing_of=self._policy.billing)
         else:
             device = account.find_device(chosen.name, width, chosen._instance)
         if known is not None and (known.name, known._instance) != (device.name, device._instance):
@@ -210,7 +210,7 @@ class RuntimeRunner(Runner):
 
         return PrimitiveTraits(
             kind,
-            self._policy.terms(device),
+            self._policy.billing(device),
             count_executions,
             estimator_mitigates=bool(options.given("estimator")),
             can_share=lambda job: options.can_share(job, device),

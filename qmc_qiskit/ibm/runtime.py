@@ -11,7 +11,7 @@ from qmc_qiskit.backends.base import DEFAULT_SHOTS, Backend, Runner
 from qmc_qiskit.backends.device import Device, chip_name
 from qmc_qiskit.backends.noise.calibrated import Calibration
 from qmc_qiskit.backends.placing import TranspilerOptions
-from qmc_qiskit.backends.pricing import MAX_EXECUTIONS, Terms
+from qmc_qiskit.backends.pricing import MAX_EXECUTIONS, Billing
 from qmc_qiskit.backends.problem import Call, Problem
 from qmc_qiskit.ibm.account import Account, NoAccountError, snapshot
 from qmc_qiskit.ibm.options import CallPolicy, RuntimeOptions
@@ -24,9 +24,9 @@ from qmc_qiskit.storage import PathLike
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class PricedCalibration(Calibration):
-    """A calibration, with the terms on which the real device would be billed."""
+    """A calibration, with what decides the real device's prices."""
 
-    terms: Terms
+    billing: Billing
 
 
 @dataclass(frozen=True)
@@ -182,7 +182,7 @@ class IBMRuntime(TranspilerOptions, Backend):
     def _simulated(self, options: dict[str, Any], remark: str = "") -> Device:
         policy = self.policy()
         try:
-            device = policy.account.find_device(self.device, terms_of=policy.terms)
+            device = policy.account.find_device(self.device, billing_of=policy.billing)
             name = f"simulated {device.name}"
         except NoAccountError:
             if (device := snapshot(self.name)) is None:
@@ -190,7 +190,7 @@ class IBMRuntime(TranspilerOptions, Backend):
             name = device.name
         calibration = vars(Calibration.of(device, name + remark))
         shared = {key: getattr(self, key) for key in TranspilerOptions.__dataclass_fields__}
-        priced = PricedCalibration(**calibration, terms=policy.terms(device))
+        priced = PricedCalibration(**calibration, billing=policy.billing(device))
         return Device(priced, **shared | options)
 
     def __getstate__(self) -> dict[str, Any]:

@@ -25,8 +25,8 @@ from qmc_qiskit.ibm.journal import (
     Journal,
     Record,
     attendants,
-    packed,
-    unpacked,
+    from_blob,
+    to_blob,
 )
 from qmc_qiskit.ibm.paid_call import PaidCall, on_delivery
 from qmc_qiskit.ibm.tracking import Tracker
@@ -64,7 +64,7 @@ class Ticket:
                 "those that are waiting."
             )
         self._call, self._plan = row["call"], json.loads(row["plan"])
-        self.contents = Contents(json.loads(row["header"]), unpacked(row["arrays"]))
+        self.contents = Contents(json.loads(row["header"]), from_blob(row["arrays"]))
 
     @property
     def has_jobs(self) -> bool:
@@ -95,7 +95,7 @@ class Ticket:
                     "sends only the missing ones, and gives the same id."
                 )
             arrays = self.journal.result(job["id"]) or self._download(job, timeout)
-            finished = Finished(job["job_id"], arrays).for_bindings(n_rows)
+            finished = Finished(job["job_id"], arrays)
             parts.append(decoder(finished, n_rows, shots, joint=self._plan["outcomes"]))
         return Evaluation.stack(parts, outcomes=self._plan["outcomes"])
 
@@ -213,7 +213,7 @@ def _insert(
     db: sqlite3.Connection, id: str, call: int | None, plan: Any, contents: Contents
 ) -> None:
     """A ticket that is there already keeps the record of its first submission."""
-    kept = json.dumps(plan), json.dumps(contents.header), packed(contents.arrays)
+    kept = json.dumps(plan), json.dumps(contents.header), to_blob(contents.arrays)
     db.execute(
         "INSERT OR IGNORE INTO tickets VALUES (?, ?, ?, ?, ?, ?, 0)", (id, call, time.time(), *kept)
     )

@@ -35,7 +35,7 @@ def circuit_key(circuit: ModelCircuit) -> str:
     gates = [(gate.name, gate.qubits, gate.slot, gate.angle) for gate in lowered.gates]
     names = [(parameter.name, column) for parameter, column in lowered.angles.columns.items()]
     slots = [str(expression) for expression in lowered.angles.slots]
-    loaded = [one.spelled for one in circuit.amplitudes]
+    loaded = [(a.places.tolist(), a.columns.tolist(), a.fixed.tolist()) for a in circuit.amplitudes]
     return digest(lowered.n_qubits, gates, names, slots, *loaded)
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Self
 
-from qmc_qiskit.circuits.light_cone import live_gates, unseen_inputs
+from qmc_qiskit.circuits.light_cone import live_gates, unseen_columns
 from qmc_qiskit.model.fitted import FittedModel
 
 
@@ -30,7 +30,7 @@ class Reach:
         circuit = model.circuit.ansatz if model.takes_states else model.circuit
         lowered, n_inputs = circuit.lowered, circuit.n_inputs
         live = live_gates(lowered, *model.observables.terms.generators(lowered.n_qubits))
-        unseen = unseen_inputs(lowered, live)
+        unseen = unseen_columns(lowered, live)
         seen_features = model.encoder.features_behind(set(range(n_inputs)) - unseen)
         gates = [gate for gate in lowered.gates if gate.slot >= 0]
         active, training, idle = set[int](), set[int](), set[int]()

@@ -116,6 +116,14 @@ def by_member(bases: Sequence[Basis]) -> tuple[Basis, ...]:
     return tuple(member for basis in bases for member in basis.members)
 
 
+def split_by_member(
+    arrays: Sequence[Array] | None, bases: Sequence[Basis], axis: int = 0
+) -> list[Array]:
+    """Split each basis's array along its bits, to go with `by_member(bases)`."""
+    pairs = zip(arrays or (), bases, strict=False)
+    return [own for array, basis in pairs for own in np.split(array, basis.n_members, axis)]
+
+
 def commuting_groups(x: Array, z: Array, *, qubit_wise: bool) -> tuple[tuple[int, ...], ...]:
     """Group (T, n) strings as `PauliList.group_commuting` does, qubit-wise unless that takes more.
 

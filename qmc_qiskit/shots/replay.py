@@ -12,7 +12,7 @@ from qiskit.transpiler import InstructionProperties, Target
 from qmc_qiskit.backends import BackendError, Device
 from qmc_qiskit.backends.device import chip_name, fake_device
 from qmc_qiskit.backends.placing.targets import error_of
-from qmc_qiskit.backends.pricing import Terms
+from qmc_qiskit.backends.pricing import Billing
 from qmc_qiskit.backends.provenance import DeviceCalibration
 from qmc_qiskit.checks import Array
 from qmc_qiskit.ibm.account import snapshot
@@ -48,7 +48,7 @@ def recorded_device(
             if _runs_alike(model, inputs, result, whole := Device(known, layout=layout, **options)):
                 return whole
     name, target = f"simulated {result.backend.removeprefix('simulated ')}", _target(record)
-    parts = PricedCalibration(name, target, _misreads(record, target), terms=Terms.of(known))
+    parts = PricedCalibration(name, target, _misreads(record, target), billing=Billing.of(known))
     return Device(parts, layout=result.layout, **options)
 
 

@@ -7,7 +7,7 @@ from stand_in import COMPLETED, QUEUED
 from support import cli, run_script
 
 from qmc_qiskit import BackendError, IBMRuntime, Journal
-from qmc_qiskit.ibm.journal import packed, unpacked
+from qmc_qiskit.ibm.journal import from_blob, to_blob
 from qmc_qiskit.ibm.tracking import Tracker
 
 
@@ -17,7 +17,7 @@ def shift_angles(job_id, by):
     row = journal.job(job_id)["id"]
     with journal.transaction() as db:
         (stored,) = db.execute("SELECT arrays FROM angles WHERE job = ?", (row,)).fetchone()
-        shifted = packed({"angles": unpacked(stored)["angles"] + by})
+        shifted = to_blob({"angles": from_blob(stored)["angles"] + by})
         db.execute("UPDATE angles SET arrays = ? WHERE job = ?", (shifted, row))
 
 

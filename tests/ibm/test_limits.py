@@ -16,7 +16,7 @@ from qiskit.transpiler import InstructionProperties, Target
 
 from qmc_qiskit import BudgetError, IBMRuntime, Journal
 from qmc_qiskit.backends.device import fake_device
-from qmc_qiskit.backends.pricing import MAX_JOB_SECONDS, Terms
+from qmc_qiskit.backends.pricing import MAX_JOB_SECONDS, Billing
 from qmc_qiskit.backends.sampling.jobs import Job
 from qmc_qiskit.ibm.limits import time_limits
 
@@ -44,7 +44,7 @@ def tariff_of(name, *microseconds, **settings):
     for circuit, length in zip(circuits, microseconds, strict=True):
         circuit.x([0] * length)
     device = PHOENIX if name == "phoenix" else fake_device(f"fake_{name}")
-    return IBMRuntime(**settings).policy().terms(device).tariff(circuits, target)
+    return IBMRuntime(**settings).policy().billing(device).tariff(circuits, target)
 
 
 def job_of(sets, shots, n_regions=1):
@@ -82,7 +82,7 @@ def test_each_circuit_is_priced_by_its_own_duration():
 
 
 def test_no_job_on_a_slow_device_outlasts_the_longest_time_limit():
-    executions = Terms.of(fake_device("fake_miami")).limits.executions
+    executions = Billing.of(fake_device("fake_miami")).limits.executions
     assert tariff_of("miami", 8).seconds(executions) < 0.9 * MAX_JOB_SECONDS
 
 

@@ -24,9 +24,9 @@ class ExtrapolatingRunner(Runner):
     """
 
     def __init__(self, plain: Runner, running: Callable[[list[Experiment]], Runner]):
-        super().__init__(plain.name, plain.problem, qubit_wise=plain._qubit_wise)
+        super().__init__(plain.name, plain.problem, qubit_wise=plain.qubit_wise)
         self._plain, self._running = plain, running
-        self.on_device, self._target = plain.on_device, plain._target
+        self.on_device, self.target = plain.on_device, plain.target
 
     @property
     def simulator(self) -> str | None:

@@ -15,9 +15,10 @@ from qmc_qiskit.backends.experiments import Experiment
 from qmc_qiskit.backends.noise.extrapolating import ExtrapolatingRunner
 from qmc_qiskit.backends.noise.on_native import NativeEngine
 from qmc_qiskit.backends.noise.simulation import MAX_EXACT_WIDTH, NoisySimulation
+from qmc_qiskit.backends.outcomes import Outcomes
 from qmc_qiskit.backends.placing import TranspilerOptions, is_device, place
 from qmc_qiskit.backends.problem import Problem, Request
-from qmc_qiskit.backends.results import Evaluation, Outcomes
+from qmc_qiskit.backends.results import Evaluation
 from qmc_qiskit.backends.sampling.runner import SamplingRunner
 from qmc_qiskit.backends.steps import Steps
 from qmc_qiskit.checks import Array
@@ -70,7 +71,7 @@ class ExactNoiseRunner(Runner):
         simulation: NoisySimulation,
     ):
         super().__init__(name, problem, qubit_wise=options.qubit_wise)
-        self._options, self._target, self._simulation = options, target, simulation
+        self._options, self.target, self._simulation = options, target, simulation
         self._engines: dict[tuple[int, tuple[int, ...]], Any] = {}
         self.on_device = is_device(target)
 
@@ -89,11 +90,11 @@ class ExactNoiseRunner(Runner):
 
     @cached_property
     def experiments(self) -> list[Experiment]:
-        return place(self.problem.circuit, self.bases, self._target, self._options)
+        return place(self.problem.circuit, self.bases, self.target, self._options)
 
     def running(self, experiments: list[Experiment]) -> "ExactNoiseRunner":
         """The same runner for other circuits that measure the same bits."""
-        where = self._options, self._target, self._simulation
+        where = self._options, self.target, self._simulation
         runner = ExactNoiseRunner(self.name, self.problem, *where)
         runner.experiments = experiments
         return runner

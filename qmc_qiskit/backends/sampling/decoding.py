@@ -10,11 +10,12 @@ from qiskit import QuantumCircuit
 
 from qmc_qiskit.backends import mitigation
 from qmc_qiskit.backends.errors import BackendError
-from qmc_qiskit.backends.results import Evaluation, Outcomes, by_members, shot_variance
+from qmc_qiskit.backends.outcomes import Outcomes
+from qmc_qiskit.backends.results import Evaluation, shot_variance
 from qmc_qiskit.backends.sampling.jobs import Finished, unpacked
 from qmc_qiskit.checks import Array
 from qmc_qiskit.observables import Basis
-from qmc_qiskit.observables.bases import by_member
+from qmc_qiskit.observables.bases import by_member, split_by_member
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,12 +47,19 @@ class Decoder:
         Raises:
             BackendError: The job took too few shots, or its readout cannot be mitigated.
         """
-        decode = partial(self._of_copies, result.arrays, n_bindings, shots, joint)
+        # Runtime runs a circuit without parameters only once. Its shots then serve every row.
+        repeated = {
+            name: np.broadcast_to(array, (n_bindings, *array.shape))
+            for name, array in result.arrays.items()
+            if name.startswith("bits") and array.ndim == 2
+        }
+        arrays = result.arrays | repeated
+        decode = partial(self._of_copies, arrays, n_bindings, shots, joint)
         evaluation = decode(np.ones(self.copies, bool))
         if self.copies > 1:
             evaluation.of_copies = decode
         evaluation.job_ids = (result.job_id,)
-        if (matrices := self.readout_matrices(result.arrays)) is not None:
+        if (matrices := self.readout_matrices(arrays)) is not None:
             evaluation.readout_matrices = (matrices,)
         return evaluation
 
@@ -136,8 +144,8 @@ class Decoder:
         if self.copies > 1:
             pooled.copy_values = np.empty((n_bindings, self.copies, pooled.values.shape[1]))
             for copy in range(self.copies):
-                own = by_members([bits[:, :, copy] for bits in by_basis], self.bases, axis=2)
-                undone = by_members([inverse[copy] for inverse in inverses or ()], self.bases)
+                own = split_by_member([bits[:, :, copy] for bits in by_basis], self.bases, axis=2)
+                undone = split_by_member([inverse[copy] for inverse in inverses or ()], self.bases)
                 for index, basis in enumerate(by_member(self.bases)):
                     inverse = undone[index] if undone else None
                     mean, _ = Outcomes.of_shots(own[index]).moments(basis, inverse)
@@ -147,7 +155,7 @@ class Decoder:
 
     def _of_shots(self, bits: list[Array], inverses: list[Array] | None, joint: bool) -> Evaluation:
         """From each basis's shots, shape (B, shots, m)."""
-        outcomes = [Outcomes.of_shots(own) for own in by_members(bits, self.bases, axis=2)]
+        outcomes = [Outcomes.of_shots(own) for own in split_by_member(bits, self.bases, axis=2)]
         result = Evaluation.of_members(self.bases, outcomes, sampled=True, inverse_readout=inverses)
         if joint and result.member_outcomes:
             result.outcomes = tuple(map(Outcomes.of_shots, bits))

@@ -42,15 +42,6 @@ class Finished(NamedTuple):
     job_id: str
     arrays: dict[str, Array]
 
-    def for_bindings(self, n_bindings: int) -> "Finished":
-        """Runtime runs a circuit without parameters only once. Its shots then serve every row."""
-        repeated = {
-            name: np.broadcast_to(array, (n_bindings, *array.shape))
-            for name, array in self.arrays.items()
-            if name.startswith("bits") and array.ndim == 2
-        }
-        return self._replace(arrays=self.arrays | repeated)
-
 
 class Executor(Protocol):
     """Whatever runs jobs."""

@@ -10,7 +10,7 @@ from qmc_qiskit.backends.experiments import Experiment
 from qmc_qiskit.backends.folding import noise_levels
 from qmc_qiskit.backends.mitigation import ReadoutCalibration
 from qmc_qiskit.backends.placing import is_device
-from qmc_qiskit.backends.pricing import Estimate, JobSize, Pricing, Tariff, Terms
+from qmc_qiskit.backends.pricing import Billing, Estimate, JobSize, Pricing, Tariff
 from qmc_qiskit.backends.problem import Problem, Request
 from qmc_qiskit.backends.results import Evaluation
 from qmc_qiskit.backends.sampling.building import JobBuilder, plain_executions
@@ -31,14 +31,14 @@ class PrimitiveTraits:
 
     Attributes:
         kind: Chooses the primitive for a request and a number of regions, or refuses it.
-        terms: What one job may hold, and what it costs.
+        billing: What one job may hold, and what it costs.
         count_executions: Counts what a job really executes.
         estimator_mitigates: Whether the Estimator does more than average its shots.
         can_share: Whether the primitive takes a job whose copies share their parameters.
     """
 
     kind: Callable[[Problem, Request, int], str] = usual_kind
-    terms: Terms = Terms()  # noqa: RUF009
+    billing: Billing = Billing()  # noqa: RUF009
     count_executions: Callable[[Job], int] = plain_executions
     estimator_mitigates: bool = False
     can_share: Callable[[Job], bool] = lambda job: True
@@ -67,8 +67,7 @@ class Pipeline:
         handles = [executor.submit(job) for job in jobs]
         parts = []
         for job, handle in zip(jobs, handles, strict=True):
-            n_bindings = len(job.gate_angles)
-            finished = executor.collect(handle).for_bindings(n_bindings)
+            finished, n_bindings = executor.collect(handle), len(job.gate_angles)
             parts.append(self.decoder(finished, n_bindings, job.shots, joint=request.outcomes))
         return Evaluation.stack(parts, outcomes=request.outcomes)
 
@@ -107,7 +106,7 @@ class Pipeline:
             self.measured,
             len(self.problem.circuit.gate_slots),
             self.calibration,
-            traits.terms.limits,
+            traits.billing.limits,
             traits.count_executions,
             traits.can_share,
             pads=target is not None and is_device(target) and "rz" in target,
@@ -115,7 +114,7 @@ class Pipeline:
 
     @cached_property
     def _tariff(self) -> Tariff:
-        return self.traits.terms.tariff([one.circuit for one in self.measured], self.target)
+        return self.traits.billing.tariff([one.circuit for one in self.measured], self.target)
 
     @cached_property
     def _circuit_figures(self) -> tuple[int, int]:

@@ -11,7 +11,7 @@ from qiskit.transpiler import Target
 from qmc_qiskit.backends.base import Runner
 from qmc_qiskit.backends.experiments import Experiment
 from qmc_qiskit.backends.placing import TranspilerOptions, is_device, place
-from qmc_qiskit.backends.pricing import Estimate, Pricing, Terms
+from qmc_qiskit.backends.pricing import Billing, Estimate, Pricing
 from qmc_qiskit.backends.problem import Problem, Request
 from qmc_qiskit.backends.results import Evaluation
 from qmc_qiskit.backends.sampling.jobs import LocalExecutor
@@ -42,7 +42,7 @@ class SamplingRunner(Runner):
         traits: PrimitiveTraits = PrimitiveTraits(),  # noqa: B008
     ):
         super().__init__(name, problem, qubit_wise=options.qubit_wise)
-        self._options, self._target = options, target
+        self._options, self.target = options, target
         self._primitive, self._traits = primitive, traits
         self._source: ShotSource | None = None
         self.on_device = is_device(target)
@@ -61,9 +61,9 @@ class SamplingRunner(Runner):
         runner._source = source
         return runner
 
-    def price_by(self, terms: Terms) -> None:
+    def price_by(self, billing: Billing) -> None:
         """Split and price jobs as a certain device does. Call this before anything runs."""
-        self._traits = replace(self._traits, terms=terms)
+        self._traits = replace(self._traits, billing=billing)
 
     @property
     def simulator(self) -> str | None:
@@ -85,5 +85,5 @@ class SamplingRunner(Runner):
 
     @cached_property
     def _pipeline(self) -> Pipeline:
-        placed = place(self.problem.circuit, self.bases, self._target, self._options)
-        return Pipeline(self.problem, placed, self._target, self._traits)
+        placed = place(self.problem.circuit, self.bases, self.target, self._options)
+        return Pipeline(self.problem, placed, self.target, self._traits)

@@ -228,7 +228,7 @@ class Journal:
         """Give up the call that a job or a submission belongs to, so that a rerun starts afresh.
 
         Its inputs, angles and kept columns are erased. Nothing is cancelled, and its unsettled jobs
-        are charged at their estimate.
+        count at their estimate until IBM reports their cost.
 
         Args:
             job_id: IBM's id of the job, or the id of the submission.
@@ -243,7 +243,8 @@ class Journal:
             )
             query = "UPDATE calls SET state = ?, numbers = NULL WHERE id = ?"
             db.execute(query, (CallState.FORGOTTEN, call))
-            query = "UPDATE jobs SET charged = estimate WHERE call = ? AND charged IS NULL"
+            query = """UPDATE jobs SET reserved = MIN(reserved, estimate)
+                WHERE call = ? AND charged IS NULL"""
             db.execute(query, (call,))
         # Erased rows would otherwise stay readable in the file's free pages.
         with contextlib.closing(sqlite3.connect(self.path, timeout=60)) as db:

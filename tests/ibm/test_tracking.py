@@ -2,7 +2,7 @@
 
 import pytest
 from ibm_support import ROWS, assert_accounts_agree, fitted
-from stand_in import CANCELLED, RAN_TOO_LONG, RAN_TOO_LONG_STATUS
+from stand_in import CANCELLED, COMPLETED, QUEUED, RAN_TOO_LONG, RAN_TOO_LONG_STATUS
 from support import cli
 
 from qmc_qiskit import BackendError, IBMRuntime, Journal
@@ -91,3 +91,15 @@ def test_a_job_that_ran_too_long_has_hit_its_time_limit(ibm, ending):
     clf.predict(ROWS)
     assert ibm.jobs[1].request["cost"] == 2 * ibm.jobs[0].request["cost"]
     assert_accounts_agree(ibm)
+
+
+def test_a_forgotten_job_that_still_runs_is_counted_and_can_be_fetched(ibm, monkeypatch):
+    ibm.endings = {0: QUEUED}
+    with pytest.raises(TimeoutError):
+        fitted(IBMRuntime("ibm_calm", timeout=0)).predict(ROWS)
+    cli("jobs", "--forget", "job-0")
+    assert Journal().left() == 60 - Journal().job("job-0")["estimate"]
+    ibm.jobs[0].state = COMPLETED
+    monkeypatch.setattr("stand_in.Submitted.charge", 9)
+    assert cli("jobs", "--fetch", "job-0").exit_code == 0
+    assert Journal().left() == 60 - 9

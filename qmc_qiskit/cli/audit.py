@@ -7,17 +7,18 @@ from typer import Option
 
 from qmc_qiskit.cli import options
 from qmc_qiskit.cli.options import given
-from qmc_qiskit.cli.reporting import escape_what_cannot_be_printed
+from qmc_qiskit.cli.reporting import resumable
 from qmc_qiskit.cli.sources import config_of
 
 
+@resumable()
 def audit(
     source: options.Source,
     out: Annotated[
         Path | None, Option(help="The folder to write. The default is results/<name>-audit.")
     ] = None,
     model: Annotated[
-        Path | None, Option(help="A model file whose settings and circuit are audited.")
+        Path | None, Option(help="A model file whose settings, circuit and columns are audited.")
     ] = None,
     target: options.Target = None,
     ignore: options.Ignore = None,
@@ -60,7 +61,8 @@ def audit(
     )
     settings = given(observables=observables, n_members=members, epochs=epochs, shots=shots)
     config = config_of(source, table | columns, settings | given(random_state=seed))
-    data, parameters = load_data(config.data), classifier_parameters(config.model)
+    data = load_data(config.data, list(getattr(clf, "feature_names_in_", ())))
+    parameters = classifier_parameters(config.model)
     clf = data.classifier(parameters) if clf is None else clf.set_params(**parameters)
     out = out or Path("results", f"{source.stem}-audit")
     report = auditing.audit(
@@ -76,5 +78,4 @@ def audit(
         verbose=True,
     )
     report.save(out)
-    escape_what_cannot_be_printed()
     print(f"{report}\n\nWrote the tables and the figure to {out}")

@@ -29,6 +29,7 @@ class Sheet(NamedTuple):
         from qmc_qiskit.tables.writing import csv_bytes
 
         frame = result.to_frame().astype({"prediction": str})
+        own = set(frame)
         for position, (name, cells) in enumerate(self.columns.items()):
             while name in frame:
                 name = f"input_{name}"
@@ -37,7 +38,8 @@ class Sheet(NamedTuple):
         sys.stdout.buffer.flush()
         say(result)
         if repaired := result.repairs.describe():
-            say(f"Warning: {repaired} The output says which, under 'filled' and 'unseen'.")
+            columns = " and ".join(repr(name) for name in ("filled", "unseen") if name in own)
+            say(f"Warning: {repaired} The output says which, under {columns}.")
         if self.labels is not None:
             say(against_cells(self.labels, result.labels, result.classes))
 

@@ -1,10 +1,11 @@
 """Errors and warnings as one message each on standard error."""
 
+import contextlib
 import functools
 import io
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import typer
@@ -20,6 +21,9 @@ def without_traceback(command: Callable[..., None]) -> Callable[..., None]:
         from qmc_qiskit.backends import BackendError
         from qmc_qiskit.ibm import until_delivered
 
+        # A report holds the user's names and labels, which the terminal may not have.
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
         try:
             # What is paid for counts as received only once the output is written.
             with warnings.catch_warnings(), until_delivered():
@@ -42,7 +46,11 @@ def without_traceback(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-def escape_what_cannot_be_printed() -> None:
-    """A report holds the user's names and labels, which the terminal may not have."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+@contextlib.contextmanager
+def resumable() -> Iterator[None]:
+    """After Ctrl-C, say that the finished parts are not lost."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        say("Stopped. What has finished is kept, and the same command goes on from there.")
+        raise typer.Exit(130) from None

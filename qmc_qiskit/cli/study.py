@@ -7,9 +7,10 @@ import typer
 from typer import Argument, Option
 
 from qmc_qiskit.cli import options
-from qmc_qiskit.cli.reporting import say
+from qmc_qiskit.cli.reporting import resumable, say
 
 
+@resumable()
 def study(
     config: Annotated[Path, Argument(help="A TOML file with a grid.")],
     out: Annotated[

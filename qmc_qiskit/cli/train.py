@@ -9,7 +9,7 @@ from typer import Option
 
 from qmc_qiskit.cli import options
 from qmc_qiskit.cli.options import given
-from qmc_qiskit.cli.reporting import escape_what_cannot_be_printed, say
+from qmc_qiskit.cli.reporting import say
 from qmc_qiskit.cli.sources import config_of
 
 
@@ -106,7 +106,6 @@ def train(
             say(f"Saved the weights reached as {spare}.")
         raise typer.Exit(130) from None
     clf.save(out, target=config.data.target_name)
-    escape_what_cannot_be_printed()
     summary.describe(clf, out, rows)
     if search:
         summary.print_chosen(chosen)

@@ -1,5 +1,6 @@
 """From a `[data]` section to rows, their split, and a classifier that suits them."""
 
+import functools
 import inspect
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -135,8 +136,11 @@ NAMED_DATA: dict[str, Callable[..., tuple[Any, Array]]] = {
 }
 
 
-def load_data(config: DataConfig) -> Data:
-    """Read the rows that a `[data]` section names, and refuse keys that do not apply to them."""
+def load_data(config: DataConfig, features: Sequence[str] = ()) -> Data:
+    """Read the rows that a `[data]` section names, and refuse keys that do not apply to them.
+
+    With a model's `features`, a table's other columns are left out.
+    """
     options = config.model_dump(exclude_none=True, exclude={"name", "test_size", "folds"})
     if (config.name is None) == (config.path is None):
         raise ValueError("data needs either a name or a path.")
@@ -146,7 +150,7 @@ def load_data(config: DataConfig) -> Data:
     elif is_array_file(config.path):
         read = _arrays
     else:
-        read = _table if is_table(Path(config.path)) else _folder
+        read = functools.partial(_table, features) if is_table(Path(config.path)) else _folder
     if unused := [key for key in options if key not in inspect.signature(read).parameters]:
         raise ValueError(f"data.{unused[0]} does not apply to {config.name or config.path}.")
     return Data(*read(**options))
@@ -183,6 +187,7 @@ def _refuse_lookalikes(y: Array, path: str) -> None:
 
 
 def _table(
+    features: Sequence[str],
     path: str,
     target: str | None = None,
     ignore: Sequence[str] = (),
@@ -206,6 +211,9 @@ def _table(
         skip_rows=skip_rows,
         header=header,
     )
-    return training_rows(
+    if wanted := [] if table.header is False else table.find(features):
+        ignore, keep_counter = [*ignore, *(set(table.names) - set(wanted))], wanted
+    X, y = training_rows(
         table, target, ignore=ignore, keep_counter=keep_counter, distinct_labels=distinct_labels
     )
+    return (X[[name for name in wanted if name in X]] if wanted else X), y

@@ -36,7 +36,7 @@ def bands(
     Rows that differ in a setting are never averaged: each value of it gets lines of its own.
 
     The interval is Student's for the mean over repeated rows, within their range. If the table
-    has the columns `<y>_low` and `<y>_high`, it spans all those rows' intervals.
+    has the columns `<y>_low` and `<y>_high`, it also spans the mean of the rows' own intervals.
 
     Args:
         table: The data.
@@ -137,5 +137,5 @@ def _means(rows: pd.DataFrame, x: str, y: str) -> pd.DataFrame:
     half = (stats.t.ppf(0.975, at[y].count() - 1) * at[y].sem()).fillna(0)
     low, high = np.maximum(mean - half, least), np.minimum(mean + half, most)
     if f"{y}_low" in rows:
-        low, high = np.fmin(at[f"{y}_low"].min(), least), np.fmax(at[f"{y}_high"].max(), most)
+        low, high = np.fmin(at[f"{y}_low"].mean(), low), np.fmax(at[f"{y}_high"].mean(), high)
     return pd.DataFrame({"mean": mean, "low": low, "high": high}, dtype=float)

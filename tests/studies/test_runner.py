@@ -133,10 +133,14 @@ def test_noise_scale_is_an_axis_for_the_cells_fake_device(owner):
     assert mean[1] != mean[4] == by_hand.table[column].mean()
 
 
-def test_a_figure_spans_the_intervals_of_all_seeds():
-    table = pd.DataFrame({"x": 1, "y": [0.3, 0.7], "y_low": [0.2, 0.6], "y_high": [0.4, 0.8]})
+@pytest.mark.parametrize(("n_seeds", "half"), [(2, 0.2), (40, 0.1)])
+def test_a_figure_counts_the_seeds_spread_and_each_one_s_own_interval(n_seeds, half):
+    y = pd.Series([0.3, 0.7] * (n_seeds // 2))
+    table = pd.DataFrame({"x": 1, "y": y, "y_low": y - 0.1, "y_high": y + 0.1})
     (ax,) = figures._figure(table, FigureConfig(name="f", x="x", y=["y"]), "").axes
-    assert set(ax.collections[0].get_paths()[0].vertices[:, 1]) == {0.2, 0.8}
+    assert ax.collections[0].get_paths()[0].vertices[:, 1] == pytest.approx(
+        [0.5 - half, 0.5 + half]
+    )
 
 
 def test_a_faulty_figure_is_reported_beside_the_table():

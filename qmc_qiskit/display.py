@@ -31,8 +31,12 @@ def as_html(
     parts = [f"<p><b>{html.escape(title)}</b></p>", rows and f"<table>{rows}</table>"]
     if table is not None and len(table):
         parts.append(table.to_html(max_rows=max_rows, na_rep="", float_format=_number))
-    # Without these classes, a notebook sets whatever lies between two dollar signs as a formula.
-    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+    return without_formulas("".join(parts))
+
+
+def without_formulas(markup: str) -> str:
+    """HTML in which a notebook does not set what lies between two dollar signs as a formula."""
+    return f'<div class="tex2jax_ignore mathjax_ignore">{markup}</div>'
 
 
 def _number(value: float) -> str:

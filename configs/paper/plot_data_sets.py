@@ -26,7 +26,7 @@ parser.add_argument(
 if path := parser.parse_args().solar_cells:
     figure = Figure((5, 5), layout="constrained")
     gallery(figure, *datasets.solar_cells(), ["Sound", "Unsure", "Defective"], "Figure 3: ELPV")
-    figure.savefig(path, dpi=130)
+    plots.save(figure, path)
 
 figure = Figure((12.5, 3.6), layout="constrained")
 left, middle, right = figure.subfigures(1, 3, width_ratios=[1, 1.3, 1])
@@ -40,4 +40,4 @@ ax.set(xlabel="t-SNE 1", ylabel="t-SNE 2")
 for part in (left, right):
     part.axes[0].get_legend().set_title("Class")
 right.suptitle("Figure 5: Blobs8 (spread 2)")
-figure.savefig(Path(__file__).parents[2] / "docs" / "results" / "data_sets.png", dpi=130)
+plots.save(figure, Path(__file__).parents[2] / "docs" / "results" / "data_sets.png")

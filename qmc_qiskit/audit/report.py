@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 
 from qmc_qiskit import plots, storage
 from qmc_qiskit.audit.verdict import sentences
+from qmc_qiskit.display import without_formulas
 from qmc_qiskit.tables.writing import save_table
 
 _SHOWN = [
@@ -111,4 +112,4 @@ class AuditReport:
         table = self.table.drop(columns="kind").to_html(index=False, float_format="{:.3f}".format)
         remarks = "".join(f"<p><small>{html.escape(line)}</small></p>" for line in self._remarks)
         verdict = "".join(f"<li>{html.escape(line)}</li>" for line in self.verdict)
-        return f"{table}{remarks}<ul>{verdict}</ul>"
+        return without_formulas(f"{table}{remarks}<ul>{verdict}</ul>")

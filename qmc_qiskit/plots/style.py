@@ -27,6 +27,9 @@ _LABELS = {
     "n_members": "Members",
     "train_f1": "Training macro F1",
     "test_f1": "Test macro F1",
+    "exact_test_f1": "Test macro F1, scored exactly",
+    "baseline_f1": "Macro F1 of an SVC",
+    "linear_f1": "Macro F1 of a linear model",
     "macro_f1": "Macro F1",
     "total_shots": "Total shots",
     "train_loss": "Training loss",
@@ -62,8 +65,13 @@ def axis_label(column: str) -> str:
     Returns:
         The text for its axis.
     """
+    return literal(heading(column))
+
+
+def heading(column: str) -> str:
+    """A column's name in words, for an axis or a table."""
     words = str(column).replace("_", " ")
-    return literal(_LABELS.get(column, words[:1].upper() + words[1:]))
+    return _LABELS.get(column, words[:1].upper() + words[1:])
 
 
 def is_set(setting: Any) -> bool:

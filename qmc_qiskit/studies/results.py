@@ -9,6 +9,7 @@ from typing import Any
 
 import pandas as pd
 
+from qmc_qiskit.display import without_formulas
 from qmc_qiskit.records import identity
 from qmc_qiskit.studies.summary import Summary
 from qmc_qiskit.tables.writing import csv_bytes, save_table
@@ -58,8 +59,7 @@ class StudyResult:
         lines += [f"Failed: {at}: {error}" for at, error in self.failures[:MAX_SHOWN_FAILURES]]
         lines += [f"Files are in {path.parent}." for path in self.files[:1]]
         notes = "".join(f"<p>{html.escape(line)}</p>" for line in lines)
-        # The classes keep a notebook from reading a label's dollar signs as mathematics.
-        return f'<div class="tex2jax_ignore mathjax_ignore">{table}{notes}</div>'
+        return without_formulas(table + notes)
 
     def _counts(self) -> str:
         return f"{len(self.table)} rows, {self.n_reused} reused, {len(self.failures)} failed"
@@ -68,7 +68,7 @@ class StudyResult:
 def save_tables(table: pd.DataFrame, summary: Summary, folder: Path) -> list[Path]:
     """Write the table and its summary. Earlier ones are kept if they have rows that these lack."""
     frames = {"table.csv": table, "summary.csv": summary.numbers}
-    frames |= dict.fromkeys(("summary.md", "summary.tex"), summary.text)
+    frames |= dict.fromkeys(("summary.md", "summary.tex"), summary.paper)
     if (path := folder / "table.csv").exists():
         before = path.read_bytes()
         if not set(before.splitlines()) <= set(csv_bytes(table).splitlines()):

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from qmc_qiskit.checks import Array
+from qmc_qiskit.plots.style import heading
 from qmc_qiskit.studies.grid import Cell
 from qmc_qiskit.studies.tasks import TableRow
 from qmc_qiskit.training.intervals import Score, paired_difference
@@ -35,10 +36,11 @@ class Ended(NamedTuple):
 
 
 class Summary(NamedTuple):
-    """All figures as numbers, the main ones as text for a paper, and what that text means."""
+    """All figures as numbers, the main ones as text and as set for a paper, and their meaning."""
 
     numbers: pd.DataFrame
     text: pd.DataFrame
+    paper: pd.DataFrame
     caption: str
 
 
@@ -81,16 +83,22 @@ def summarised(ended: Sequence[Ended], compare: str | None) -> Summary:
 
     columns = [*settings, "seeds", *(name + end for name in figures for end in ("", "_sd"))]
     shown = [*varying, "seeds", *(name for name in _FOR_A_PAPER if name in figures)]
+    headings = [heading(name) for name in shown]
     caption = "Mean ± standard deviation over seeds."
     if differences:
         columns += ["reference", *_ENDS]
         shown += [f"{name} vs. {_setting(reference)}" for name in compared]
+        headings += [f"{heading(name)} vs. {_setting(reference)}" for name in compared]
         caption += (
             f" Differences are paired by seed with {axis} = {reference}, all else being equal. "
             "Their 95% intervals hold together, and need two seeds."
         )
     numeric = pd.DataFrame(numbers, columns=list(dict.fromkeys(columns)))
-    return Summary(numeric, pd.DataFrame(text, columns=shown).fillna(""), caption)
+    written = pd.DataFrame(text, columns=shown).fillna("")
+    signed = written.replace(
+        dict.fromkeys(shown[len(varying) :], "-"), "\N{MINUS SIGN}", regex=True
+    )
+    return Summary(numeric, written, signed.set_axis(headings, axis=1), caption)
 
 
 def _points(ended: Iterable[Ended]) -> dict[Place, _Point]:

@@ -16,6 +16,7 @@ _MARKDOWN = str.maketrans(
 _LATEX = str.maketrans(
     # pdfLaTeX reads accents in UTF-8, but neither Greek letters nor mathematical signs.
     {code: text for code, text in get_builtin_uni2latex_dict().items() if "ensuremath" in text}
+    | {ord("\N{MINUS SIGN}"): r"\ensuremath{-}"}
     | {ord(sign): f"\\{sign}" for sign in "#$%&_{}"}
     # At the start of a row, these would be arguments of the line break before it.
     | {ord(sign): f"{{{sign}}}" for sign in "[*"}

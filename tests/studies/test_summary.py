@@ -43,6 +43,8 @@ def test_intervals_allow_for_overlap_and_for_the_number_of_comparisons(run):
     for name in ("summary.md", "summary.tex"):
         text = Path("results/study", name).read_text("utf-8")
         assert "0.700" in text and "+0.100" in text and "loss" not in text
+        assert "Layers" in text and "Test macro F1 vs. 1" in text and "_" not in text
+    assert f"\\ensuremath{{-}}{half - 0.1:.3f}" in text
 
 
 def test_seeds_that_agree_do_not_make_a_difference_certain(run):

@@ -21,11 +21,13 @@ from qmc_qiskit.classifier.planning import plan_fit
 from qmc_qiskit.classifier.search import ON_NATIVE
 from qmc_qiskit.classifier.settings import Settings
 from qmc_qiskit.config.data import Data
+from qmc_qiskit.config.schema import Held
 from qmc_qiskit.ibm import IBMRuntime
 from qmc_qiskit.ibm.scales import as_expected
 from qmc_qiskit.model import FittedModel
 from qmc_qiskit.model.randomness import root_seed
 from qmc_qiskit.records import described, identity
+from qmc_qiskit.studies.chips import own_chip
 from qmc_qiskit.studies.executing import Workers
 
 CURVE_SHARES = (0.125, 0.25, 0.5)
@@ -176,4 +178,6 @@ def _under_noise(clf: QuantumClassifier, device: Any) -> dict[str, Any]:
 
 def _described(where: dict[str, Any]) -> Any:
     backend = where["backend"]
-    return described(where | {"backend": [backend.identity, identity(backend.noise_identity)]})
+    # A device's calibration changes from day to day, under the same name.
+    noise = identity(backend.noise_identity), own_chip(Held(backend))
+    return described(where | {"backend": [backend.identity, *noise]})

@@ -1,5 +1,6 @@
 """Writing results as CSV, Markdown or LaTeX, in which the user's text stays text."""
 
+import math
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -19,7 +20,7 @@ def save_table(frame: pd.DataFrame, path: storage.PathLike, *, digits: int = 3) 
     Args:
         frame: Any table. Its index is written too, unless it only numbers the rows.
         path: A `.csv`, `.md` or `.tex` file. The last needs LaTeX's package `booktabs`.
-        digits: The least significant digits of a number in Markdown and LaTeX. CSV has six.
+        digits: The significant digits of a column's largest number, at least. CSV has six.
 
     Raises:
         ValueError: For any other suffix, or fewer than one digit.
@@ -62,21 +63,33 @@ def _cells(
 ) -> tuple[pd.DataFrame, list[str]]:
     """The frame as finished text, and the side to which each column is aligned."""
 
-    def written(cell: Any, *, whole: bool) -> str:
+    def written(cell: Any, as_text: Callable[[Any], str]) -> str:
         if markup.is_gap(cell):
             return ""
         if markup.is_number(cell):
-            return number(markup.number_text(int(cell) if whole else cell, digits))
+            return number(as_text(cell))
         return text(str(cell))
 
     columns, sides = [], []
     for _, column in frame.items():
         numbers = [cell for cell in column.dropna() if markup.is_number(cell)]
-        whole = all(abs(cell) < 1e9 and cell == int(cell) for cell in numbers)
-        columns.append([written(cell, whole=whole) for cell in column])
+        as_text = _column_format(numbers, digits)
+        columns.append([written(cell, as_text) for cell in column])
         sides.append("right" if len(numbers) == column.count() else "left")
     headers = [text(str(name)) for name in frame]
     return pd.DataFrame(zip(*columns, strict=True), columns=headers, dtype=object), sides
+
+
+def _column_format(numbers: list[Any], digits: int) -> Callable[[Any], str]:
+    """A column has the decimals of its largest number, unless its sizes span too many decades."""
+    if all(abs(one) < 1e9 and one == int(one) for one in numbers):
+        return lambda one: markup.number_text(int(one), digits)
+    sizes = [abs(one) for one in numbers if one]
+    if 0.001 <= max(sizes) < 100:
+        decimals = max(digits, digits - 1 - math.floor(math.log10(max(sizes))))
+        if min(sizes) >= 10.0**-decimals:
+            return lambda one: f"{one:z.{decimals}f}"
+    return lambda one: markup.number_text(one, digits)
 
 
 def csv_bytes(frame: pd.DataFrame, lines: Sequence[Sequence[int]] | None = None) -> bytes:

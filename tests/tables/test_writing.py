@@ -81,3 +81,9 @@ def test_an_unknown_suffix_is_refused():
     with pytest.raises(ValueError, match="suffix"):
         saved(pd.DataFrame({"a": [1]}), "xls")
     assert not Path("t.xls").exists()
+
+
+def test_a_column_of_like_numbers_has_one_count_of_decimals(tmp_path):
+    save_table(pd.DataFrame({"d": [0.5712, -0.00749, 0.0]}), tmp_path / "t.md")
+    cells = [line.strip("| ") for line in (tmp_path / "t.md").read_text().splitlines()[2:]]
+    assert cells == ["0.571", "-0.007", "0.000"]

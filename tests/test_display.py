@@ -1,11 +1,14 @@
 """Results in a notebook."""
 
 import dataclasses
+import io
 from xml.etree import ElementTree
 
 import numpy as np
+from PIL import Image
 
 from qmc_qiskit import Device, Estimate, IBMRuntime, Journal
+from qmc_qiskit.plots.saving import ShownFigure
 from qmc_qiskit.shots import compare, plan_shots
 
 MARKUP = "<b>&"
@@ -32,3 +35,8 @@ def test_a_journal_shows_its_budgets_and_jobs(iris, trained, ibm):
     assert cells(journal)[-1] == ["jobs", "0"]
     run = trained(backend=IBMRuntime("ibm_calm"), shots=8).measure(iris[0][:2])
     assert {*run.job_ids, "ibm_calm"} < set(cells(journal)[-1])
+
+
+def test_a_figure_shows_itself_without_pyplot():
+    picture = Image.open(io.BytesIO(ShownFigure((2, 1), dpi=50)._repr_png_()))
+    assert (picture.format, picture.size) == ("PNG", (100, 50))

@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from qmc_qiskit import plots, storage
 from qmc_qiskit.audit.verdict import sentences
 from qmc_qiskit.display import without_formulas
+from qmc_qiskit.plots.saving import ShownFigure
 from qmc_qiskit.tables.writing import save_table
 
 _SHOWN = [
@@ -62,7 +63,8 @@ class AuditReport:
         Returns:
             The differences with their intervals, beside the learning curve.
         """
-        figure = Figure(plots.figure_size(9.5, 1.2 + 0.26 * len(self.table)), layout="constrained")
+        size = plots.figure_size(9.5, 1.2 + 0.26 * len(self.table))
+        figure = ShownFigure(size, layout="constrained")
         left, right = figure.subplots(1, 2)
         plots.differences(self.table, ax=left)
         plots.learning_curve(self.learning_curve, ax=right)

@@ -1,5 +1,6 @@
-"""Writing a figure to a file."""
+"""Writing a figure to a file, or to a notebook."""
 
+import io
 import re
 from pathlib import Path
 
@@ -13,6 +14,14 @@ from qmc_qiskit.plots.style import is_set
 
 # For pixels, unless the user's settings or the figure name a resolution.
 DPI = 130
+
+
+class ShownFigure(Figure):
+    """A figure that a notebook shows also where pyplot has not been used."""
+
+    def _repr_png_(self) -> bytes:
+        self.savefig(picture := io.BytesIO(), format="png")
+        return picture.getvalue()
 
 
 def save(figure: Figure | Axes, path: storage.PathLike) -> Path:

@@ -51,7 +51,11 @@ class StudyResult:
 
     def __str__(self) -> str:
         table = self._summary.text.to_string(index=False, max_rows=MAX_SHOWN_ROWS)
-        return f"{table}\n{self._summary.caption}" if len(self.table) else repr(self)
+        lines = [table, self._summary.caption] if len(self.table) else [repr(self)]
+        lines += [
+            f"{len(self.failures)} failed, first {at}: {error}" for at, error in self.failures[:1]
+        ]
+        return "\n".join(lines)
 
     def _repr_html_(self) -> str:
         table = self._summary.text.to_html(index=False, max_rows=MAX_SHOWN_ROWS, border=0)

@@ -67,6 +67,11 @@ def test_failed_cells_leave_only_their_own_pairs_out(run):
     assert np.isnan(summary["difference_low"][1])
 
 
+def test_a_printed_result_does_not_hide_its_failures(run):
+    text = str(run(lambda depth, seed: trained(depth, seed) if depth < 3 else 1 / 0))
+    assert "3 failed, first {'n_layers': 3, 'seed': 0}: ZeroDivisionError" in text
+
+
 def test_curves_are_compared_at_each_count_after_their_folds_are_averaged(run):
     def curve(depth, seed):
         return [

@@ -3,6 +3,8 @@
 Half of the rows train, a quarter calibrate, and the last quarter are scored.
 """
 
+import warnings
+
 import numpy as np
 from sklearn.datasets import load_digits
 from sklearn.model_selection import train_test_split
@@ -32,6 +34,7 @@ def run(observables, backend, seed):
 
 
 if __name__ == "__main__":
+    warnings.filterwarnings("ignore", ".*outside the training range")
     print("| Observables | Device | Error | Accuracy | Calibrated error | Calibrated accuracy |")
     print("| --- " * 6 + "|")
     for observables in ("pauli", "projector"):

@@ -109,7 +109,7 @@ class Variants:
         reach, notes = Reach.of(plan_fit(clf, None, *self._data).model), [note] * bool(note)
         if unseen := len(reach.unseen_features):
             notes += [
-                f"{unseen} of the {len(self._model.columns.kinds)} columns reach no observable"
+                f"no observable sees {unseen} of the {len(self._model.columns.kinds)} columns"
             ]
         return Contender(name, kind, partial(_fit, clf), "; ".join(notes))
 

@@ -70,4 +70,5 @@ def by_row(cells: Cells, n_rows: int) -> Array:
 def _sentence(cells: Cells, cause: str) -> str:
     n_rows = len({row for _, rows in cells for row in rows})
     names = [repr(name) for name, _ in cells[:MAX_LISTED]] + ["..."] * (len(cells) > MAX_LISTED)
-    return f"{n_rows} row{'s' * (n_rows > 1)} had {cause}, in column {', '.join(names)}."
+    columns = f"column{'s' * (len(cells) > 1)} {', '.join(names)}"
+    return f"{n_rows} row{'s' * (n_rows > 1)} had {cause}, in {columns}."

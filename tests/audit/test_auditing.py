@@ -58,7 +58,7 @@ def test_entanglement_matters_for_one_layer_on_a_parity(untuned):
     assert np.allclose(table["difference"], table.loc["model", "score"] - table["score"])
     assert any(line.startswith("Entanglement matters") for line in report.verdict)
     assert any(line.startswith("It does more than carry") for line in report.verdict)
-    assert "2 of the 3 columns reach no observable" in str(report).replace("\n", " ")
+    assert "no observable sees 2 of the 3 columns" in str(report).replace("\n", " ")
 
 
 def test_a_separable_table_shows_no_gain_from_the_circuit():

@@ -22,6 +22,9 @@ from qmc_qiskit.simulators.statevector.fusion import gathered
 MAX_QUBITS = 10
 # A batch's state stays in the processor's cache, and so do its matrices.
 STATE_BITS, MAX_ROW_BITS = 15, 9
+# From this width on, Aer's threads share each gate of a row, as they do in its experiments. They
+# would speed a batch up too, but it takes 40 times as long when another program wants the cores.
+THREADED_QUBITS = 15
 # From this width on, a CX costs more than twice as many matrices in the multiplexer before it.
 ABSORBING_QUBITS = 5
 # Takes a quaternion (w, x, y, z) to the real and imaginary parts of `w - i(xX + yY + zZ)`.
@@ -60,7 +63,7 @@ class AerBatches:
         cuts = [slice(at, at + size) for at in range(0, len(rows), size)]
         parts = [Angles(shared, rows[own], None if starts is None else starts[own]) for own in cuts]
         # Aer's jobs run on that thread too. A second team of OpenMP threads would slow both down.
-        each: Any = map if self._n_qubits <= MAX_QUBITS else aer_jobs.DEFAULT_EXECUTOR.map
+        each: Any = map if self._n_qubits < THREADED_QUBITS else aer_jobs.DEFAULT_EXECUTOR.map
         batches = list(each(self._evolved, parts))
         if size == 1:
             return [batch[:, 0] for batch in batches]
@@ -76,7 +79,7 @@ class AerBatches:
         else:
             start[:, :n_rows] = angles.starts[:, 0].T * squared_norms(angles.starts[:, 0]) ** -0.5
         try:
-            if self._n_qubits <= MAX_QUBITS:
+            if self._n_qubits < THREADED_QUBITS:
                 state.initialize_statevector(self._n_qubits + low, start.ravel(), True)
             else:  # Aer uses its threads only on a state that it has made itself.
                 state.allocate_qubits(self._n_qubits + low)

@@ -158,9 +158,9 @@ def _without_cx(circuit: ModelCircuit) -> ModelCircuit:
     if circuit.amplitudes and not circuit.takes_states:
         raise ValueError("The circuit loads amplitudes beside other inputs.")
     ansatz = circuit.ansatz
-    gates, slots = ansatz.lowered.to_qiskit(), list(ansatz.lowered.angles.slots)
+    gates = ansatz.lowered.to_qiskit()
     gates.data = [step for step in gates.data if step.name != "cx"]
-    gates = gates.assign_parameters([slots[slot] for slot in ansatz.lowered.gate_slots])
+    gates = gates.assign_parameters(ansatz.lowered.gate_expressions())
     return ModelCircuit(gates, inputs=ansatz.inputs, weights=ansatz.weights)
 
 

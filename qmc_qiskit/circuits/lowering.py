@@ -107,6 +107,11 @@ class LoweredCircuit:
         by_slot[len(angles.shared) :] = angles.rows.T
         return by_slot[self.gate_slots].T
 
+    def gate_expressions(self) -> list[ParameterExpression]:
+        """The angles of the G parameterised gates, in the circuit's own parameters."""
+        slots = list(self.angles.slots)
+        return [slots[slot] for slot in self.gate_slots]
+
     def global_phase(self, X: Array, weights: Array) -> Array:
         """The (N, 1) phase by which the user's circuit differs from the gates."""
         if isinstance(self._phase, ParameterExpression):

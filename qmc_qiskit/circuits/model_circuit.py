@@ -143,8 +143,7 @@ class ModelCircuit:
         """
         if (written := self.circuit).layout is None:
             return written
-        slots, free = list(self.lowered.angles.slots), self.lowered.to_qiskit()
-        circuit = free.assign_parameters([slots[slot] for slot in self.lowered.gate_slots])
+        circuit = self.lowered.to_qiskit().assign_parameters(self.lowered.gate_expressions())
         for parameter in set(written.parameters) - set(circuit.parameters):
             circuit.global_phase += 0 * parameter
         return circuit

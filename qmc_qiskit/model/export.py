@@ -24,9 +24,7 @@ def unbound_circuits(evaluator: Evaluator, *, logical: bool) -> list[QuantumCirc
     """Give a circuit per basis. The logical ones show the model's own inputs and weights."""
     circuits = [experiment.circuit.copy() for experiment in _experiments(evaluator, logical)]
     if logical:
-        lowered = evaluator.circuit.lowered
-        slots = list(lowered.angles.slots)
-        expressions = [slots[slot] for slot in lowered.gate_slots]
+        expressions = evaluator.circuit.lowered.gate_expressions()
         circuits = [_with_angles(circuit, expressions) for circuit in circuits]
     for circuit in circuits:
         # Qiskit has no constructor that takes over a circuit together with its layout.

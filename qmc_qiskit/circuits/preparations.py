@@ -87,7 +87,7 @@ class Preparations(NamedTuple):
 
     def before(self, circuit: ModelCircuit) -> tuple[ModelCircuit, Array]:
         """What runs these rows in place of a circuit's loading, and one member's inputs for it."""
-        counts = np.bincount(self.table[:, 0].astype(int), minlength=len(self.shapes)).tolist()
+        counts = np.bincount(self.table[:, 0].astype(int)).tolist()
         qubits = circuit.member.amplitudes[0].qubits
         built = _built(self.shapes, tuple(counts), qubits, circuit.member.ansatz, circuit.n_members)
         return built, self.table if isinstance(built, Shapes) else self.table[:, 1:].copy()

@@ -90,8 +90,7 @@ class Fit:
         self.adam = isinstance(settings["optimizer"], str)
         self._check_optimizer()
         check_callback(settings["callback"])
-        self._holds_weights = "circuit" in settings.frozen()
-        if self._holds_weights:
+        if "circuit" in settings.frozen():
             self.evaluator = self.evaluator.with_held_weights()
         self.schedule = self._schedule()
         if not len(self.model.parameters.to_vector()):
@@ -147,7 +146,8 @@ class Fit:
         if self.examples.states is not None and evaluator.backend.takes_states:
             model = self._for_rows(in_gates=True)[0]  # The price is that of a device.
             evaluator = model.own_evaluator(evaluator.execution)
-            evaluator = evaluator.with_held_weights() if self._holds_weights else evaluator
+            if "circuit" in self.settings.frozen():
+                evaluator = evaluator.with_held_weights()
         total = evaluator.estimate(self._workload(range(self.schedule.epochs)))
         if checks.count("then_predict", then_predict, 0):
             total += predicting.estimate(model, evaluator.execution, then_predict, confidence)
@@ -222,8 +222,7 @@ class Fit:
         """The model that runs the rows, and those as its encoder takes them."""
         if (states := self.examples.states) is not None:
             return self.model.for_states(states.in_gates if in_gates else states.amplitudes)
-        X = self.model.scale(self.examples.X)
-        return self.model.for_states(X) if self.model.circuit.phases else (self.model, X)
+        return self.model.for_states(self.model.scale(self.examples.X))
 
     def _weighted(self, X: Array) -> Rows:
         weight, classes = self.examples.weight, self.model.classes

@@ -78,7 +78,7 @@ def encoded(estimator: Any, model: FittedModel, X: Any, *, in_gates: bool | None
     cells = codes(estimator, model, X)
     repairs = model.columns.repairs(cells, model.column_names)
     inputs = model.encode(model.columns.features(cells))
-    return Encoded(model.for_states(inputs)[0] if model.circuit.phases else model, inputs, repairs)
+    return Encoded(*model.for_states(inputs), repairs)
 
 
 def prepared(estimator: Any, X: Any, *, in_gates: bool | None = None) -> tuple[FittedModel, Array]:

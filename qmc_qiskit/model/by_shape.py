@@ -43,8 +43,8 @@ class ByShape(Evaluator):
             Evaluator(one, observables, execution, own, holds_weights=holds_weights)
             for one, own in zip(circuit.circuits, before, strict=True)
         ]
-        self._longest = max(self._parts, key=lambda part: len(part.circuit.lowered.gates))
-        super().__init__(self._longest.circuit, observables, execution, self._longest)
+        longest = max(self._parts, key=lambda part: len(part.circuit.lowered.gates))
+        super().__init__(longest.circuit, observables, execution, longest)
         self.circuit = circuit
 
     @property

@@ -91,16 +91,17 @@ class FittedModel:
         return isinstance(self.encoder, AmplitudeEncoder) and self.circuit.takes_states
 
     def for_states(self, rows: Array | Preparations) -> tuple["FittedModel", Array]:
-        """Fit the circuit to the form in which states are given.
+        """Fit the circuit to the form in which states are given. Other rows change nothing.
 
         Args:
-            rows: Real or complex amplitudes, shape (N, M), or the circuits that prepare them.
+            rows: Real or complex numbers, shape (N, M), or the circuits that prepare states.
 
         Returns:
             The model that runs such rows, and the rows as its encoder takes them.
         """
         if not isinstance(rows, Preparations):
-            return replace(self, circuit=self.circuit.with_phases(rows.dtype.kind == "c")), rows
+            circuit = self.circuit.with_phases(rows.dtype.kind == "c")
+            return self if circuit is self.circuit else replace(self, circuit=circuit), rows
         circuit, inputs = rows.before(self.circuit)
         encoder = Encoder(inputs.shape[1], circuit.n_inputs, inputs.shape[1])
         return replace(self, circuit=circuit, encoder=encoder), inputs

@@ -69,6 +69,11 @@ def fake_device(name: str) -> BackendV2:
     return devices[name]()
 
 
+@functools.cache
+def _fake_calibration(name: str) -> Calibration:
+    return Calibration.of(fake_device(name))
+
+
 def snapshot(name: str) -> BackendV2 | None:
     """The fake device that copies an IBM device, if Qiskit has one."""
     name = name.replace("ibm_", "fake_", 1)
@@ -186,7 +191,9 @@ class Device(TranspilerOptions, Backend):
         def runs_as(kind: type[BackendV2]) -> bool:
             return isinstance(device, kind) and type(device).run is kind.run
 
-        if runs_as(FakeBackendV2) or runs_as(GenericBackendV2):
+        if isinstance(self.device, str):
+            device = _fake_calibration(self.device)
+        elif runs_as(FakeBackendV2) or runs_as(GenericBackendV2):
             device = Calibration.of(device)
         if isinstance(device, Calibration):
             if self.hidden_errors:

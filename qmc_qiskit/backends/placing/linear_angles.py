@@ -13,15 +13,16 @@ from qmc_qiskit.checks import Array
 class LinearAngles:
     def __init__(self, angles: Sequence[ParameterExpression], parameters: Sequence[Parameter]):
         column = {parameter: index for index, parameter in enumerate(parameters)}
-        slopes = sparse.dok_array((len(angles), len(parameters)))
-        self._offsets = np.zeros(len(angles))
+        slopes, self._offsets = {}, np.zeros(len(angles))
         for row, angle in enumerate(angles):
             for parameter in angle.parameters:
                 if isinstance(slope := angle.gradient(parameter), ParameterExpression):
                     raise BackendError(f"Transpiling made the angle {angle}, which is not linear.")
                 slopes[row, column[parameter]] = float(slope)
             self._offsets[row] = float(angle.bind(dict.fromkeys(angle.parameters, 0.0)))
-        self._slopes = slopes.tocsr()
+        places, shape = np.array([*slopes], int).reshape(-1, 2).T, (len(angles), len(parameters))
+        self._slopes = sparse.csr_array(([*slopes.values()], places), shape, float)
+        self._slopes.eliminate_zeros()
         self._transposed = self._slopes.T.tocsr()
         self.used_columns = np.unique(self._slopes.indices)
 

@@ -43,7 +43,7 @@ def duration_of(target: Target, name: str, qubits: tuple[int, ...]) -> float:
 
 def coherence_times(target: Target, qubit: int) -> tuple[float, float]:
     """T1 and T2. No qubit can have a T2 above twice its T1, whatever was measured."""
-    properties = target.qubit_properties and target.qubit_properties[qubit]
+    properties = (of_all := target.qubit_properties) and of_all[qubit]
     t1, t2 = (getattr(properties, name, None) or math.inf for name in ("t1", "t2"))
     return t1, min(t2, 2 * t1)
 

@@ -1,11 +1,12 @@
 """Fixtures import what they use, since the workers start only once this file has been loaded."""
 
+import atexit
 import copy
-import functools
 import gc
 import os
 import shutil
 import sqlite3
+from pathlib import Path
 
 import pytest
 
@@ -21,6 +22,9 @@ if not shutil.which("nvidia-smi"):
     os.environ.setdefault("TRITON_INTERPRET", "1")
 # Imports and compiling make millions of lasting objects. The command line does the same.
 gc.set_threshold(100_000)
+if "PYTEST_XDIST_WORKER" in os.environ:
+    # This runs last, when the results are sent. Taking the interpreter apart would take seconds.
+    atexit.register(os._exit, 0)
 
 
 def pytest_collection_modifyitems(items):
@@ -34,8 +38,9 @@ def pytest_collection_finish():
 
 
 def pytest_sessionfinish():
-    """Triton reports frozen objects as leaks."""
-    gc.unfreeze()
+    """Nor need pytest's last collections. But Triton reports frozen objects as leaks."""
+    gc.freeze()
+    atexit.register(gc.unfreeze)
 
 
 def unsynced(*args, connect=sqlite3.connect, **kwargs):
@@ -52,6 +57,7 @@ def isolated(tmp_path, monkeypatch):
         yield
         return
     import loopback
+    import shortcuts  # noqa: F401
     from qiskit_ibm_runtime.accounts import management
 
     from qmc_qiskit.ibm.account import connect
@@ -59,6 +65,7 @@ def isolated(tmp_path, monkeypatch):
     monkeypatch.setenv("QMC_QISKIT_JOURNAL", str(tmp_path / "journal.sqlite"))
     monkeypatch.setattr(management, "_DEFAULT_ACCOUNT_CONFIG_JSON_FILE", str(tmp_path / "no.json"))
     monkeypatch.setattr(sqlite3, "connect", unsynced)
+    monkeypatch.setattr(os, "fsync", lambda _: None)
     monkeypatch.chdir(tmp_path)
     connect.cache_clear()
     yield
@@ -68,24 +75,22 @@ def isolated(tmp_path, monkeypatch):
 @pytest.fixture
 def ibm(monkeypatch):
     """A stand-in for IBM Quantum, with the environment pointing at it. Pacing uses its clock."""
-    import dateutil.parser
     import stand_in
-    from ibm_cloud_sdk_core.http_adapter import SSLHTTPAdapter
-    from qiskit_ibm_runtime.utils import converters
 
     from qmc_qiskit.ibm import account
 
-    # It speaks plain HTTP, so each sign-in need not load the certificate authorities twice.
-    monkeypatch.delattr(SSLHTTPAdapter, "init_poolmanager")
-    # A large device's calibration has thousands of dates, and few that differ.
-    monkeypatch.setattr(converters, "utc_to_local", functools.cache(converters.utc_to_local))
-    monkeypatch.setattr(dateutil.parser, "isoparse", functools.cache(dateutil.parser.isoparse))
     with stand_in.StandIn() as service:
         monkeypatch.setattr(account, "sleep", service.sleep)
         monkeypatch.setattr(account, "monotonic", lambda: service.clock)
         for name, value in service.environment.items():
             monkeypatch.setenv(name, value)
         yield service
+
+
+@pytest.fixture
+def unrendered(monkeypatch):
+    """Figures are built, but saved as empty files. Rendering takes most of a small study's time."""
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda _, to, **__: Path(to).touch())
 
 
 @pytest.fixture

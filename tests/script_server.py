@@ -36,7 +36,9 @@ def run(code, cwd, env, streams):
 
 if __name__ == "__main__":
     gc.set_threshold(100_000)
-    for name in ("loopback", *LIBRARIES):
+    for name in ("loopback", "shortcuts", *LIBRARIES):
         importlib.import_module(name)
+    # Numba does this before it loads its first kernel.
+    sys.modules["numba.core.registry"].cpu_target.target_context.refresh()
     gc.freeze()
     run(**serve())

@@ -5,7 +5,6 @@ and nothing about IBM's own validation. Jobs run on Aer without noise or, given 
 under those and the noise of the snapshot.
 """
 
-import copy
 import functools
 import json
 import math
@@ -236,7 +235,7 @@ class StandIn:
     error_scale: float = 1
     faulty_qubits: tuple = ()
     shot_loop: float = math.inf
-    history: object = lambda properties: properties
+    history: object = None
     history_asked: list = field(default_factory=list)
     hidden_errors: HiddenErrors | None = None
 
@@ -343,19 +342,20 @@ class StandIn:
         if part == "status":
             status = "maintenance" if name in self.paused else "active"
             return {"state": True, "status": status, "length_queue": self.queues.get(name, 0)}
-        reply = _snapshot(name, part) | {"backend_name": name}
         if part == "configuration" and name in self.rep_delays:
             delay = self.rep_delays[name]
-            reply |= {"default_rep_delay": delay, "rep_delay_range": [0, 2 * delay]}
+            delays = {"default_rep_delay": delay, "rep_delay_range": [0, 2 * delay]}
+            return _snapshot(name, part) | delays
         if part == "properties" and (
             self.dead_couplers or self.faulty_qubits or self.error_scale != 1
         ):
-            reply = self._damaged(copy.deepcopy(reply))
-        return reply
+            return json.dumps(self._damaged(json.loads(_snapshot_text(name, part))))
+        return _snapshot_text(name, part)
 
     def _history(self, name, when):
         self.history_asked.append(when)
-        return self.history(copy.deepcopy(self._device({}, name, "properties")))
+        today = self._device({}, name, "properties")
+        return self.history(json.loads(today)) if self.history else today
 
     def _damaged(self, properties):
         for gate in properties["gates"]:
@@ -522,7 +522,12 @@ _chip = functools.lru_cache(maxsize=4)(Chip)
 def _snapshot(name, part):
     fake = SNAPSHOTS.get(name, FakeManilaV2)
     file = fake.conf_filename if part == "configuration" else fake.props_filename
-    return json.loads(Path(fake.dirname, file).read_text())
+    return json.loads(Path(fake.dirname, file).read_text()) | {"backend_name": name}
+
+
+@functools.cache
+def _snapshot_text(name, part):
+    return json.dumps(_snapshot(name, part))
 
 
 def _time(seconds):
@@ -535,6 +540,9 @@ def _error(status, message):
 
 
 class _Handler(BaseHTTPRequestHandler):
+    # A connection stays open for the next request, and a reply leaves at once and in one piece.
+    protocol_version, disable_nagle_algorithm, wbufsize = "HTTP/1.1", True, -1
+
     def handle_request(self):
         url, body = urlsplit(self.path), self.rfile.read(int(self.headers["Content-Length"] or 0))
         try:

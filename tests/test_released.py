@@ -19,7 +19,7 @@ from qmc_qiskit.studies import run_study
 
 
 @pytest.mark.parametrize("name", ["train", "device", "curves", "plateau"])
-def test_a_study_keeps_all_its_cells(name):
+def test_a_study_keeps_all_its_cells(name, unrendered):
     folder = shutil.copytree(DATA / "format_1_study" / name, name)
     stored, cells = pd.read_csv(f"{folder}/table.csv"), os.listdir(f"{folder}/cells")
     result = run_study(DATA / "format_1_study" / f"{name}.toml", folder, jobs=1)
@@ -50,5 +50,5 @@ def runs_in_a_later_manual(page):
     [page for page in RELEASED_PAGES if not runs_in_a_later_manual(page)],
     ids=lambda page: f"{page.parent.name}/{page.stem}",
 )
-def test_the_examples_of_a_released_manual_run(page, ibm, iris):
+def test_the_examples_of_a_released_manual_run(page, ibm, iris, unrendered):
     run_examples(page, ibm, iris)

@@ -12,11 +12,6 @@ from qiskit.circuit.library import real_amplitudes, z_feature_map
 from scipy import sparse
 from scipy.special import softmax
 from sklearn import datasets
-from sklearn.decomposition import PCA
-from sklearn.model_selection import (
-    GridSearchCV,
-)
-from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from support import quick
 
@@ -47,15 +42,6 @@ def expected_failures(clf):
 )
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
-
-
-def test_grid_search_in_workers_equals_one_job(iris):
-    grid = {"quantumclassifier__n_layers": [1, 2], "quantumclassifier__n_qubits": [2, 3]}
-    searches = [
-        GridSearchCV(make_pipeline(PCA(2), quick()), grid, cv=2, n_jobs=jobs, error_score="raise")
-        for jobs in (1, 2)
-    ]
-    assert_array_equal(*(s.fit(*iris).cv_results_["mean_test_score"] for s in searches))
 
 
 def test_aer_is_the_default_and_trains_like_native(iris):

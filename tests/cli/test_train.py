@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from support import cli, run_fresh
+from support import cli, run_script
 
 from qmc_qiskit import QuantumClassifier
 
@@ -62,7 +62,12 @@ def test_a_table_without_a_header_trains_on_every_row(flowers):
 def test_the_report_survives_names_that_the_terminal_lacks(flowers):
     flowers.rename(columns={"a": "\u957f"}).to_csv("d.csv", index=False)
     arguments = ["train", "d.csv", "--target", "kind", *map(str, FAST)]
-    done = run_fresh(f"from qmc_qiskit.cli import app; app({arguments})", PYTHONIOENCODING="ascii")
+    done = run_script(f"""
+        import sys
+        sys.stdout.reconfigure(encoding="ascii", errors="strict")
+        from qmc_qiskit.cli import app
+        app({arguments})
+    """)
     assert "Features used: \\u957f, b" in done.stdout
 
 

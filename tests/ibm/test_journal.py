@@ -109,9 +109,10 @@ def test_clones_and_workers_draw_on_one_budget(ibm):
     clf, X, y = learner(epochs=1, batch_size=None), np.tile(ROWS, (3, 1)), LABELS * 3
     code = f"""
         from sklearn.model_selection import cross_val_score
-        import pickle
+        import joblib, pickle
         clf, X, y = pickle.loads({pickle.dumps((clf, X, y))!r})
-        cross_val_score(clf, X, y, cv=2, n_jobs=2)
+        with joblib.parallel_config("multiprocessing"):
+            cross_val_score(clf, X, y, cv=2, n_jobs=2)
     """
     assert "BudgetError" in run_script(code).stderr
     assert 0 < len(ibm.jobs) <= 2

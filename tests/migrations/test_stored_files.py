@@ -12,6 +12,8 @@ from support import batch_losses
 
 from qmc_qiskit.interop import ImageClassifier
 
+pytestmark = pytest.mark.usefixtures("unrendered")
+
 RELEASES = [release_0_2, release_0_3]
 
 

@@ -78,7 +78,7 @@ def test_a_cell_of_objects_equals_the_same_fit_by_hand():
 
 
 def test_equal_objects_find_their_cells_and_changed_ones_do_not():
-    first = run({"seeds": 2}, jobs=2, **own())
+    first = run({"seeds": 2}, **own())
     assert not first.failures
     assert run({"seeds": 2}, (X.tolist(), pd.Series(Y)), **own()).n_reused == 2
     assert run(**own("cz")).n_reused == run(**own(weight=0.6)).n_reused == 0

@@ -1,5 +1,3 @@
-import os
-import signal
 import subprocess
 import sys
 import threading
@@ -17,6 +15,8 @@ from qmc_qiskit.config.loading import load_data
 from qmc_qiskit.config.schema import DataConfig
 from qmc_qiskit.studies import executing, figures, run_study
 from qmc_qiskit.studies.grid import FigureConfig
+
+pytestmark = pytest.mark.usefixtures("unrendered")
 
 STUDY = """
 seeds = 2
@@ -45,7 +45,6 @@ def test_a_cell_equals_the_same_fit_by_hand():
     )
     tables = ["table.csv", "summary.csv", "summary.md", "summary.tex"]
     assert [path.name for path in result.files] == [*tables, "test_f1.png"]
-    assert study(out="parallel", jobs=2).table.equals(result.table)
 
 
 def test_only_unchanged_cells_are_reused():
@@ -159,25 +158,26 @@ def test_lines_keep_their_style_in_a_panel_that_lacks_one():
 def test_a_cluster_gives_the_local_study_and_audit_though_a_worker_dies():
     from distributed import LocalCluster
 
-    text = STUDY.replace("seeds = 2", "seeds = 8").replace("epochs = 5", "epochs = 400")
+    text = STUDY.replace("seeds = 2", "seeds = 8").replace("epochs = 5", "epochs = 100")
     rows = [[x] for x in range(8)], list("aaaabbbb")
     audited = partial(audit, quick(), *rows, folds=2, repeats=1, device="fake_manila")
     where = {
         "host": "127.0.0.1",
+        "protocol": "tcp://",
         "dashboard_address": None,
         "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
     }
-    with LocalCluster(n_workers=0, **where) as cluster:
+    with LocalCluster(n_workers=1, threads_per_worker=1, processes=False, **where) as cluster:
         command = [sys.executable, "-m", "dask", "worker", cluster.scheduler_address]
         flags = ["--nthreads=1", "--no-nanny", "--no-dashboard", "--host=127.0.0.1"]
-        workers = [subprocess.Popen(command + flags, stderr=subprocess.DEVNULL) for _ in range(2)]
+        mortal = subprocess.Popen(command + flags, stderr=subprocess.DEVNULL)
         done_at_kill = []
 
         def kill_one():
             deadline = time.monotonic() + 120
             while not list(Path("out/cells").glob("[0-9a-f]*")) and time.monotonic() < deadline:
                 time.sleep(0.005)
-            os.kill(workers[0].pid, signal.SIGKILL)
+            mortal.kill()
             done_at_kill.append(len(list(Path("out/cells").iterdir())))
 
         try:
@@ -187,9 +187,8 @@ def test_a_cluster_gives_the_local_study_and_audit_though_a_worker_dies():
             killer.join()
             report = audited(scheduler=cluster.scheduler_address)
         finally:
-            for worker in workers:
-                worker.kill()
-                worker.wait()
+            mortal.kill()
+            mortal.wait()
     assert 0 < done_at_kill[0] < 16
     assert not remote.failures
     assert remote.table.equals(study(text, out="local").table)

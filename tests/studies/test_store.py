@@ -8,6 +8,8 @@ from qmc_qiskit import QuantumClassifier, storage
 from qmc_qiskit.classifier import automatic
 from qmc_qiskit.studies import executing, run_study, store
 
+pytestmark = pytest.mark.usefixtures("unrendered")
+
 RELEASED = Path(__file__).parents[1] / "data" / "format_1_study"
 
 

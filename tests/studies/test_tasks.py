@@ -9,6 +9,8 @@ from support import cli
 from qmc_qiskit.config.data import Data
 from qmc_qiskit.studies import run_study
 
+pytestmark = pytest.mark.usefixtures("unrendered")
+
 CONFIG = "[model]\nbackend = 'native'\nepochs = 3\n[data]\nname = 'iris'\n"
 
 

@@ -8,6 +8,8 @@ from qmc_qiskit.studies.grid import FigureConfig
 from qmc_qiskit.studies.store import read_cells
 from qmc_qiskit.training.adam import Adam
 
+pytestmark = pytest.mark.usefixtures("unrendered")
+
 MODEL = {"backend": "native", "epochs": 3, "n_layers": 1}
 
 

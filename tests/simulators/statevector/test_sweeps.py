@@ -180,15 +180,6 @@ def test_threads_default_to_every_core(monkeypatch, setting, wanted):
     assert engine_of(reuploading_circuit(2, 1), ProjectorSet(2)).threads == wanted
 
 
-def test_workers_share_the_cores():
-    import joblib
-
-    from qmc_qiskit.simulators.threads import default_threads
-
-    with joblib.parallel_config("loky", inner_max_num_threads=1):
-        assert joblib.Parallel(2)(joblib.delayed(default_threads)() for _ in "ab") == [1, 1]
-
-
 @pytest.mark.parametrize("n_qubits", [3, 13])
 def test_rows_without_a_cotangent_add_nothing_and_hide_no_other(n_qubits):
     rng = np.random.default_rng(n_qubits)

@@ -8,6 +8,7 @@ A run's matrix is [[a, -conj(b)], [b, conj(a)]], and is carried here as its firs
 
 import math
 from collections import defaultdict
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,8 @@ from qmc_qiskit.checks import Array
 # Where |a| or |b| is this small, its phase is ill-conditioned. The matrix hardly depends on that
 # phase, but the noise between the two pulses does, so its share of a derivative has no bound.
 NO_PHASE = 0.01
+# The products of so many parameter sets stay in the processor's cache.
+CACHED_SETS = 512
 
 
 class _EulerRuns(NamedTuple):
@@ -117,8 +120,9 @@ class FusedRuns:
         linear = self._linear(gate_angles[:, self._columns])
         values = np.empty((self._n_parameters, len(gate_angles)))
         values[self._copied[0]] = linear[self._copied[1]]
-        for runs in self._groups:
-            values[runs.outputs] = runs.euler_angles(linear)
+        for runs, start in product(self._groups, range(0, len(gate_angles), CACHED_SETS)):
+            sets = slice(start, start + CACHED_SETS)
+            values[runs.outputs, sets] = runs.euler_angles(linear[:, sets])
         return values.T
 
     def pull_back(self, gate_angles: Array, cotangent: Array) -> Array:

@@ -242,10 +242,14 @@ class StandIn:
     def __enter__(self):
         self.server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self.server.stand_in = self
-        threading.Thread(target=self.server.serve_forever, args=[0.01], daemon=True).start()
+        threading.Thread(target=self.server.serve_forever, daemon=True).start()
         return self
 
     def __exit__(self, *_):
+        # The server notices within half a second, and no test waits for that.
+        threading.Thread(target=self._stop, daemon=True).start()
+
+    def _stop(self):
         self.server.shutdown()
         self.server.server_close()
 

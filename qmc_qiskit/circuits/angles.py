@@ -152,7 +152,7 @@ class AngleMap:
         self._per_row = Expressions(per_row, self.columns)
 
     def __call__(self, X: Array, weights: Array) -> Angles:
-        # The kernels are compiled for writable weights, and joblib maps a model's as read-only.
+        # The kernels are compiled for writable arrays in C order, and any other takes seconds anew.
         shared, rows = weights.copy(), X.real if self.loaders else X
         if self._shared.size:
             shared = np.concatenate([weights, self._shared(X[:1], weights)[0]])
@@ -160,7 +160,7 @@ class AngleMap:
             rows = np.hstack([rows, self._per_row(X, weights)])
         if self.loaders:
             rows = np.hstack([rows, *(loader(X) for loader in self.loaders)])
-        return Angles(shared, rows)
+        return Angles(shared, rows if rows.flags.carray else rows.copy())
 
     def columns_behind(self, slots: Iterable[int]) -> set[int]:
         """The columns of the inputs and weights on which any of these slots depends."""

@@ -75,7 +75,7 @@ class GpuEngine:
             self._last_runs.append(max(own, default=INITIAL_STATES))
         # Only the program's rotations are used, so it gets the term that is cheapest to plan.
         unread = PauliSet(["Z" * circuits.n_qubits])
-        self._program = tuple(plan(circuits, unread, np.dtype(float))[0])
+        self._program = plan(circuits, unread, np.dtype(float))[0].without_passes()
 
     @_explain_full_card()
     def run(self, angles: Angles, *, keep: bool) -> tuple[Array, tuple[Tensor, Tensor] | None]:

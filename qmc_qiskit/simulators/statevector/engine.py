@@ -85,7 +85,7 @@ class CompiledEngine:
 
     def quaternions(self, angles: Angles) -> Array:
         """Shape (runs, N, M, 4). Each run of rotations as the matrix `w - i(xX + yY + zZ)`."""
-        return sweeps.quaternions(self._tables, (angles.shared, angles.rows))
+        return sweeps.quaternions(self._program.without_passes(), (angles.shared, angles.rows))
 
     def _forward(
         self, angles: Angles, given: tuple | None, evolve: bool, keep: bool
@@ -132,4 +132,5 @@ class CompiledEngine:
 
 
 def _given(states: Array, places: tuple[Array, Array]) -> tuple:
-    return np.ascontiguousarray(states), places, np.empty(states.shape[:2])
+    states = np.require(states, np.result_type(states, float), ["C", "W"])
+    return states.view(float), places, np.empty(states.shape[:2]), int(states.dtype == complex)

@@ -131,8 +131,8 @@ def add_angle_gradients(program: Program, trig: Array, torques: Array, by_slot: 
 def load_states(program: Program, given: tuple | None, group: Group, state: Array) -> None:
     """Set a group's state to |0...0>, or to given states, which it normalises.
 
-    `given` holds those, shape (N, M, 2^n), then `locate_outcomes` of all qubits, and room for
-    (N, M) scales.
+    `given` holds their real numbers, shape (N, M, ...), then `locate_outcomes` of all qubits, room
+    for (N, M) scales, and 1 if an imaginary part follows each real one or else 0.
     """
     (index, first_row, n_rows), lanes = group, lane_count(state)
     if given is None:
@@ -140,16 +140,17 @@ def load_states(program: Program, given: tuple | None, group: Group, state: Arra
         for lane in range(1 if program.lane_bits else lanes):
             state[lane] = 1.0
     else:
-        vectors, (by_vector, by_lane), scales = given
+        vectors, (by_vector, by_lane), scales, is_complex = given
         for row in range(first_row, first_row + n_rows):
-            scales[row, index] = 1 / _norm(vectors[row, index].view(np.float64))
+            scales[row, index] = 1 / _norm(vectors[row, index])
         for v in range(program.n_vectors):
             for lane in range(lanes):
                 own = np.uint64(first_row + min(lane, n_rows - 1)), np.uint64(index)
                 at = np.uint64(2 * v * lanes + lane)
-                amplitude = vectors[own][np.uint64(by_vector[v] ^ by_lane[lane])]
-                state[at] = amplitude.real * scales[own]
-                state[at + np.uint64(lanes)] = amplitude.imag * scales[own]
+                real = (by_vector[v] ^ by_lane[lane]) << is_complex
+                imaginary = vectors[own][np.uint64(real + 1)] if is_complex else 0.0
+                state[at] = vectors[own][np.uint64(real)] * scales[own]
+                state[at + np.uint64(lanes)] = imaginary * scales[own]
 
 
 @helper

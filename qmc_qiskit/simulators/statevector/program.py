@@ -55,6 +55,10 @@ class Program(NamedTuple):
     outcomes: tuple[Array, Array]
     n_terms: int
 
+    def without_passes(self) -> tuple:
+        """The tables for a kernel that only fuses runs, which is so compiled once for any width."""
+        return tuple(self._replace(passes=None))
+
 
 def plan(circuits: Subcircuits, terms: Terms, dtype: np.dtype) -> tuple[Program, Frame]:
     """The program for subcircuits, and the frame in which it leaves their states."""

@@ -8,7 +8,7 @@ import pytest
 import statevector_reference as reference
 from numpy.testing import assert_allclose, assert_array_equal
 from qiskit.quantum_info import SparsePauliOp
-from support import ROOT, random_point, run_fresh, scrambled
+from support import ROOT, quick, random_point, run_fresh, scrambled
 
 from qmc_qiskit import (
     CrossEntropy,
@@ -196,3 +196,24 @@ def test_rows_without_a_cotangent_add_nothing_and_hide_no_other(n_qubits):
     assert np.abs(alone.shared).max() > 1e-3
     assert_allclose(alone.shared, both.shared - base.shared, atol=1e-12)
     assert_allclose(alone.rows, both.rows - base.rows, atol=1e-12)
+
+
+@pytest.mark.parametrize("backend", ["native", "aer"])
+def test_no_layout_of_the_rows_compiles_a_kernel_again(backend):
+    def count_variants():
+        return len(sweeps.forward.signatures), len(sweeps.quaternions.signatures)
+
+    rng, y = np.random.default_rng(0), [0, 1] * 3
+    circuit = scrambled(2, rng)
+    model = QuantumModel(circuit, PauliSet(["ZI", "IX"]), backend=backend)
+    (X, weights), states = random_point(circuit, 6), rng.normal(size=(6, 4))
+    clf = quick(encoding="amplitude", backend=backend, epochs=1).fit(states + 0j, y)
+    wanted, before = (
+        (model.expectations(X, weights), clf.expectations(states + 0j)),
+        count_variants(),
+    )
+    X.flags.writeable = states.flags.writeable = False
+    for layout in np.asarray, np.asfortranarray:
+        assert_allclose(model.expectations(layout(X), weights), wanted[0])
+        assert_allclose(clf.expectations(layout(states)), wanted[1])
+    assert count_variants() == before

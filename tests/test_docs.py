@@ -8,7 +8,7 @@ from manual import PAGES, examples, run_examples
 @pytest.mark.parametrize(
     "page", list(filter(examples, PAGES)), ids=lambda page: f"{page.parent.name}/{page.name}"
 )
-def test_examples(page, ibm, iris, request):
+def test_examples(page, ibm, iris, unrendered, request):
     if page.name == "gpu.md":
         request.getfixturevalue("gpu")(call=float("inf"))  # The interpreter is too slow for a fit.
     run_examples(page, ibm, iris)

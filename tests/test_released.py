@@ -1,6 +1,6 @@
 """What the first release stored opens whole.
 
-The examples of every released manual still run.
+The examples of the latest release's manual still run.
 """
 
 import json
@@ -35,19 +35,16 @@ def test_an_image_model_predicts_as_it_did():
     assert clf.classes_.tolist() == list("abc")
 
 
-RELEASED_PAGES = sorted(DATA.glob("manual_*/*.txt"))
-
-
-def runs_in_a_later_manual(page):
-    """A page's examples build on each other, so the later page must begin with all of them."""
-    released, later = examples(page), RELEASED_PAGES[RELEASED_PAGES.index(page) + 1 :]
-    return any(examples(other)[: len(released)] == released for other in [*later, *PAGES])
+def runs_in_today_s_manual(page):
+    """A page's examples build on each other, so today's page must begin with all of them."""
+    released = examples(page)
+    return any(examples(other)[: len(released)] == released for other in PAGES)
 
 
 @pytest.mark.filterwarnings("ignore::qmc_qiskit.encoding.OutOfRangeWarning")
 @pytest.mark.parametrize(
     "page",
-    [page for page in RELEASED_PAGES if not runs_in_a_later_manual(page)],
+    [page for page in sorted(DATA.glob("manual_*/*.txt")) if not runs_in_today_s_manual(page)],
     ids=lambda page: f"{page.parent.name}/{page.stem}",
 )
 def test_the_examples_of_a_released_manual_run(page, ibm, iris, unrendered):

@@ -57,11 +57,12 @@ def test_a_resumed_fit_ends_as_its_jobs_say(ibm, tmp_path, next_run, checkpointe
     ],
 )
 def test_each_setting_that_a_refusal_names_fits(ibm, make, method):
+    Journal().set_budget(30)
     with pytest.raises(BudgetError, match="would fit with") as refusal:
         getattr(make(), method)(ROWS, LABELS)
     named = re.findall(r"with (shots|epochs)=(\d+)(?: and optimizer='(\w+)')?", str(refusal.value))
     assert named
     for name, value, optimizer in named:
-        Journal().set_budget(60 + ibm.charged)
+        Journal().set_budget(30 + ibm.charged)
         clf = make().set_params(**{name: int(value)}, optimizer=optimizer or "auto")
         getattr(clf, method)(ROWS, LABELS)

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 ON_HARDWARE = bool(os.environ.get("QMC_QISKIT_TEST_DEVICE"))
+WITHOUT_KERNELS = "tests/datasets/", "tests/tables/", "tests/encoding/", "without_spills"
 os.environ["MPLBACKEND"] = "Agg"
 # The test workers inherit this, and so do not fight over the cores.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
@@ -22,6 +23,7 @@ if not shutil.which("nvidia-smi"):
     os.environ.setdefault("TRITON_INTERPRET", "1")
 # Imports and compiling make millions of lasting objects. The command line does the same.
 gc.set_threshold(100_000)
+gc.disable()
 if "PYTEST_XDIST_WORKER" in os.environ:
     # This runs last, when the results are sent. Taking the interpreter apart would take seconds.
     atexit.register(os._exit, 0)
@@ -30,11 +32,14 @@ if "PYTEST_XDIST_WORKER" in os.environ:
 def pytest_collection_modifyitems(items):
     """The hardware test runs alone, since every other test needs the loopback guard."""
     items[:] = [item for item in items if (item.path.name == "test_hardware.py") >= ON_HARDWARE]
+    # The first worker begins with these, so that it does not compile what the others are compiling.
+    items.sort(key=lambda item: not any(part in item.nodeid for part in WITHOUT_KERNELS))
 
 
 def pytest_collection_finish():
     """What has been imported stays to the end, so the garbage collector need not go through it."""
     gc.freeze()
+    gc.enable()
 
 
 def pytest_sessionfinish():

@@ -303,7 +303,7 @@ class StandIn:
 
     def _token(self):
         claims = {"iat": int(time.time()), "exp": int(time.time()) + 3600}
-        return {"access_token": jwt.encode(claims, "k" * 32)}
+        return {"access_token": jwt.encode(claims, None, "none")}
 
     def _instance(self, name):
         usual = tuple(device for device in self.queues if device not in self.reserved)

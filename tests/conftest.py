@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 ON_HARDWARE = bool(os.environ.get("QMC_QISKIT_TEST_DEVICE"))
-WITHOUT_KERNELS = "tests/tables/", "tests/encoding/", "without_spills"
+WITHOUT_KERNELS = "tests/tables/", "without_spills"
 os.environ["MPLBACKEND"] = "Agg"
 # The test workers inherit this, and so do not fight over the cores.
 os.environ.setdefault("OMP_NUM_THREADS", "1")

@@ -43,7 +43,7 @@ def pytest_collection_finish():
 
 
 def pytest_sessionfinish():
-    """Nor need pytest's last collections. But Triton reports frozen objects as leaks."""
+    """pytest's last collections skip what is frozen, but Triton would report that as leaks."""
     gc.freeze()
     atexit.register(gc.unfreeze)
 

@@ -311,15 +311,9 @@ def test_the_command_audits_a_table_with_categories_and_missing_values(untuned, 
 
 
 def test_no_ablation_or_tiny_fit_is_blamed_on_the_scaling_of_a_circuit(untuned, monkeypatch):
-    x, w = ParameterVector("x", 3), ParameterVector("w", 3)
-    circuit = QuantumCircuit(3)
-    for qubit in range(3):
-        circuit.ry(np.pi / 2 * x[qubit] + w[qubit], qubit)
-    circuit.cx([1, 2], [0, 0])
-    tried = []
+    own, tried = own_circuit(), []
     monkeypatch.setattr(own_angles, "POOR_FIT", 1)
     monkeypatch.setattr(own_angles, "scaling_hurts", lambda fit, _: tried.append(fit))
-    own = ModelCircuit(circuit, inputs=x, weights=w)
     audit(quick(circuit=own, observables=["IIZ"], epochs=10), *parity(80), **SMALL)
     assert {len(fit.examples.X) for fit in tried} == {40}  # Not the learning curve's few rows.
     assert all(fit.settings["circuit"] is own for fit in tried)

@@ -208,10 +208,8 @@ def test_no_layout_of_the_rows_compiles_a_kernel_again(backend):
     model = QuantumModel(circuit, PauliSet(["ZI", "IX"]), backend=backend)
     (X, weights), states = random_point(circuit, 6), rng.normal(size=(6, 4))
     clf = quick(encoding="amplitude", backend=backend, epochs=1).fit(states + 0j, y)
-    wanted, before = (
-        (model.expectations(X, weights), clf.expectations(states + 0j)),
-        count_variants(),
-    )
+    wanted = model.expectations(X, weights), clf.expectations(states + 0j)
+    before = count_variants()
     X.flags.writeable = states.flags.writeable = False
     for layout in np.asarray, np.asfortranarray:
         assert_allclose(model.expectations(layout(X), weights), wanted[0])
